@@ -1,0 +1,43 @@
+name: pyfnpca
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.12
+  - numpy
+  - scipy
+  - pandas
+  - scikit-learn
+  - pytorch-cpu
+  - matplotlib-base
+  - tqdm
+  - jinja2
+  - openpyxl
+  - charset-normalizer
+  - pyarrow
+  - dask-core
+  - distributed
+  - rpy2
+  - r-base
+  - r-fda
+  - r-reticulate
+  - r-generics
+  - r-testthat
+  - r-roxygen2
+  - r-lintr
+  - r-knitr
+  - r-rmarkdown
+  - pandoc
+  - pytest
+  - pytest-xdist
+  - hypothesis
+  - ruff
+  - mypy
+  - mkdocs
+  - mkdocstrings-python
+  - jupytext
+  - nbconvert
+  - ipykernel
+  - pip
+  - hatchling
+  - editables

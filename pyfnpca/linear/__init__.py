@@ -1,0 +1,1 @@
+"""Linear FPCA, and the estimator contract that the nonlinear methods share with it."""

@@ -1,0 +1,1 @@
+"""The neural methods. Only this package imports torch."""

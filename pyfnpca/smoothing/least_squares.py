@@ -1,0 +1,106 @@
+"""Penalised least squares for curves that share their times."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy import linalg, optimize
+
+from ..values.arrays import Array
+
+# A triangular factor past this condition number leaves under six digits in what it solves.
+MAX_CONDITION = 1e10
+
+
+class SingularSmoothingError(ValueError):
+    """The points do not determine the coefficients."""
+
+
+def condition(triangle: Array) -> float:
+    """An upper triangle's condition number, estimated with its columns scaled to length 1."""
+    lengths = np.linalg.norm(triangle, axis=0)
+    if len(triangle) < triangle.shape[1] or not lengths.all():
+        return np.inf
+    reciprocal = linalg.lapack.dtrcon(triangle / lengths)[0]
+    return 1 / reciprocal if reciprocal else np.inf
+
+
+def _factor(design: Array, scaled_root: Array | None) -> tuple[Array, Array]:
+    stacked = design if scaled_root is None else np.vstack([design, scaled_root])
+    q, r = np.linalg.qr(stacked)
+    if condition(r) > MAX_CONDITION:
+        n_points, n_basis = design.shape
+        empty = int((~design.any(axis=0)).sum())
+        if n_points < n_basis:
+            cause = f"{n_points} points cannot determine {n_basis} basis functions"
+        elif empty:
+            cause = f"{empty} of the {n_basis} basis functions are zero at every observed time"
+        else:
+            cause = f"the {n_basis} basis functions are redundant at the observed times"
+        remedy = "a roughness penalty (lam > 0)" if scaled_root is None else "a lower-order penalty"
+        raise SingularSmoothingError(
+            f"The smoothing problem is singular: {cause}. Use fewer basis functions, a domain "
+            f"that the times cover, or {remedy}."
+        )
+    return q, r
+
+
+def smoother_matrix(design: Array, penalty_root: Array | None, lam: float) -> Array:
+    """The n_basis x T matrix that maps values to coefficients."""
+    q, r = _factor(
+        design, np.sqrt(lam) * penalty_root if lam and penalty_root is not None else None
+    )
+    return linalg.solve_triangular(r, q[: len(design)].T)
+
+
+@dataclass(frozen=True)
+class Spectrum:
+    """The hat matrix at every lambda: orthonormal directions, and how rough each one is."""
+
+    directions: Array  # T x m
+    roughness: Array  # m
+
+    @classmethod
+    def of(cls, design: Array, penalty_root: Array) -> Self:
+        balance = np.linalg.norm(design) / (np.linalg.norm(penalty_root) or 1.0)
+        q = _factor(design, balance * penalty_root)[0]
+        directions, fitted, right = np.linalg.svd(q[: len(design)], full_matrices=False)
+        penalised = np.linalg.norm(q[len(design) :] @ right.T, axis=0)
+        seen = fitted > 1e-7
+        roughness = np.where(penalised > 1e-10, penalised, 0)[seen] / fitted[seen] / balance
+        return cls(directions[:, seen], roughness**2)
+
+    def df(self, lam: float) -> float:
+        return float(np.sum(1 / (1 + lam * self.roughness)))
+
+    def residual_sum(self, rows: Array) -> Callable[[float], float]:
+        """The squared error of smoothing all `rows`, as a function of lambda."""
+        parts = rows @ self.directions
+        outside = np.sum((rows - parts @ self.directions.T) ** 2)
+        energy = np.sum(parts**2, axis=0)
+        return lambda lam: float(outside + energy @ (1 - 1 / (1 + lam * self.roughness)) ** 2)
+
+
+def log_lambda_range(spectra: list[Spectrum]) -> tuple[float, float] | None:
+    """From no smoothing to the penalty's null space; None if lambda changes nothing."""
+    roughness = np.concatenate([spectrum.roughness for spectrum in spectra])
+    roughness = roughness[roughness > 0]
+    if not len(roughness):
+        return None
+    return float(np.log(1e-8 / roughness.max())), float(np.log(1e5 / roughness.min()))
+
+
+def minimise_over_lambda(criterion: Callable[[float], float], spectra: list[Spectrum]) -> float:
+    """Search a grid, since the criteria have local minima, then refine."""
+    bounds = log_lambda_range(spectra)
+    if bounds is None:
+        return 1.0
+    grid = np.linspace(*bounds, 60)
+    best = int(np.argmin([criterion(lam) for lam in np.exp(grid)]))
+    result = optimize.minimize_scalar(
+        lambda step: criterion(np.exp(grid[best] + step)),
+        bounds=(grid[max(best - 1, 0)] - grid[best], grid[min(best + 1, 59)] - grid[best]),
+        method="bounded",
+    )
+    return float(np.exp(grid[best] + result.x))

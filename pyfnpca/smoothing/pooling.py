@@ -1,0 +1,140 @@
+"""Choosing a basis and lambda for curves that will be pooled.
+
+The mean and the leading components average over all curves, so they are far less noisy than any
+one curve and bear far less smoothing. Both choices minimise Mallows' Cp for those pooled curves.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy import linalg, sparse
+from scipy.interpolate import BSpline
+
+from ..values.arrays import Array
+from ..values.bases import BSplineBasis
+from ..values.times import Domain
+from .least_squares import Spectrum, minimise_over_lambda
+
+MAX_DEFAULT_BASIS_SIZE = 1_000
+_MAX_SAMPLE_CURVES = 2_000
+_MAX_SAMPLE_VALUES = 4_000_000
+# Exact data count as having this much noise, relative to their spread.
+_MIN_NOISE = 1e-6
+
+
+def _difference_variance(values: Array, t: Array) -> float:
+    """Noise variance from local contrasts that cancel cubics; too high if the curves are rough."""
+    width = min(5, len(t))
+    windows = np.lib.stride_tricks.sliding_window_view(t, width)
+    gaps = (windows[:, :, None] - windows[:, None, :]) / np.ptp(windows, axis=1)[:, None, None]
+    contrasts = 1 / np.prod(gaps + np.eye(width), axis=2)
+    contrasts /= np.linalg.norm(contrasts, axis=1, keepdims=True)
+    residuals = sum(values[:, i : i + len(windows)] * contrasts[:, i] for i in range(width))
+    return float(np.mean(residuals**2))
+
+
+def _marchenko_pastur_median(ratio: float) -> float:
+    angles = (np.arange(400) + 0.5) * np.pi / 400
+    x = 1 + ratio - 2 * np.sqrt(ratio) * np.cos(angles)
+    mass = np.cumsum(np.sin(angles) ** 2 / x)
+    return float(np.interp(mass[-1] / 2, mass, x))
+
+
+def _pool_variable(values: Array, t: Array) -> tuple[Array, float]:
+    n, n_times = values.shape
+    mean = values.mean(axis=0)
+    centred = values - mean
+    spread = np.sqrt(np.mean(centred**2)) or np.std(mean) or 1.0
+    centred /= spread
+    if n > n_times:
+        energy, vectors = np.linalg.eigh(centred.T @ centred)
+        components = (vectors * np.sqrt(energy.clip(0))).T
+    else:
+        energy, vectors = np.linalg.eigh(centred @ centred.T)
+        components = vectors.T @ centred
+    short, long = sorted([max(n - 1, 1), n_times])
+    # Signal can only raise either estimate, so the lower one is the better.
+    variance = _difference_variance(values[:: 1 + n // 200] / spread, t)
+    if n > 1:
+        from_spectrum = np.median(energy[-short:]) / long / _marchenko_pastur_median(short / long)
+        variance = min(variance, from_spectrum)
+    variance = max(variance, _MIN_NOISE**2)
+    signal = energy > variance * (np.sqrt(short) + np.sqrt(long)) ** 2
+    signal[-1] = n > 1
+    rows = np.vstack([np.sqrt(n) * (mean - mean.mean()) / spread, components[signal]])
+    return rows / np.sqrt(variance), float(variance * spread**2)
+
+
+@dataclass(frozen=True)
+class PooledCurves:
+    """The mean and the components that stand above the noise, in units of their own noise."""
+
+    t: Array
+    rows: Array
+    noise_variance: Array  # of one measurement of each variable
+
+    @classmethod
+    def of(cls, values: Array, t: Array) -> Self:
+        """From complete n x T (x p) values at increasing times, of which it reads a sample."""
+        limit = min(_MAX_SAMPLE_CURVES, max(_MAX_SAMPLE_VALUES // len(t), 50))
+        rows = np.linspace(0, len(values) - 1, min(limit, len(values))).round().astype(int)
+        sample = np.atleast_3d(np.asarray(values[rows], dtype=float))
+        pooled, variances = zip(
+            *(_pool_variable(variable, t) for variable in sample.transpose(2, 0, 1)),
+            strict=True,
+        )
+        return cls(t, np.vstack(pooled), np.array(variances))
+
+    def risk(self, squared_error: float, df: float) -> float:
+        return squared_error + 2 * len(self.rows) * df
+
+
+def spline_basis(t: Array, domain: Domain, size: int) -> BSplineBasis:
+    """About `size` cubic splines on quantiles of the distinct increasing times `t`."""
+    if size >= len(t):
+        interior = t[2:-2]  # the not-a-knot interpolant, which is stable at the ends
+    else:
+        interior = np.quantile(t, np.linspace(0, 1, max(size - 2, 2))[1:-1])
+    # A long stretch with no data gets a span of its own, which the penalty keeps straight.
+    spans = np.diff([t[0], *interior, t[-1]])
+    before = [t[0]] if t[0] - domain[0] > spans[0] / 2 else []
+    after = [t[-1]] if domain[1] - t[-1] > spans[-1] / 2 else []
+    breaks = [domain[0], *before, *interior, *after, domain[1]]
+    return BSplineBasis(domain, order=min(4, len(t)), breaks=breaks)
+
+
+def _spline_error(pooled: PooledCurves, size: int) -> float:
+    basis = spline_basis(pooled.t, (pooled.t[0], pooled.t[-1]), size)
+    design = sparse.csr_array(BSpline.design_matrix(pooled.t, basis.knots, 3))
+    normal = design.T @ design
+    bands = np.array([np.pad(normal.diagonal(k), (k, 0)) for k in (3, 2, 1, 0)])
+    # LU, not Cholesky: times in tight clusters leave the equations barely positive definite.
+    lower = [np.roll(band, -k) for k, band in zip((1, 2, 3), bands[2::-1], strict=True)]
+    coefs = linalg.solve_banded((3, 3), np.vstack([bands, *lower]), design.T @ pooled.rows.T)
+    return float(np.sum((design @ coefs - pooled.rows.T) ** 2))
+
+
+def choose_basis(pooled: PooledCurves, domain: Domain) -> BSplineBasis:
+    """Splines one step finer than the best unpenalised size, which leaves the rest to lambda."""
+    n_times = len(pooled.t)
+    largest = min(n_times // 2, MAX_DEFAULT_BASIS_SIZE)
+    sizes = [size for size in (round(5 * 1.4**step) for step in range(20)) if size < largest]
+    sizes += [largest] if largest >= 5 else []
+    risks: list[float] = []
+    for size in sizes:
+        if risks and pooled.risk(0, size) > min(risks):
+            break
+        risks.append(pooled.risk(_spline_error(pooled, size), size))
+    if n_times <= MAX_DEFAULT_BASIS_SIZE:
+        sizes.append(n_times)
+        risks.append(pooled.risk(0, n_times) if len(risks) == len(sizes) - 1 else np.inf)
+    return spline_basis(pooled.t, domain, sizes[min(int(np.argmin(risks)) + 1, len(sizes) - 1)])
+
+
+def choose_lambda(pooled: PooledCurves, design: Array, penalty_root: Array) -> float:
+    spectrum = Spectrum.of(design, penalty_root)
+    squared_error = spectrum.residual_sum(pooled.rows)
+    return minimise_over_lambda(
+        lambda lam: pooled.risk(squared_error(lam), spectrum.df(lam)), [spectrum]
+    )

@@ -1,0 +1,208 @@
+"""`smooth`: each curve from its own points, with one basis and one lambda for all."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import optimize
+
+from ..values.arrays import Array, finite_array, non_negative
+from ..values.basis import Basis
+from ..values.curves import Curves
+from ..values.inputs import as_data
+from ..values.observations import Observations
+from ..values.operators import Operator
+from .least_squares import (
+    SingularSmoothingError,
+    Spectrum,
+    log_lambda_range,
+    minimise_over_lambda,
+    smoother_matrix,
+)
+from .pooling import PooledCurves, choose_basis, choose_lambda, spline_basis
+
+
+@dataclass(frozen=True)
+class Smoothed:
+    """The result of `smooth`, with the conventions of fda's `smooth.basis`.
+
+    Attributes:
+        curves: The smooth curves.
+        lam: The weight of the roughness penalty.
+        df: The trace of the hat matrix; its mean over curves if their times differ.
+        gcv: Each curve's `m SSE / (m - df)^2` for its m points, n (x p). NaN where df is m.
+        sse: The sum of squared residuals of all curves. Like `gcv`, it ignores weights.
+    """
+
+    curves: Curves
+    lam: float
+    df: float
+    gcv: Array
+    sse: float
+
+
+class _Group(NamedTuple):
+    """Series that share their times. A series is one variable of one curve."""
+
+    series: Any  # positions among the n * p series
+    t: Array
+    values: Array
+    root_weights: Array
+
+    def design(self, basis: Basis) -> Array:
+        return self.root_weights[:, None] * basis(self.t)
+
+
+def _groups(data: Observations, weights: Any) -> list[_Group]:
+    root_weights = _root_weights(data, weights)
+    p = data.n_variables
+    if data.is_ragged:
+        groups = []
+        for row, (t, values) in enumerate(zip(data.t, data.values, strict=True)):
+            for variable, y in enumerate(values.reshape(len(t), p).T):
+                seen = ~np.isnan(y)
+                ones = np.ones(seen.sum())
+                groups.append(_Group([row * p + variable], t[seen], y[None, seen], ones))
+        return groups
+    series = np.atleast_3d(data.values).transpose(0, 2, 1).reshape(len(data) * p, -1)
+    if data.is_complete:
+        return [_Group(slice(None), data.t, series, root_weights)]
+    rows_of: dict[bytes, list[int]] = {}
+    for row, seen in enumerate(~np.isnan(series)):
+        rows_of.setdefault(seen.tobytes(), []).append(row)
+    patterns = [(np.frombuffer(key, bool), rows) for key, rows in rows_of.items()]
+    return [
+        _Group(rows, data.t[seen], series[rows][:, seen], root_weights[seen])
+        for seen, rows in patterns
+    ]
+
+
+def _root_weights(data: Observations, weights: Any) -> Array:
+    if weights is None:
+        return np.ones(len(data.t))
+    weights = finite_array(weights, "weights")
+    if data.is_ragged or weights.shape != data.t.shape or (weights < 0).any():
+        raise ValueError(
+            "weights must hold one number of at least 0 for each time of a shared grid."
+        )
+    return np.sqrt(weights)
+
+
+def _lambda_by_gcv(groups: list[_Group], spectra: list[Spectrum]) -> float:
+    errors = [
+        s.residual_sum(g.values * g.root_weights) for g, s in zip(groups, spectra, strict=True)
+    ]
+    n_points = sum(len(group.values) * np.count_nonzero(group.root_weights) for group in groups)
+
+    def gcv(lam: float) -> float:
+        df = sum(len(g.values) * s.df(lam) for g, s in zip(groups, spectra, strict=True))
+        return sum(error(lam) for error in errors) / max(n_points - df, 1e-9) ** 2
+
+    return minimise_over_lambda(gcv, spectra)
+
+
+def _lambda_by_df(groups: list[_Group], spectra: list[Spectrum], df: float) -> float:
+    def mean_df(log_lam: float) -> float:
+        each = [spectrum.df(np.exp(log_lam)) for spectrum in spectra]
+        return float(np.average(each, weights=[len(group.values) for group in groups]))
+
+    low, high = log_lambda_range(spectra) or (0.0, 0.0)
+    most, fewest = mean_df(low), mean_df(high)
+    if not fewest - 1e-3 <= df <= most + 1e-3:
+        raise ValueError(
+            f"df={df:g} is out of reach: this basis and penalty give {fewest:.0f} to {most:.0f}."
+        )
+    target = np.clip(df, fewest, most)
+    return float(np.exp(optimize.brentq(lambda log_lam: mean_df(log_lam) - target, low, high)))
+
+
+def default_basis(data: Observations) -> Basis:
+    """Cubic splines that resolve the data."""
+    if data.is_complete:
+        data = data.sorted()
+        return choose_basis(PooledCurves.of(data.values, data.t), data.domain)
+    points = data.points()
+    size = np.clip(np.bincount(points.curve).max(), 8, 200)
+    return spline_basis(np.unique(points.t), data.domain, int(size))
+
+
+def smooth(
+    data: Any,
+    basis: Basis | None = None,
+    lam: float | str = "gcv",
+    penalty: Operator | int | None = None,
+    *,
+    df: float | None = None,
+    weights: Any = None,
+) -> Smoothed:
+    """Minimise `sum(weights * residuals^2) + lam * integral((penalty x)^2)` for each curve.
+
+    Args:
+        data: `Observations`, a matrix or a wide DataFrame. Missing values are left out.
+        basis: Cubic splines that resolve the data unless given.
+        lam: A number; "gcv" for the best single curves; or "auto" for the lighter smoothing that
+            suits complete curves which will be pooled.
+        penalty: The roughness operator; fda's default for the basis unless given.
+        df: Choose lambda to give these degrees of freedom instead.
+        weights: One weight for each time.
+
+    Examples:
+        >>> t = np.linspace(0, 1, 30)
+        >>> round(smooth(Observations(np.sin(6 * t), t), df=6).df, 6)
+        6.0
+    """
+    observations = as_data(data, domain=basis.domain if basis else None)
+    if isinstance(observations, Curves):
+        raise TypeError("These Curves are smooth already. Pass Observations or a matrix.")
+    observations.require_curves(1)
+    basis = basis or default_basis(observations)
+    groups = _groups(observations, weights)
+    if df is not None and lam != "gcv":
+        raise ValueError("Give lam or df, not both.")
+    if lam not in ("gcv", "auto"):
+        lam = non_negative(lam, "lam", '"gcv", "auto" or ')
+    root = basis.penalty_root(penalty) if lam else np.empty((0, basis.n_basis))
+
+    def solve_each(solve: Any) -> list[Any]:
+        results = []
+        for group in groups:
+            try:
+                results.append(solve(group.design(basis)))
+            except SingularSmoothingError as error:
+                if len(groups) == 1:
+                    raise
+                curve = observations.ids[group.series[0] // observations.n_variables].item()
+                raise SingularSmoothingError(
+                    f"Curve {curve!r} cannot be smoothed alone. {error} FPCA takes such curves "
+                    "as they are, and borrows from the others."
+                ) from None
+        return results
+
+    if lam == "auto" and observations.is_complete:
+        ordered = observations.sorted()
+        lam = choose_lambda(PooledCurves.of(ordered.values, ordered.t), basis(ordered.t), root)
+    elif isinstance(lam, str):
+        spectra = solve_each(lambda design: Spectrum.of(design, root))
+        lam = _lambda_by_gcv(groups, spectra) if df is None else _lambda_by_df(groups, spectra, df)
+    smoothers = solve_each(lambda design: smoother_matrix(design, root, lam))
+    return _apply(observations, basis, lam, groups, smoothers)
+
+
+def _apply(
+    data: Observations, basis: Basis, lam: float, groups: list[_Group], smoothers: list[Array]
+) -> Smoothed:
+    n_series = len(data) * data.n_variables
+    coefs = np.empty((n_series, basis.n_basis))
+    sse, df, n_points = np.empty((3, n_series))
+    for group, smoother in zip(groups, smoothers, strict=True):
+        design, smoother = basis(group.t), smoother * group.root_weights
+        coefs[group.series] = group.values @ smoother.T
+        residuals = group.values - coefs[group.series] @ design.T
+        sse[group.series] = np.einsum("it,it->i", residuals, residuals)
+        df[group.series], n_points[group.series] = np.sum(design * smoother.T), len(group.t)
+    gcv = n_points * sse / np.where(n_points - df > 1e-9, n_points - df, np.nan) ** 2
+    coefs = coefs.reshape(len(data), data.n_variables, -1).transpose(0, 2, 1)
+    shape = (len(data), basis.n_basis, *data.variable_shape)
+    curves = Curves(basis, coefs.reshape(shape), data.ids, data.variables)
+    gcv = gcv.reshape(len(data), *data.variable_shape)
+    return Smoothed(curves, lam, float(df.mean()), gcv, float(sse.sum()))

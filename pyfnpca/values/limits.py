@@ -1,0 +1,7 @@
+"""Sizes past which input is refused before anything is allocated (docs/limits.md)."""
+
+MAX_BASIS_SIZE = 4_000
+MAX_POINTS_A_CURVE = 100_000
+MAX_SPLINE_ORDER = 20
+MAX_NONLINEAR_COMPONENTS = 20
+MAX_WEIGHTS = 1_000_000

@@ -1,0 +1,278 @@
+"""Measured values of curves, on a shared grid or at each subject's own times."""
+
+import copy
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+
+from .arrays import Array, Indices, Mask, read_only, real_array, whole_number
+from .labels import as_ids, as_variables, select_rows
+from .limits import MAX_POINTS_A_CURVE
+from .times import Domain, are_dates, as_domain, as_times, clip_to_domain, describe_time
+
+
+class Points(NamedTuple):
+    """One row for each time at which a curve has a value, sorted by curve and then time."""
+
+    curve: Indices
+    t: Array
+    values: Array  # rows x variables; NaN where only some variables were measured
+
+
+class Observations:
+    """Curves as they were measured.
+
+    Args:
+        values: n x T, or n x T x p for p variables. NaN is missing. Floats are not copied.
+        t: The T times: numbers, dates or timestamps (held as days since 1970), in any order.
+        ids: A label for each curve; 0 to n-1 unless given.
+        domain: (start, end); the range of the times unless given. It survives indexing.
+        variables: A name for each variable, such as "Deg C".
+
+    Attributes:
+        is_ragged: Whether subjects have times of their own. Then `values` and `t` are lists with
+            one array a subject.
+        is_complete: Whether every curve has a value at every time of one grid.
+        dated: Whether the times were dates.
+
+    Examples:
+        >>> obs = Observations([[1, 2, 3], [2, np.nan, 4]], t=[0, 5, 10], ids=["a", "b"])
+        >>> obs["b"].points().t
+        array([ 0., 10.])
+    """
+
+    def __init__(
+        self, values: Any, t: Any, ids: Any = None, domain: Any = None, variables: Any = None
+    ) -> None:
+        times = as_times(t)
+        whole_number(len(times), "The number of points a curve", 1, MAX_POINTS_A_CURVE)
+        values = np.atleast_2d(real_array(values, "values"))
+        if values.ndim > 3 or values.shape[1] != len(times):
+            hint = " Transpose them." if len(values) == len(times) else ""
+            raise ValueError(
+                f"values has shape {values.shape}, but {len(times)} times need "
+                f"n x {len(times)} (x variables), with one row a curve.{hint}"
+            )
+        distinct, counts = np.unique(times, return_counts=True)
+        if counts.max() > 1:
+            raise ValueError(
+                f"Time {describe_time(distinct[counts.argmax()], are_dates(t))} is repeated. "
+                "Correct it, or pass repeated measurements as a long table."
+            )
+        self._store(values, times, None, as_ids(ids, len(values)), domain, are_dates(t), variables)
+
+    def _store(
+        self,
+        values: Array,
+        t: Array,
+        offsets: Indices | None,
+        ids: Any,
+        domain: Any,
+        dated: bool,
+        variables: Any,
+    ) -> None:
+        """Ragged subject i owns rows offsets[i]:offsets[i+1] of the flat `values` and `t`."""
+        self._values, self._t, self._offsets = read_only(values), read_only(t.copy()), offsets
+        self.ids, self.dated = ids, dated
+        self.variables = as_variables(variables, self.n_variables)
+        self.domain: Domain = (float(t.min()), float(t.max()))
+        if domain is not None:
+            self._move_to(as_domain(domain))
+        # One sum finds NaN and infinities without an array of flags.
+        with np.errstate(invalid="ignore", over="ignore"):
+            all_finite = bool(np.isfinite(values.sum()))
+        if not all_finite and np.isinf(values).any():
+            where = np.argwhere(np.isinf(values))[0]
+            curve = self._owner(where[0]) if self.is_ragged else repr(ids[where[0]].item())
+            time = describe_time(t[where[0 if self.is_ragged else 1]], dated)
+            raise ValueError(
+                f"Curve {curve} is infinite at time {time}. Correct the value, or mark it as "
+                "missing with NaN."
+            )
+        self.is_complete = all_finite and not self.is_ragged
+
+    @classmethod
+    def from_long(
+        cls,
+        frame: pd.DataFrame,
+        id: str = "id",
+        t: str = "t",
+        value: str | Sequence[str] = "y",
+        domain: Any = None,
+    ) -> Self:
+        """Read a table with one row a measurement. Subjects keep their order of appearance.
+
+        The result is ragged, unless the subjects fill most of one grid of times.
+
+        Args:
+            frame: The table.
+            id: The column of subjects.
+            t: The column of times.
+            value: The column of values, or a list of columns for several variables.
+            domain: (start, end); the range of the times unless given.
+        """
+        several = isinstance(value, list | tuple)
+        columns = list(value) if several else [value]
+        for name in (id, t, *columns):
+            if name not in frame.columns:
+                raise ValueError(
+                    f"The table has no column {name!r}. Name its id, t and value columns from "
+                    f"among {list(frame.columns)}."
+                )
+        if frame.empty:
+            raise ValueError("The table has no rows.")
+        curve, ids = pd.factorize(frame[id])
+        if (curve < 0).any():
+            raise ValueError(f"Row {frame.index[curve.argmin()]} has no {id!r}. Fill it in.")
+        values = np.column_stack([real_array(frame[name], f"Column {name!r}") for name in columns])
+        blank = frame[t].isna().to_numpy() & np.isnan(values).all(axis=1)
+        times = as_times(frame[t][~blank], f"Column {t!r}")
+        curve, values = curve[~blank], values[~blank] if several else values[~blank, 0]
+        whole_number(
+            np.bincount(curve, minlength=1).max(),
+            "The number of points a curve",
+            1,
+            MAX_POINTS_A_CURVE,
+        )
+
+        order = np.lexsort((times, curve))
+        curve, times, values = curve[order], times[order], values[order]
+        grid, column = np.unique(times, return_inverse=True)
+        repeats = ((np.diff(curve) == 0) & (np.diff(times) == 0)).any()
+        offsets = None
+        if repeats or 2 * len(times) <= len(ids) * len(grid):
+            offsets = np.searchsorted(curve, np.arange(len(ids) + 1))
+        else:
+            wide = np.full((len(ids), len(grid), *values.shape[1:]), np.nan)
+            wide[curve, column] = values
+            values, times = wide, grid
+        result = cls.__new__(cls)
+        labels = as_ids(ids, len(ids))
+        result._store(values, times, offsets, labels, domain, are_dates(frame[t]), columns)
+        return result
+
+    @property
+    def is_ragged(self) -> bool:
+        return self._offsets is not None
+
+    @property
+    def values(self) -> Any:
+        return (
+            self._values if self._offsets is None else np.split(self._values, self._offsets[1:-1])
+        )
+
+    @property
+    def t(self) -> Any:
+        return self._t if self._offsets is None else np.split(self._t, self._offsets[1:-1])
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The shape of `values`, or (n,) when ragged."""
+        return (len(self),) if self.is_ragged else self._values.shape
+
+    @property
+    def variable_shape(self) -> tuple[int, ...]:
+        """(p,) if there is an axis of variables, else ()."""
+        return self._values.shape[1 if self.is_ragged else 2 :]
+
+    @property
+    def n_variables(self) -> int:
+        return int(np.prod(self.variable_shape))
+
+    def _positions(self) -> tuple[Indices, Indices]:
+        """For each of `points()`: its curve, and its place in the stored times."""
+        seen = ~np.isnan(self._values)
+        seen = seen.any(axis=-1) if self.variable_shape else seen
+        if self._offsets is not None:
+            place = np.flatnonzero(seen)
+            return np.searchsorted(self._offsets, place, side="right") - 1, place
+        order = np.argsort(self._t)
+        curve, rank = np.nonzero(seen[:, order])
+        return curve, order[rank]
+
+    def points(self) -> Points:
+        """The measured points, the same for a wide table as for its long form."""
+        curve, place = self._positions()
+        values = self._values[place] if self.is_ragged else self._values[curve, place]
+        return Points(curve, self._t[place], values.reshape(len(place), self.n_variables))
+
+    def hide(self, hidden: Mask) -> Self:
+        """A copy without the rows of `points()` that `hidden` marks."""
+        curve, place = self._positions()
+        values = self._values.astype(float)
+        values[place[hidden] if self.is_ragged else (curve[hidden], place[hidden])] = np.nan
+        return self._replace(
+            _values=read_only(values), is_complete=self.is_complete and not hidden.any()
+        )
+
+    def require_curves(self, minimum: int) -> None:
+        """Refuse data that are too few to fit anything."""
+        if len(self) < minimum:
+            raise ValueError(
+                f"Fitting needs at least {minimum} curves, one a row, but the data have "
+                f"{len(self)} sample(s)."
+            )
+        if len(np.unique(self._t if self.is_complete else self.points().t)) < 2:
+            raise ValueError(
+                "Curves need values at two or more different times, one a column, but the data "
+                "have at most 1 feature(s)."
+            )
+
+    def sorted(self) -> Self:
+        """The same observations with times in increasing order."""
+        if self.is_ragged or (np.diff(self._t) > 0).all():
+            return self
+        order = np.argsort(self._t)
+        return self._replace(_values=read_only(self._values[:, order]), _t=self._t[order])
+
+    def on_domain(self, domain: Domain) -> Self:
+        """The same observations on another domain, which must hold all their times."""
+        result = self._replace()
+        result._move_to(domain)
+        return result
+
+    def _move_to(self, domain: Domain) -> None:
+        self._t = read_only(clip_to_domain(self._t, domain, self._owner, self.dated))
+        self.domain = domain
+
+    def _owner(self, place: int) -> str:
+        """The id of a curve that was measured at this place in the stored times."""
+        if self._offsets is not None:
+            row = np.searchsorted(self._offsets, place, side="right") - 1
+        else:
+            row = np.isnan(self._values[:, place]).reshape(len(self), -1).all(axis=1).argmin()
+        return repr(self.ids[row].item())
+
+    def _replace(self, **attributes: Any) -> Self:
+        result = copy.copy(self)
+        vars(result).update(attributes)
+        return result
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def __getitem__(self, key: Any) -> Self:
+        """Curves by position, slice, mask or text id."""
+        rows = key if isinstance(key, slice) and not self.is_ragged else select_rows(self.ids, key)
+        ids = read_only(self.ids[rows])
+        if self._offsets is None:
+            values = read_only(self._values[rows])
+            is_complete = self.is_complete or not np.isnan(values).any()
+            return self._replace(_values=values, ids=ids, is_complete=is_complete)
+        starts, counts = self._offsets[:-1][rows], np.diff(self._offsets)[rows]
+        offsets = np.concatenate([[0], np.cumsum(counts)])
+        places = np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], counts)
+        return self._replace(
+            _values=read_only(self._values[places]),
+            _t=read_only(self._t[places]),
+            _offsets=offsets,
+            ids=ids,
+        )
+
+    def __repr__(self) -> str:
+        times = "their own times" if self.is_ragged else f"{len(self._t)} times"
+        variables = f" of {self.n_variables} variables" if self.variable_shape else ""
+        start, end = (describe_time(end, self.dated) for end in self.domain)
+        return f"<Observations: {len(self)} curves{variables} at {times} in [{start}, {end}]>"

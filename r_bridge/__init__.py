@@ -1,0 +1,1 @@
+"""The bridge to R's fda, through rpy2."""
