@@ -1,0 +1,38 @@
+# What the rpy2 bridge asks of R beyond the code that it shares with the R package.
+
+# rpy2 prints errors and loses warnings, so both travel back as values.
+guarded <- function(f, arguments) {
+  error <- messages <- character()
+  value <- withCallingHandlers(
+    tryCatch(do.call(f, arguments, quote = TRUE), error = function(e) {
+      error <<- conditionMessage(e)
+      NULL
+    }),
+    warning = function(w) {
+      messages <<- c(messages, conditionMessage(w))
+      invokeRestart("muffleWarning")
+    }
+  )
+  list(value, error, unique(messages))
+}
+
+# Values are times x curves x variables, with dimnames.
+dataset_record <- function(name) {
+  # Newer versions of R ship gait themselves, and fda then leaves it to them.
+  found <- new.env()
+  suppressWarnings(utils::data(list = name, package = c("fda", "datasets"), envir = found))
+  x <- found[[name]]
+  set <- switch(name,
+    CanadianWeather = list(values = x$dailyAv, t = seq_len(365) - 0.5, domain = c(0, 365)),
+    gait = list(values = x, t = as.numeric(rownames(x)), domain = c(0, 1)),
+    growth = {
+      heights <- cbind(x$hgtm, x$hgtf)
+      values <- array(heights, c(dim(heights), 1), c(dimnames(heights), "height"))
+      list(values = values, t = x$age, domain = range(x$age))
+    }
+  )
+  set$ids <- as.list(colnames(set$values))
+  set$variables <- as.list(dimnames(set$values)[[3]])
+  set$values <- swap_curve_axis(set$values)
+  set
+}
