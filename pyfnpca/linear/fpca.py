@@ -17,9 +17,10 @@ from ..values.observations import Observations
 from ..values.operators import Operator
 from .eigenproblem import metric_root, numerical_rank, solve_eigenproblem, tied_neighbours
 from .estimator import CurveEstimator
-from .mixed_model import MixedModel, fit_mixed_model
+from .mixed_model import MixedModel
 from .moments import Moments, stack_variables, unstack_variables
 from .rotation import VARIMAX_POINTS, varimax
+from .sparse import fit_mixed_model, sparse_basis
 
 
 class FPCA(CurveEstimator):
@@ -90,10 +91,10 @@ class FPCA(CurveEstimator):
 
     def _fit(self, data: Data) -> None:
         if isinstance(data, Observations) and not data.is_complete:
-            self.mixed_model_ = fit_mixed_model(data, self.basis)
+            self.mixed_model_ = fit_mixed_model(data, self.basis or sparse_basis(data))
             curves = self.mixed_model_.predict(data)
             self.basis_, self.lam_, self.smoothing_t_ = curves.basis, 0.0, None
-            moments = self.mixed_model_.moments(len(data))
+            moments = self.mixed_model_.expected_moments(data)
         else:
             curves, noise_variance = self._smooth_training_curves(data)
             moments = Moments.of(stack_variables(curves.coefs))

@@ -1,16 +1,25 @@
 """Curves as Gaussian coefficients plus noise: what lets one curve borrow from the others."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+from scipy import linalg, optimize, special
 
 from ..values.arrays import Array
 from ..values.basis import Basis
 from ..values.curves import Curves
 from ..values.observations import Observations
 from ..values.records import Recordable
+from .frequencies import Frequencies
 from .moments import Moments, unstack_variables
+from .posterior import Posterior, posteriors
+
+# Exact data count as having this much noise variance, relative to their own.
+MIN_NOISE = 1e-10
+# Variation past this many components counts as noise, which bounds the cost of a prediction.
+MAX_RANK = 150
 
 
 @dataclass(frozen=True)
@@ -24,30 +33,102 @@ class MixedModel(Recordable):
     noise_variance: Array  # one for each variable
 
     @classmethod
-    def from_moments(cls, basis: Basis, moments: Moments, noise_variance: Array) -> Self:
-        values, vectors = np.linalg.eigh(moments.second())
-        return cls(basis, moments.mean, vectors * np.sqrt(values.clip(0)), noise_variance)
+    def from_moments(
+        cls, basis: Basis, moments: Moments, noise_variance: Array, error: Array | None = None
+    ) -> Self:
+        """The model of a new curve from the population that gave these moments.
+
+        `error` is a covariance to add for coefficients that were themselves estimated.
+        """
+        frequencies, p = Frequencies.of(basis), len(noise_variance)
+        to_frequencies = np.kron(np.eye(p), frequencies.from_basis)
+        covariance = to_frequencies @ moments.second() @ to_frequencies.T
+        extra = 0 * covariance if error is None else to_frequencies @ error @ to_frequencies.T
+        variances = np.diag(covariance + extra).reshape(p, -1).sum(axis=1)
+        variances = np.where(variances > 0, variances, 1)
+        scales = np.repeat(np.sqrt(variances), len(frequencies.roughness))
+        units = np.outer(scales, scales)
+        covariance = _widened(covariance / units, moments.count, frequencies.roughness)
+        values, vectors = np.linalg.eigh(covariance + extra / units)
+        rank = np.clip(np.sum(values > MIN_NOISE / 100), 1, MAX_RANK)
+        factor = (scales[:, None] * vectors * np.sqrt(values.clip(0)))[:, ::-1]
+        dropped = np.sum(factor[:, rank:].reshape(p, len(frequencies.roughness), -1) ** 2, (1, 2))
+        noise = np.maximum(noise_variance + dropped, MIN_NOISE * variances)
+        to_basis = np.kron(np.eye(p), frequencies.to_basis)
+        return cls(basis, moments.mean, to_basis @ factor[:, :rank], noise)
 
     def moments(self, count: int) -> Moments:
         return Moments(count, self.mean, count * self.factor @ self.factor.T)
 
+    def vague(self) -> Self:
+        """The same shapes with far more room, so that a curve's own points decide."""
+        return replace(self, factor=100 * self.factor)
+
+    def functions(self, t: Array) -> tuple[Array, Array]:
+        """The mean (len(t) x p) and the columns of `factor` (len(t) x p x rank) at times t."""
+        p = len(self.noise_variance)
+        coefs = np.column_stack([self.mean, self.factor]).reshape(p, self.basis.n_basis, -1)
+        pieces = np.array_split(t, 1 + len(t) * self.basis.n_basis // 2**22)
+        values = np.concatenate([self.basis(piece) @ coefs for piece in pieces], axis=1)
+        return values[..., 0].T, values[..., 1:].swapaxes(0, 1)
+
+    def _posteriors(self, data: Observations) -> Iterator[Posterior]:
+        return posteriors(data, self.functions, self.noise_variance, self.factor.shape[1])
+
     def predict(self, data: Observations) -> Curves:
         """Each curve's conditional expectation given its points."""
-        points = data.points()
-        rows = np.empty((len(data), len(self.mean)))
-        for curve in range(len(data)):
-            own = points.curve == curve
-            y = points.values[own].T.ravel()
-            seen = ~np.isnan(y)
-            design = np.kron(np.eye(data.n_variables), self.basis(points.t[own]))[seen]
-            noise = np.repeat(self.noise_variance, own.sum())[seen] + 1e-10
-            loadings = design @ self.factor
-            residual = y[seen] - design @ self.mean
-            gain = np.linalg.solve(loadings @ loadings.T + np.diag(noise), residual)
-            rows[curve] = self.mean + self.factor @ (loadings.T @ gain)
-        coefs = unstack_variables(rows, data.variable_shape)
+        latent = np.empty((len(data), self.factor.shape[1]))
+        for posterior in self._posteriors(data):
+            latent[posterior.rows] = posterior.mean
+        coefs = unstack_variables(self.mean + latent @ self.factor.T, data.variable_shape)
         return Curves(self.basis, coefs, data.ids, data.variables)
 
+    def expected_moments(self, data: Observations) -> Moments:
+        """The moments that these curves' coefficients are expected to have, given their points."""
+        rank = self.factor.shape[1]
+        latent, unseen = np.empty((len(data), rank)), np.zeros((rank, rank))
+        for rows, mean, axes, variances, _ in self._posteriors(data):
+            latent[rows] = mean
+            unseen += np.sum((axes * variances.sum(axis=1)[:, None]) @ axes.mT, axis=0)
+        seen = Moments.of(latent)
+        scatter = self.factor @ (seen.scatter + unseen) @ self.factor.T
+        return Moments(len(data), self.mean + self.factor @ seen.mean, scatter)
 
-def fit_mixed_model(data: Observations, basis: Basis | None) -> MixedModel:
-    raise NotImplementedError("Fitting needs complete curves on one grid.")
+    def variance(self, data: Observations, t: Array) -> Array:
+        """The n x len(t) x p variance of a new measurement of each curve, given its points."""
+        loadings = self.functions(t)[1]
+        result = np.empty((len(data), *loadings.shape[:2]))
+        for rows, _, axes, variances, noise in self._posteriors(data):
+            for group, own_axes in enumerate(axes):
+                signal = np.tensordot(variances[group], (loadings @ own_axes) ** 2, (1, 2))
+                result[rows[group]] = signal + noise[group, :, None, None] * self.noise_variance
+        return result
+
+
+def _widened(covariance: Array, count: int, roughness: Array) -> Array:
+    """A sample covariance, with room for the shapes that so few curves have not shown.
+
+    The prior is inverse Wishart, about unrelated frequencies with the sample's spectrum. Its
+    strength and scale maximise the marginal likelihood, so curves that truly lie in a few
+    dimensions are left there.
+    """
+    position = np.log(roughness + 0.1)
+    window = np.exp(-2 * np.subtract.outer(position, position) ** 2)
+    energy = np.diag(covariance).reshape(-1, len(roughness))
+    spectrum = np.maximum(energy @ window / window.sum(axis=0), 1e-14).ravel()
+    n, size = max(count - 1, 1), len(spectrum)
+    relative = linalg.eigvalsh(count * covariance / np.sqrt(np.outer(spectrum, spectrum))).clip(0)
+
+    def cost(logs: Array) -> float:
+        strength, scale = np.exp(logs)
+        halves = (strength + np.arange(size)) / 2
+        gammas = np.sum(special.gammaln(halves + n / 2) - special.gammaln(halves))
+        volume = (strength + size - 1 + n) * np.sum(np.log1p(relative / scale)) + n * size * logs[1]
+        return float(volume / 2 - gammas) / size
+
+    best = optimize.minimize(
+        cost, [0.0, 0.0], method="Nelder-Mead", bounds=[(0, np.log(n + 1)), (-25, 15)],
+        options={"initial_simplex": [[0, 0], [0.5, 0], [0, -2]], "xatol": 1e-7, "fatol": np.inf},
+    )  # fmt: skip
+    strength, scale = np.exp(best.x)
+    return (count * covariance + scale * np.diag(spectrum)) / (n + strength)

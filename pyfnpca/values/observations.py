@@ -198,6 +198,15 @@ class Observations:
         values = self._values[place] if self.is_ragged else self._values[curve, place]
         return Points(curve, self._t[place], values.reshape(len(place), self.n_variables))
 
+    def patterns(self) -> list[Indices]:
+        """The rows of a shared grid, grouped by which of their values are missing."""
+        if self.is_complete:
+            return [np.arange(len(self))]
+        packed = np.packbits(np.isnan(self._values).reshape(len(self), -1), axis=1)
+        keys = np.ascontiguousarray(packed).view(f"V{packed.shape[1]}")[:, 0]
+        _, group, counts = np.unique(keys, return_inverse=True, return_counts=True)
+        return np.split(np.argsort(group, kind="stable"), np.cumsum(counts)[:-1])
+
     def hide(self, hidden: Mask) -> Self:
         """A copy without the rows of `points()` that `hidden` marks."""
         curve, place = self._positions()

@@ -1,0 +1,47 @@
+"""Saying when eigenvalues are too close for single harmonics to mean anything."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+import numpy as np
+
+from ..values.arrays import Array
+
+_is_quiet = ContextVar("is_quiet", default=False)
+
+
+class UnidentifiedWarning(UserWarning):
+    """Nearly equal eigenvalues leave single harmonics unidentified."""
+
+
+@contextmanager
+def quiet() -> Iterator[None]:
+    """No `UnidentifiedWarning` from fits whose harmonics nobody will read, such as folds."""
+    token = _is_quiet.set(True)
+    try:
+        yield
+    finally:
+        _is_quiet.reset(token)
+
+
+def unidentified(eigenvalues: Array, n_components: int, n_curves: int) -> tuple[int, ...]:
+    """The components, from 0, whose eigenvalue is within one standard error of a neighbour's.
+
+    The error is that of the difference of two Gaussian eigenvalues, 2 * eigenvalue / sqrt(n).
+    """
+    upper, lower = eigenvalues[:-1][:n_components], eigenvalues[1:][:n_components]
+    ties = np.flatnonzero(upper - lower < (upper + lower) / np.sqrt(n_curves))
+    return tuple(k for k in np.union1d(ties, ties + 1).tolist() if k < n_components)
+
+
+def warn_unidentified(components: tuple[int, ...]) -> None:
+    if components and not _is_quiet.get():
+        names = ", ".join(f"PC{k + 1}" for k in components)
+        warnings.warn(
+            f"Nearly equal eigenvalues leave {names} unidentified: another sample could mix "
+            "neighbouring harmonics. Interpret the tied components together, not one by one.",
+            UnidentifiedWarning,
+            stacklevel=4,
+        )

@@ -1,0 +1,102 @@
+"""What a curve's own points say about its Gaussian coordinates, for many curves at once.
+
+A new curve may be noisier or larger than the training curves were. Taking its noise as theirs would
+make a prediction follow that noise to wild values, so each curve's noise and size are averaged over
+a grid, by their likelihood and a prior that favours the training values.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from ..values.arrays import Array, Indices
+from ..values.observations import Observations
+
+_BATCH_VALUES = 2**21
+# Curves that share their times with this many others are solved as one system.
+_MIN_SHARED = 8
+
+_NOISE, _SIZE = (grid.ravel() for grid in np.meshgrid(4.0 ** np.arange(18), [1, 10, 300]))
+_LOG_PRIOR = -5.0 * (_NOISE > 1) - 0.1 * np.log(_NOISE) - 3.0 * (_SIZE > 1) - 0.5 * np.log(_SIZE)
+
+
+class Posterior(NamedTuple):
+    """Of g groups of c curves with r coordinates. The curves of a group share their times."""
+
+    rows: Indices  # g x c
+    mean: Array  # g x c x r
+    axes: Array  # g x r x r: the covariance is axes @ diag(variances) @ axes.T
+    variances: Array  # g x c x r
+    noise: Array  # g x c, as a multiple of the model's noise variance
+
+
+def _batches(data: Observations, rank: int) -> Iterator[tuple[Indices, Array, Array]]:
+    """Rows (g x c), times (g x m) and values (g x c x m x p), padded with NaN."""
+    alone = np.arange(len(data))
+    if not data.is_ragged:
+        values = np.atleast_3d(data.values)
+        shared = [rows for rows in data.patterns() if len(rows) >= _MIN_SHARED]
+        for rows in shared:
+            seen = ~np.isnan(values[rows[0]]).all(axis=1)
+            step = max(_BATCH_VALUES // max(values[0].size, rank), rank)
+            for start in range(0, len(rows), step):
+                part = rows[start : start + step]
+                block = values[part] if seen.all() else values[part][:, seen]
+                yield part[None], data.t[None, seen], block[None]
+        alone = np.setdiff1d(alone, np.concatenate([alone[:0], *shared]))
+    if not len(alone):
+        return
+    points = (data if len(alone) == len(data) else data[alone]).points()
+    counts = np.bincount(points.curve, minlength=len(alone))
+    starts, order = np.cumsum(counts) - counts, np.argsort(-counts, kind="stable")
+    # One more row, of NaN, is what the padding points at.
+    t = np.append(points.t, data.domain[0])
+    values = np.vstack([points.values, np.full(data.n_variables, np.nan)])
+    while len(order):
+        width = counts[order[0]]
+        step = 1 + _BATCH_VALUES // (rank * max(width * data.n_variables, rank, len(_NOISE)))
+        part, order = order[:step], order[step:]
+        steps = np.arange(width)
+        places = np.where(steps < counts[part, None], starts[part, None] + steps, -1)
+        yield alone[part, None], t[places], values[places][:, None]
+
+
+def posteriors(
+    data: Observations, functions: Callable[[Array], tuple[Array, Array]], noise: Array, rank: int
+) -> Iterator[Posterior]:
+    """`functions(t)` gives the mean (len(t) x p) and the loadings (len(t) x p x rank)."""
+    for rows, t, values in _batches(data, rank):
+        distinct, place = np.unique(t, return_inverse=True)
+        mean, loadings = functions(distinct)
+        seen = ~np.isnan(values[:, 0])
+        residuals = (values - mean[place][:, None]) / np.sqrt(noise)
+        if not seen.all():
+            residuals = np.where(seen[:, None], residuals, 0)
+        loadings = loadings[place] * (seen / np.sqrt(noise))[..., None]
+        yield _solve(
+            rows,
+            loadings.reshape(len(rows), -1, rank),
+            residuals.reshape(*rows.shape, -1),
+            seen.sum(axis=(1, 2)),
+        )
+
+
+def _solve(rows: Indices, loadings: Array, residuals: Array, counts: Indices) -> Posterior:
+    """Loadings (g x m x r) and residuals (g x c x m) are in units of the noise."""
+    information, axes = np.linalg.eigh(loadings.mT @ loadings)
+    is_seen = information > 1e-14 * information[:, -1:]
+    information = information * is_seen
+    evidence = residuals @ (loadings @ axes) * is_seen[:, None]
+    gains = 1 / (information[:, None] + (_NOISE / _SIZE)[:, None])  # g x grid x r
+    total = np.einsum("gcm,gcm->gc", residuals, residuals)[..., None]
+    misfit = (total - evidence**2 @ gains.mT).clip(0) / _NOISE
+    volume = counts[:, None] * np.log(_NOISE) - np.log(gains * (_NOISE / _SIZE)[:, None]).sum(2)
+    log_weights = _LOG_PRIOR - (misfit + volume[:, None]) / 2
+    weights = np.exp((log_weights - log_weights.max(axis=2, keepdims=True)).clip(-200))
+    weights /= weights.sum(axis=2, keepdims=True)
+    mean = (evidence * (weights @ gains)) @ axes.mT
+    # Geometric means, lest a remote chance of huge noise swamp the likely value.
+    noise, size = np.exp(weights @ np.log(_NOISE)), np.exp(weights @ np.log(_SIZE))
+    variances = 1 / (information[:, None] / noise[..., None] + 1 / size[..., None])
+    return Posterior(rows, mean, axes, variances, noise)

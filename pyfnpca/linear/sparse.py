@@ -1,0 +1,242 @@
+"""Fitting the mixed model to curves with gaps or times of their own.
+
+Each variable is `w_0(t) + sum_k z_k w_k(t) + noise`, with standard normal z shared by the variables.
+Every function w has a Gaussian prior whose size and smoothness maximise the marginal likelihood, so
+a component that the data do not support shrinks to nothing. The algorithm is variational EM.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import linalg, sparse
+
+from ..smoothing.pooling import PooledCurves, choose_basis, spline_basis
+from ..values.arrays import Array, Indices
+from ..values.basis import Basis
+from ..values.observations import Observations, Points
+from ..values.operators import Operator
+from ..values.progress import track
+from .frequencies import Frequencies
+from .mixed_model import MIN_NOISE, MixedModel
+from .moments import Moments
+
+MAX_FITTED_CURVES = 5_000
+_MAX_DEFAULT_BASIS_SIZE = 300
+_MAX_FITTED_RANK = 50
+_MAX_NODES = 2_000
+_MAX_STEPS = 300
+# Priors stay loose for these first steps, lest they shrink a component before it has formed.
+_FREE_STEPS = 10
+# The fit ends when no variance changes by this share in one step.
+_TOLERANCE = 1e-3
+_START_NOISE = 1e-2
+
+
+def sparse_basis(data: Observations) -> Basis:
+    """Splines with room for what all the points together can show; the priors do the smoothing."""
+    points = data.points()
+    distinct, counts = np.unique(points.t), np.bincount(points.curve)
+    size = int(np.clip(np.sqrt(len(points.t)) / 4, 10, 30))
+    typical = int(np.median(counts))
+    if typical >= 20:
+        grid = distinct
+        if len(distinct) > 2 * typical:
+            grid = np.unique(np.quantile(points.t, np.linspace(0, 1, typical)))
+        rows = np.flatnonzero(counts >= typical)[:500]
+        pooled = PooledCurves.of(_joined(data[rows].points(), len(rows), grid), grid)
+        size = max(size, choose_basis(pooled, data.domain).n_basis)
+    return spline_basis(distinct, data.domain, min(size, _MAX_DEFAULT_BASIS_SIZE))
+
+
+def _joined(points: Points, n_curves: int, grid: Array) -> Array:
+    """Each curve's points joined by straight lines, as n x len(grid) x p."""
+    joined = np.zeros((n_curves, len(grid), points.values.shape[1]))
+    cuts = np.searchsorted(points.curve, np.arange(1, n_curves))
+    for row, (t, values) in enumerate(zip(*(np.split(x, cuts) for x in points[1:]), strict=True)):
+        for variable, y in enumerate(values.T):
+            if (seen := ~np.isnan(y)).any():
+                joined[row, :, variable] = np.interp(grid, t[seen], y[seen])
+    return joined
+
+
+def _nodes(t: Array) -> tuple[Array, Indices]:
+    """The distinct times, merged into narrow bins if there are many, and each time's own."""
+    nodes, place = np.unique(t, return_inverse=True)
+    if len(nodes) <= _MAX_NODES:
+        return nodes, place
+    shares = np.linspace(0, 1, _MAX_NODES // 2)
+    edges = np.union1d(np.quantile(t, shares), nodes[0] + shares * np.ptp(t))
+    place = np.unique(np.searchsorted(edges, t), return_inverse=True)[1]
+    return np.bincount(place, t) / np.bincount(place), place
+
+
+class _Variable:
+    """One variable's standardised points and its functions, in the coordinates of `Frequencies`."""
+
+    def __init__(
+        self, points: Points, n_curves: int, basis: Basis, frequencies: Frequencies
+    ) -> None:
+        curve, t, y = points
+        nodes, place = _nodes(t)
+        self.design = basis(nodes) @ frequencies.to_basis  # nodes x m
+        quadrature, weights = basis.quadrature()
+        self.level = (
+            y.mean() * frequencies.to_basis.T @ (weights @ basis(quadrature)) / sum(weights)
+        )
+        y = y - (self.design @ self.level)[place]
+        self.scale = np.sqrt(np.mean(y**2)) or 1.0
+        y, self.n_points = y / self.scale, len(y)
+        self.sum_of_squares = y @ y
+        shape = n_curves, len(nodes)
+        self.counts, self.sums = (
+            sparse.csr_array((x, (curve, place)), shape) for x in (np.ones(len(y)), y)
+        )
+        if self.n_points > 0.1 * np.prod(shape):
+            self.counts, self.sums = self.counts.toarray(), self.sums.toarray()
+        corners = np.geomspace(0.1, 10 * max(frequencies.roughness[-1], 1), 16)[:, None]
+        shapes = [(1 + frequencies.roughness / corners) ** -power for power in (0.5, 1, 2)]
+        self.shapes = np.vstack(shapes).clip(1e-16)
+        self.roughness = frequencies.roughness
+        self.noise = _START_NOISE
+
+    def start(self, columns: Array) -> None:
+        """Begin with a zero mean and these m x r components."""
+        self.functions = np.column_stack([np.zeros(len(columns)), columns])  # m x (1 + r)
+        self.priors = np.tile((1 + self.roughness[:, None] / 100) ** -0.5, len(self.functions.T))
+        self.doubts = np.zeros((len(self.design), len(self.functions.T)))  # variances at the nodes
+
+    def evidence(self) -> tuple[Array, Array]:
+        """Each curve's quadratic and linear terms in (1, z) of its squared error."""
+        values = self.design @ self.functions
+        size = values.shape[1]
+        products = (values[:, :, None] * values[:, None, :]).reshape(len(values), -1)
+        products[:, :: size + 1] += self.doubts
+        return (self.counts @ products).reshape(-1, size, size), self.sums @ values
+
+    def update(self, first: Array, second: Array, adapt: bool) -> None:
+        """Refit each function in turn, then the noise, to these moments of (1, z)."""
+        size = first.shape[1]
+        moments = (self.counts.T @ second.reshape(len(second), -1)).reshape(-1, size, size)
+        targets = self.sums.T @ first
+        values = self.design @ self.functions
+        self.error = np.zeros(2 * self.functions.shape[:1])
+        for k in range(size):
+            values[:, k] = 0
+            target = targets[:, k] - np.einsum("uk,uk->u", moments[:, k], values)
+            prior = np.sqrt(self.priors[:, k])
+            scaled = self.design * prior
+            precision = (scaled.T * (moments[:, k, k] / self.noise)) @ scaled
+            precision.flat[:: len(prior) + 1] += 1
+            root = linalg.lapack.dtrtri(np.linalg.cholesky(precision), lower=True)[0]
+            spread = scaled @ root.T
+            whitened = root.T @ (target @ spread) / self.noise
+            self.functions[:, k], values[:, k] = prior * whitened, scaled @ whitened
+            self.doubts[:, k] = np.einsum("um,um->u", spread, spread)
+            self.error += (root * prior).T @ (root * prior)
+            if adapt:
+                self._adapt_prior(k, whitened, np.sum(root**2, axis=0))
+        squared_error = (
+            self.sum_of_squares
+            - 2 * np.sum(targets * values)
+            + np.sum((moments @ values[..., None])[..., 0] * values)
+            + np.einsum("ukk,uk->", moments, self.doubts)
+        )
+        self.noise = max(squared_error / self.n_points, MIN_NOISE)
+
+    def _adapt_prior(self, k: int, whitened: Array, doubt: Array) -> None:
+        """Move function k's prior towards the spectrum that best explains the data's part in it."""
+        prior = self.priors[:, k]
+        determined = (1 - doubt).clip(1e-12)
+        estimate, variance = prior * (whitened / determined) ** 2, prior * doubt / determined
+        sizes = np.full((len(self.shapes), 1), prior[0])
+        for _ in range(6):
+            totals = sizes * self.shapes + variance
+            weights = (self.shapes / totals) ** 2
+            excess = np.sum(weights * (estimate - variance) / self.shapes, axis=1) / weights.sum(1)
+            sizes = excess[:, None].clip(sizes / 4, 1e6)
+        totals = sizes * self.shapes + variance
+        costs = np.sum(np.log(totals) + estimate / totals, axis=1) / 2
+        chances = np.exp(costs.min() - costs)
+        best = np.exp(chances @ np.log(sizes * self.shapes) / chances.sum())
+        self.priors[:, k] = np.sqrt(prior * best).clip(1e-30)
+
+    def change_coordinates(self, matrix: Array) -> None:
+        """New functions as combinations of the old."""
+        self.functions = self.functions @ matrix
+        self.doubts, self.priors = self.doubts @ matrix**2, self.priors @ matrix**2
+
+
+def _latent_moments(variables: list[_Variable]) -> tuple[Array, Array]:
+    """The E step: each curve's first and second moments of (1, z)."""
+    terms = [[term / variable.noise for term in variable.evidence()] for variable in variables]
+    quadratic, linear = (sum(parts) for parts in zip(*terms, strict=True))
+    covariance = np.linalg.inv(quadratic[:, 1:, 1:] + np.eye(linear.shape[1] - 1))
+    mean = (covariance @ (linear[:, 1:] - quadratic[:, 1:, 0])[..., None])[..., 0]
+    first = np.column_stack([np.ones(len(mean)), mean])
+    second = first[:, :, None] * first[:, None, :]
+    second[:, 1:, 1:] += covariance
+    return first, second
+
+
+def _standardise(variables: list[_Variable], second: Array) -> None:
+    """Make z white and the components orthogonal, which speeds EM up, and drop the dead ones."""
+    matrix = np.linalg.cholesky(second.mean(axis=0))
+    components = np.vstack([v.functions / np.sqrt(v.noise) for v in variables]) @ matrix[:, 1:]
+    _, sizes, turn = np.linalg.svd(components, full_matrices=False)
+    n_points = max(variable.n_points for variable in variables)
+    alive = max(int(np.sum(sizes**2 * n_points > 0.1)), 1)
+    matrix = np.column_stack([matrix[:, 0], matrix[:, 1:] @ turn[:alive].T])
+    for variable in variables:
+        variable.change_coordinates(matrix)
+
+
+def _log_variances(variables: list[_Variable]) -> Array:
+    """Of the noise, and of each component with the noise added."""
+    return np.log([v.noise + np.append(np.sum(v.functions**2, axis=0)[1:], 0) for v in variables])
+
+
+def _variables(data: Observations, basis: Basis, frequencies: Frequencies) -> list[_Variable]:
+    points, variables = data.points(), []
+    for index, y in enumerate(points.values.T):
+        seen = ~np.isnan(y)
+        if not seen.any():
+            name = repr(data.variables[index]) if data.variables else index
+            raise ValueError(f"Variable {name} has no values. Leave it out.")
+        own = Points(points.curve[seen], points.t[seen], y[seen])
+        variables.append(_Variable(own, len(data), basis, frequencies))
+    p, m = len(variables), len(frequencies.roughness)
+    longest = np.bincount(points.curve).max()
+    rank = min(p * m, len(data) - 1, _MAX_FITTED_RANK, p * (2 * longest + 2))
+    for index, variable in enumerate(variables):
+        columns = np.zeros((m, rank))
+        own_columns = np.arange(index, rank, p)
+        columns[own_columns // p, own_columns] = 0.7 / (1 + own_columns // p)
+        variable.start(columns)
+    return variables
+
+
+def fit_mixed_model(
+    data: Observations, basis: Basis, penalty: Operator | int | None = None
+) -> MixedModel:
+    """The mixed model of these curves, with its rank, smoothness and noise from the data."""
+    frequencies = Frequencies.of(basis, penalty)
+    variables = _variables(data, basis, frequencies)
+    previous = np.empty(0)
+    for step in track(range(_MAX_STEPS), "Fitting the sparse model", _MAX_STEPS):
+        first, second = _latent_moments(variables)
+        for variable in variables:
+            variable.update(first, second, adapt=step >= _FREE_STEPS)
+        _standardise(variables, second)
+        sizes = _log_variances(variables)
+        is_settled = previous.shape == sizes.shape and np.abs(sizes - previous).max() < _TOLERANCE
+        if is_settled and step > 2 * _FREE_STEPS:
+            break
+        previous = sizes
+    back = [variable.scale * frequencies.to_basis for variable in variables]
+    functions = np.vstack([to @ v.functions for to, v in zip(back, variables, strict=True)])
+    level = np.concatenate([frequencies.to_basis @ variable.level for variable in variables])
+    error = linalg.block_diag(*(to @ v.error @ to.T for to, v in zip(back, variables, strict=True)))
+    noise = np.array([variable.noise * variable.scale**2 for variable in variables])
+    factor = functions[:, 1:]
+    moments = Moments(len(data), level + functions[:, 0], len(data) * factor @ factor.T)
+    return MixedModel.from_moments(basis, moments, noise, error)
