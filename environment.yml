@@ -13,7 +13,7 @@ dependencies:
   - tqdm
   - jinja2
   - openpyxl
-  - charset-normalizer
+  - chardet>=7.4
   - pyarrow
   - dask-core
   - distributed

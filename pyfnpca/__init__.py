@@ -8,6 +8,7 @@ from .linear.fpca import FPCA
 from .loading import load
 from .simulate import brownian_bridge, brownian_bridge_eigenpairs, simulate_case
 from .smoothing import Smoothed, smooth
+from .tables.reading import read_curves
 from .values.bases import (
     BSplineBasis,
     ConstantBasis,
@@ -49,6 +50,7 @@ __all__ = [
     "brownian_bridge",
     "brownian_bridge_eigenpairs",
     "load",
+    "read_curves",
     "rmse",
     "rrmse",
     "simulate_case",

@@ -1,0 +1,1 @@
+"""Curves in table files: CSV, TSV, xlsx and Parquet."""

@@ -1,0 +1,165 @@
+"""Which columns hold the ids, the times and the values."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from .options import Options, TableError
+from .spelling import as_text, is_number, time_kind, to_number, undo_r_name
+from .table import ID_NAMES, TIME_NAMES, VALUE_NAMES, Table, key
+
+
+class Layout(NamedTuple):
+    """Positions of columns. `kind` is one of `LAYOUTS`."""
+
+    kind: str
+    id: int | None
+    t: int | None
+    values: list[int]
+    timed: bool = True  # whether a wide table's labels are times
+
+
+def find_layout(table: Table, options: Options) -> Layout:
+    names = table.names
+    id = _find(names, options.id, ID_NAMES, "id")
+    t = _find(names, options.t, TIME_NAMES, "t")
+    labelled = _time_labels(names, id)
+    kind = options.layout or _kind(table, options, id, t, labelled)
+    if kind == "wide":
+        return _wide(table, id, labelled)
+    if kind == "columns":
+        t = _first_filled(table) if t is None else t
+        values = _chosen(names, options) or [c for c, name in enumerate(names) if name and c != t]
+        return Layout(kind, None, t, values)
+    if id is None or t is None:
+        raise TableError(
+            f"A long table needs a column of ids and one of times. Name them with id= and t=, "
+            f"from {_listed(names)}."
+        )
+    return Layout(kind, id, t, _chosen(names, options) or [_value_column(table, id, t)])
+
+
+def has_numbers(table: Table, column: int) -> bool:
+    return any(is_number(as_text(cell)) for cell in table.first[column].iloc[:200])
+
+
+def _listed(names: Sequence[str]) -> str:
+    shown = [repr(name[:30]) for name in names if name]
+    return ", ".join(shown[:12]) + (", ..." if len(shown) > 12 else "")
+
+
+def _find(names: list[str], wanted: str | None, usual: Sequence[str], option: str) -> int | None:
+    if wanted is not None:
+        exact = [column for column, name in enumerate(names) if name == as_text(wanted)]
+        found = exact or [c for c, name in enumerate(names) if key(name) == key(as_text(wanted))]
+        if len(found) != 1:
+            raise TableError(
+                f"It has {len(found) or 'no'} columns named {wanted!r}. Set {option}= to one of "
+                f"{_listed(names)}."
+            )
+        return found[0]
+    keys = [key(name) for name in names]
+    return next((keys.index(name) for name in usual if name in keys), None)
+
+
+def _chosen(names: list[str], options: Options) -> list[int]:
+    wanted = [options.value] if isinstance(options.value, str) else options.value or []
+    return [column for name in wanted if (column := _find(names, name, (), "value")) is not None]
+
+
+def _first_filled(table: Table) -> int:
+    names = table.names
+    return next(c for c, name in enumerate(names) if name or any(map(as_text, table.first[c])))
+
+
+def _time_labels(names: list[str], id: int | None) -> list[int]:
+    """The columns whose names are times of one kind, if those are most of the columns."""
+    kinds = {c: time_kind(undo_r_name(name)) for c, name in enumerate(names) if name and c != id}
+    for kind, count in Counter(filter(None, kinds.values())).most_common(1):
+        if count > 1 and (2 * count > len(kinds) or "#" not in kind):
+            return [column for column in kinds if kinds[column] == kind]
+    return []
+
+
+def _kind(
+    table: Table, options: Options, id: int | None, t: int | None, labelled: list[int]
+) -> str:
+    names = table.names
+    first = _first_filled(table)
+    ids = table.first[first if id is None else id]
+    repeats = ids.duplicated().mean() > 0.2
+    if options.t or options.value:
+        return "long" if id is not None or repeats else "columns"
+    if id is not None and t is not None and (not labelled or (repeats and len(labelled) < 4)):
+        return "long"
+    if labelled and (id is not None or t != first):
+        return "wide"
+    if labelled:
+        # A row a day or a year, with hours or months across, is a common kind of curve.
+        is_plain = "#" not in (time_kind(undo_r_name(names[labelled[0]])) or "")
+        if key(names[first]) in ("date", "year") and is_plain:
+            return "wide"
+    elif repeats and len(names) < 20:
+        return "long"
+    elif id is not None and len(names) > 3:
+        return "wide"
+    elif t == first and len(names) > 2:
+        return "columns"
+    raise TableError(
+        f"Its columns, {_listed(names)}, do not show how the curves lie. Set layout= to wide (one "
+        "row a curve), columns (one column a curve) or long (one row a measurement)."
+    )
+
+
+def _is_mistyped(table: Table, column: int) -> bool:
+    name = table.names[column].lower()
+    is_proper = to_number(name, ".") is None and not any(map(str.isdigit, name))
+    return not is_proper and has_numbers(table, column)
+
+
+def _wide(table: Table, id: int | None, labelled: list[int]) -> Layout:
+    names = table.names
+    first = _first_filled(table)
+    if not labelled:
+        id = first if id is None else id
+        values = [c for c, name in enumerate(names) if name and c != id and has_numbers(table, c)]
+        if not values:
+            raise TableError("No column holds numbers. Check separator= and header_row=.")
+        return Layout("wide", id, None, values, timed=False)
+    if id is None:
+        others = [c for c in range(first, len(names)) if not labelled[0] <= c <= labelled[-1]]
+        before = [column for column in others if column < labelled[0]]
+        # R's write.csv numbers the rows in an unnamed column, before the real ids.
+        named = [c for c in before if names[c] and not has_numbers(table, c)]
+        numbered = before and not names[first] and has_numbers(table, first)
+        id = next(iter((named if numbered else []) or before or others), None)
+        if id is not None and not before and has_numbers(table, id):
+            id = None
+    # A column amid the times, or numbers beside them under no proper name, is a mistyped time.
+    # Reading it as one names the mistake.
+    start, end = labelled[0], labelled[-1] + 1
+    if start - 1 > (first if id is None else id) and _is_mistyped(table, start - 1):
+        start -= 1
+    if end < len(names) and _is_mistyped(table, end):
+        end += 1
+    span = range(start, end)
+    values = [c for c in span if c != id and (names[c] or has_numbers(table, c))]
+    if id is not None and not any(map(as_text, table.first[id])):
+        id = None
+    return Layout("wide", id, None, values)
+
+
+def _value_column(table: Table, id: int, t: int) -> int:
+    names = table.names
+    usual = _find(names, None, VALUE_NAMES, "value")
+    if usual is not None:
+        return usual
+    others = [c for c, name in enumerate(names) if name and c not in (id, t)]
+    numeric = [column for column in others if has_numbers(table, column)]
+    if len(numeric) != 1:
+        raise TableError(
+            f"It has {len(numeric) or 'no'} columns of numbers besides {names[id]!r} and "
+            f"{names[t]!r}. Name the values with value=, from {_listed(names)}. If it has one row "
+            "a curve, set layout= to wide."
+        )
+    return numeric[0]

@@ -1,0 +1,194 @@
+"""`read_curves`, and the same reading in pieces for files that are larger than memory."""
+
+import os
+import re
+import warnings
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..values.arrays import Array, whole_number
+from ..values.limits import MAX_POINTS_A_CURVE
+from ..values.observations import Observations
+from ..values.times import as_dates
+from .layout import Layout, find_layout, has_numbers
+from .options import Options, TableError
+from .spelling import MISSING, as_text, decimal_mark, to_numbers, to_times, undo_r_name
+from .table import Table, key, open_table
+
+SUMMARY_NAMES = ("total", "totals", "grandtotal", "sum", "average", "mean")
+
+
+def read_curves(
+    path: str | os.PathLike[str],
+    *,
+    layout: str | None = None,
+    id: str | None = None,
+    t: str | None = None,
+    value: str | Sequence[str] | None = None,
+    domain: Any = None,
+    header_row: int | None = None,
+    sheet: str | None = None,
+    separator: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    day_first: bool | None = None,
+) -> Observations:
+    """Read curves from a CSV, TSV, xlsx or Parquet file. Ids are always text.
+
+    Most files need no option. Where one is ambiguous, the error names the option to set.
+
+    Args:
+        path: The file.
+        layout: "wide" (one row a curve, times in the header), "long" (one row a measurement) or
+            "columns" (one column a curve, ids in the header).
+        id: The name of the column of ids.
+        t: The name of the column of times.
+        value: The name of a long table's column of values, or a list for several variables.
+        domain: (start, end); the range of the times unless given.
+        header_row: The number of the header's row, from 1, or 0 if there is none.
+        sheet: The name of a workbook's sheet; the first with numbers unless given.
+        separator: The character between the cells of a text file.
+        decimal: The decimal mark, "." or ",".
+        encoding: The encoding of a text file, where it is not recognised.
+        day_first: Whether 01/02/2024 is the first of February.
+
+    Raises:
+        ValueError: If the file is ambiguous or has a bad cell, which is named by row and column.
+    """
+    options = {name: setting for name, setting in locals().items() if name != "path"}
+    return join(list(read_pieces(path, Options(**options))))
+
+
+def read_pieces(path: str | os.PathLike[str], options: Options) -> Iterator[Observations]:
+    """A wide table's curves in pieces of bounded size. Other layouts come as one piece."""
+    path = Path(path)
+    try:
+        table = open_table(path, options)
+        layout = find_layout(table, options)
+        decimal = options.decimal or _decimal(table, layout)
+        if layout.kind == "wide":
+            yield from _wide(table, layout, decimal, options)
+        else:
+            yield _by_measurement(table, layout, decimal, options)
+    except ValueError as error:
+        raise TableError(f"Cannot read {path}. {error}") from None
+
+
+def join(pieces: Sequence[Observations]) -> Observations:
+    """Pieces of one file as one set of curves."""
+    first = pieces[0]
+    if len(pieces) == 1:
+        return first
+    values = np.concatenate([piece.values for piece in pieces])
+    ids = np.concatenate([piece.ids for piece in pieces])
+    return Observations(values, as_dates(first.t) if first.dated else first.t, ids, first.domain)
+
+
+def _decimal(table: Table, layout: Layout) -> str:
+    columns = layout.values if layout.t is None else [layout.t, *layout.values]
+    sample = table.first.iloc[: 1 + 100_000 // len(columns)][columns].to_numpy(object).flat
+    labels = [table.names[column] for column in columns] if layout.kind == "wide" else []
+    texts = (cell for cell in chain(labels, sample) if isinstance(cell, str))
+    return decimal_mark(texts, table.separator)
+
+
+def _ids(cells: pd.Series, name: str) -> list[str]:
+    ids = list(map(as_text, cells.tolist()))
+    if "" in ids:
+        raise TableError(
+            f"Row {cells.index[ids.index('')]}, column {name!r}: the id is empty. Fill it in, or "
+            "delete the row."
+        )
+    return ids
+
+
+def _refuse_summary(label: str, row: int) -> None:
+    if key(label) in SUMMARY_NAMES:
+        raise TableError(
+            f"The last row, {row}, is named {label!r} and looks like a summary of the others. "
+            "Delete it, or give it another id if it is a curve."
+        )
+
+
+def _wide(table: Table, layout: Layout, decimal: str, options: Options) -> Iterator[Observations]:
+    names, columns = table.names, layout.values
+    whole_number(len(columns), "The number of points a curve", 1, MAX_POINTS_A_CURVE)
+    times: Any = np.linspace(0, 1, len(columns))
+    if layout.timed:
+        labels = [undo_r_name(names[column]) for column in columns]
+        # R writes points in these names whatever the file's decimal mark.
+        mark = decimal if labels[0] == names[columns[0]] else "."
+        times = to_times(
+            labels, mark, options.day_first, lambda i: f"The header, column {columns[i] + 1}"
+        )
+    unused = sorted(set(range(len(names))) - {layout.id, *columns})
+    if left_out := [names[c] for c in unused if names[c] and has_numbers(table, c)]:
+        warnings.warn(f"Columns that are not times were left out: {left_out}.", stacklevel=4)
+    count = 0
+    for piece in table.pieces():
+        values = to_numbers(piece[columns], decimal, names)
+        if layout.id is None:
+            ids = [str(count + row + 1) for row in range(len(piece))]
+        else:
+            ids = _ids(piece[layout.id], names[layout.id])
+        count += len(piece)
+        yield Observations(values, times, ids, options.domain)
+    _refuse_summary(ids[-1], piece.index[-1])
+
+
+def _by_measurement(table: Table, layout: Layout, decimal: str, options: Options) -> Observations:
+    """A long table, or one whose curves are columns: both have a column of times."""
+    names = table.names
+    assert layout.t is not None
+    id_cells, time_cells, value_pieces = [], [], []
+    for piece in table.pieces():
+        value_pieces.append(to_numbers(piece[layout.values], decimal, names))
+        # Copies, so that the rest of the piece can be freed.
+        time_cells.append(piece[layout.t].copy())
+        id_cells.append(piece[layout.t if layout.id is None else layout.id].copy())
+    values, id_column = np.concatenate(value_pieces), pd.concat(id_cells)
+    _refuse_summary(as_text(id_column.iloc[-1]), id_column.index[-1])
+    times = _time_column(pd.concat(time_cells), values, names[layout.t], decimal, options)
+    labels = [names[column] for column in layout.values]
+    if layout.id is None:
+        timed = times.notna()
+        return Observations(values[timed].T, times[timed], labels, options.domain)
+    if len(set(labels)) < len(labels):
+        raise TableError(f"value= names a column twice: {labels}.")
+    frame = pd.DataFrame(values, columns=labels)
+    # Names that no cell can have, since cells are stripped.
+    frame[" id"], frame[" t"] = _ids(id_column, names[layout.id]), times
+    value = labels if len(labels) > 1 else labels[0]
+    return Observations.from_long(frame, " id", " t", value, options.domain)
+
+
+def _time_column(
+    cells: pd.Series, values: Array, name: str, decimal: str, options: Options
+) -> pd.Index:
+    """Each row's time; missing only in rows with no value."""
+    codes, distinct = pd.factorize(cells, use_na_sentinel=False)
+    texts = np.array([as_text(cell) for cell in distinct], dtype=object)
+    is_blank = np.array([text.lower() in MISSING for text in texts])
+    untimed = is_blank[codes] & ~np.isnan(values).all(axis=1)
+    if untimed.any() or is_blank.all():
+        raise TableError(
+            f"Row {cells.index[untimed.argmax()]}, column {name!r}: the time is empty. Fill it "
+            "in, or delete the row."
+        )
+    if cells.dtype.kind in "fiumM":
+        return pd.Index(cells)
+    kept = np.flatnonzero(~is_blank)
+    spelt = texts[kept].tolist()
+    if "date" in key(name):
+        spelt = [re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", text) for text in spelt]
+
+    def place(position: int) -> str:
+        return f"Row {cells.index[np.argmax(codes == kept[position])]}, column {name!r}"
+
+    times = to_times(spelt, decimal, options.day_first, place)
+    return pd.Index(pd.Series(times, index=kept).reindex(codes))

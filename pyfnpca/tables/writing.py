@@ -1,0 +1,28 @@
+"""Results as CSV that a spreadsheet opens safely."""
+
+import csv
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any, TextIO
+
+from ..values.arrays import Array
+
+_FORMULA = re.compile(r"\s*[-=+@]|[\t\r]")
+_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE)
+
+
+def as_cell(label: Any) -> str:
+    """The label verbatim, with an apostrophe first if a spreadsheet would run it as a formula."""
+    text = str(label)
+    return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
+
+
+def write_header(file: TextIO, names: Iterable[Any]) -> None:
+    csv.writer(file, lineterminator="\n").writerow(map(as_cell, names))
+
+
+def write_rows(file: TextIO, labels: Iterable[Sequence[Any]], values: Array) -> None:
+    """One row for each set of labels, then its values with every digit."""
+    csv.writer(file, lineterminator="\n").writerows(
+        [*map(as_cell, names), *row] for names, row in zip(labels, values.tolist(), strict=True)
+    )
