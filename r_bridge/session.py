@@ -65,7 +65,7 @@ def call(name: str, *arguments: Any) -> Any:
     from rpy2.rinterface_lib.openrlib import rlock
 
     with rlock:
-        value, error, messages = functions["guarded"](functions[name], _to_sexp(list(arguments)))
+        value, error, messages = functions["guarded"](functions[name], to_sexp(list(arguments)))
     for message in messages:
         warnings.warn(f"R: {message}", stacklevel=3)
     if len(error):
@@ -73,21 +73,20 @@ def call(name: str, *arguments: Any) -> Any:
     return value
 
 
-def _to_sexp(value: Any) -> Any:
+def to_sexp(value: Any) -> Any:
+    """Dictionaries and lists become R lists, and all numbers doubles."""
     from rpy2 import rinterface as r
 
     if isinstance(value, r.Sexp):
         return value
     if value is None:
         return r.NULL
-    if isinstance(value, bytes | bytearray):
-        return r.ByteSexpVector.from_memoryview(memoryview(value))
     if isinstance(value, dict):
-        result = _to_sexp(list(value.values()))
+        result = to_sexp(list(value.values()))
         result.names = r.StrSexpVector([str(name) for name in value])
         return result
     if isinstance(value, list | tuple):
-        return r.ListSexpVector([_to_sexp(item) for item in value])
+        return r.ListSexpVector([to_sexp(item) for item in value])
     array = np.asarray(value)
     flat = array.ravel(order="F")
     if array.dtype.kind in "iuf":
@@ -105,8 +104,6 @@ def plain(value: Any) -> Any:
 
     if value is r.NULL:
         return None
-    if value.typeof == r.RTYPES.RAWSXP:
-        return bytes(value.memoryview())
     attributes = value.list_attrs()
     if value.typeof == r.RTYPES.VECSXP:
         items = [plain(item) for item in value]
@@ -124,3 +121,10 @@ def for_users(value: Any) -> Any:
 
     with default_converter.context():
         return default_converter.rpy2py(value)
+
+
+def is_r_object(value: Any) -> bool:
+    r_functions()
+    from rpy2.rinterface import Sexp
+
+    return isinstance(value, Sexp)
