@@ -4,6 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from ._version import __version__
+from .linear import UnidentifiedWarning
+from .linear.bands import Bands
+from .linear.bootstrap import Bootstrap, bootstrap
 from .linear.fpca import FPCA
 from .loading import load
 from .simulate import brownian_bridge, brownian_bridge_eigenpairs, simulate_case
@@ -23,17 +26,22 @@ from .values.curves import Curves
 from .values.metrics import rmse, rrmse
 from .values.observations import Observations
 from .values.operators import Operator
+from .values.pieces import Pieces
 
 if TYPE_CHECKING:
+    from . import plots
     from .nonlinear import NFunNN, NonlinearFPCA
+    from .report import write_report
 
 # These load torch or matplotlib, so they wait until they are used.
-_LAZY = {"NFunNN": ".nonlinear", "NonlinearFPCA": ".nonlinear"}
+_LAZY = {"NFunNN": ".nonlinear", "NonlinearFPCA": ".nonlinear", "write_report": ".report"}
 
 __all__ = [
     "FPCA",
     "BSplineBasis",
+    "Bands",
     "Basis",
+    "Bootstrap",
     "ConstantBasis",
     "Curves",
     "ExponentialBasis",
@@ -43,22 +51,29 @@ __all__ = [
     "NonlinearFPCA",
     "Observations",
     "Operator",
+    "Pieces",
     "PolygonalBasis",
     "PowerBasis",
     "Smoothed",
+    "UnidentifiedWarning",
     "__version__",
+    "bootstrap",
     "brownian_bridge",
     "brownian_bridge_eigenpairs",
     "load",
+    "plots",
     "read_curves",
     "rmse",
     "rrmse",
     "simulate_case",
     "smooth",
+    "write_report",
 ]
 
 
 def __getattr__(name: str) -> Any:
+    if name == "plots":
+        return import_module(".plots", __name__)
     if name in _LAZY:
         return getattr(import_module(_LAZY[name], __name__), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

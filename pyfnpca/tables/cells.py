@@ -5,6 +5,7 @@ import re
 import warnings
 import zipfile
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,7 @@ Row = tuple[int, list[str]]  # its number in the file, from 1, and its cells
 CELLS_A_PIECE = 500_000
 # A few names among numbers cannot tell apart two code pages for one script.
 ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252", "cp1251", "cp932", "gb18030")
+SEPARATORS = "\t;|, "  # in order of preference, since commas and spaces also occur within cells
 WORKBOOKS = (".xlsx", ".xlsm")
 PARQUET = (".parquet", ".pq")
 UNSUPPORTED = (".xls", ".ods", ".rds", ".rda", ".rdata", ".npy", ".npz", ".gz", ".zip", ".json")
@@ -33,19 +35,17 @@ def _encoding(path: Path) -> str:
 
 
 def _separator(lines: Iterable[str]) -> str:
-    # The sniffer wants lines of one shape, so it gets typical rows of data and no title.
-    unquoted = (re.sub(r"\"[^\"]*\"|'", "", line).strip(" \r\n") for line in lines)
-    ranked = sorted(filter(None, unquoted), key=lambda line: sum(map(line.count, "\t;|,")))
+    unquoted = (re.sub(r"\"[^\"]*\"|['\"]", "x", line).strip(" \r\n") for line in lines)
+    ranked = sorted(filter(None, unquoted), key=lambda line: sum(map(line.count, SEPARATORS)))
     sniffer = csv.Sniffer()
-    sniffer.preferred = list("\t;|, ")
-    for_sniffing = ranked[len(ranked) * 2 // 3 :][:2]
-    try:
-        return sniffer.sniff("\n".join(for_sniffing), "\t;|, ").delimiter
-    except csv.Error:
-        raise TableError(
-            "It has no rows of cells with the same separator between them. If it is a table, "
-            "name the separator with separator=."
-        ) from None
+    sniffer.preferred = list(SEPARATORS)
+    # The sniffer wants lines of one shape: the fuller ones, which are no titles, or just one of
+    # them, so that a faulty row is found and named later.
+    fuller = ranked[len(ranked) // 3 :]
+    for sample in (fuller, fuller[len(fuller) // 2 :][:1]):
+        with suppress(csv.Error):
+            return sniffer.sniff("\n".join(sample), SEPARATORS).delimiter
+    raise TableError("It has no rows of separated cells. If it is a table, set separator=.")
 
 
 def text_rows(path: Path, options: Options) -> tuple[Iterator[Row], str]:
@@ -114,9 +114,14 @@ def parquet_pieces(path: Path) -> tuple[list[str], Iterator[pd.DataFrame]]:
         return TableError(f"It is not a readable Parquet file ({error}). Export it again.")
 
     try:
-        names = parquet.read_schema(path).names
+        schema = parquet.read_schema(path)
     except pyarrow.ArrowException as error:
         raise unreadable(error) from None
+
+    # pandas stores its index last, where a CSV file has it first.
+    index = (schema.pandas_metadata or {}).get("index_columns", [])
+    order = sorted(range(len(schema)), key=lambda column: schema.field(column).name not in index)
+    names = [schema.field(column).name for column in order]
 
     def pieces() -> Iterator[pd.DataFrame]:
         start = 1
@@ -125,7 +130,7 @@ def parquet_pieces(path: Path) -> tuple[list[str], Iterator[pd.DataFrame]]:
                 # Numbers take an eighth of the memory of text.
                 size = 1 + 4 * CELLS_A_PIECE // max(len(names), 1)
                 for batch in file.iter_batches(size, use_threads=False):
-                    piece = batch.to_pandas(ignore_metadata=True, use_threads=False)
+                    piece = batch.select(order).to_pandas(ignore_metadata=True, use_threads=False)
                     piece.index = pd.RangeIndex(start, start + len(piece))
                     piece.columns = pd.RangeIndex(len(names))
                     start += len(piece)

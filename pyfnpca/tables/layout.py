@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from .options import Options, TableError
-from .spelling import as_text, is_number, time_kind, to_number, undo_r_name
+from .spelling import MISSING, as_text, is_number, time_kind, to_number, undo_r_name
 from .table import ID_NAMES, TIME_NAMES, VALUE_NAMES, Table, key
 
 
@@ -40,7 +40,9 @@ def find_layout(table: Table, options: Options) -> Layout:
 
 
 def has_numbers(table: Table, column: int) -> bool:
-    return any(is_number(as_text(cell)) for cell in table.first[column].iloc[:200])
+    """Whether most of the column's leading cells, the missing ones aside, are numbers."""
+    texts = map(as_text, table.first[column].iloc[:200])
+    return sum(1 if is_number(text) else -1 for text in texts if text.lower() not in MISSING) > 0
 
 
 def _listed(names: Sequence[str]) -> str:
@@ -156,6 +158,8 @@ def _value_column(table: Table, id: int, t: int) -> int:
         return usual
     others = [c for c, name in enumerate(names) if name and c not in (id, t)]
     numeric = [column for column in others if has_numbers(table, column)]
+    if len(others) == 1:
+        return others[0]
     if len(numeric) != 1:
         raise TableError(
             f"It has {len(numeric) or 'no'} columns of numbers besides {names[id]!r} and "

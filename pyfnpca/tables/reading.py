@@ -14,7 +14,7 @@ import pandas as pd
 from ..values.arrays import Array, whole_number
 from ..values.limits import MAX_POINTS_A_CURVE
 from ..values.observations import Observations
-from ..values.times import as_dates
+from ..values.times import as_dates, as_domain
 from .layout import Layout, find_layout, has_numbers
 from .options import Options, TableError
 from .spelling import MISSING, as_text, decimal_mark, to_numbers, to_times, undo_r_name
@@ -64,15 +64,21 @@ def read_curves(
     return join(list(read_pieces(path, Options(**options))))
 
 
-def read_pieces(path: str | os.PathLike[str], options: Options) -> Iterator[Observations]:
-    """A wide table's curves in pieces of bounded size. Other layouts come as one piece."""
-    path = Path(path)
+def read_pieces(
+    path: str | os.PathLike[str], options: Options, usual_times: Array | None = None
+) -> Iterator[Observations]:
+    """A wide table's curves in pieces of bounded size. Other layouts come as one piece.
+
+    A wide table whose header holds no times is at `usual_times`, if given.
+    """
+    path = Path(path).expanduser()
     try:
         table = open_table(path, options)
         layout = find_layout(table, options)
         decimal = options.decimal or _decimal(table, layout)
         if layout.kind == "wide":
-            yield from _wide(table, layout, decimal, options)
+            times = _header_times(table, layout, decimal, options, usual_times)
+            yield from _wide(table, layout, decimal, times, options.domain)
         else:
             yield _by_measurement(table, layout, decimal, options)
     except ValueError as error:
@@ -115,17 +121,36 @@ def _refuse_summary(label: str, row: int) -> None:
         )
 
 
-def _wide(table: Table, layout: Layout, decimal: str, options: Options) -> Iterator[Observations]:
-    names, columns = table.names, layout.values
+def _header_times(
+    table: Table, layout: Layout, decimal: str, options: Options, usual_times: Array | None
+) -> Any:
+    columns = layout.values
     whole_number(len(columns), "The number of points a curve", 1, MAX_POINTS_A_CURVE)
-    times: Any = np.linspace(0, 1, len(columns))
     if layout.timed:
-        labels = [undo_r_name(names[column]) for column in columns]
+        labels = [undo_r_name(table.names[column]) for column in columns]
         # R writes points in these names whatever the file's decimal mark.
-        mark = decimal if labels[0] == names[columns[0]] else "."
-        times = to_times(
+        mark = decimal if labels[0] == table.names[columns[0]] else "."
+        return to_times(
             labels, mark, options.day_first, lambda i: f"The header, column {columns[i] + 1}"
         )
+    if usual_times is not None:
+        if len(usual_times) != len(columns):
+            raise TableError(
+                f"Its header holds no times, so it needs the model's {len(usual_times)} columns "
+                f"of values, but has {len(columns)}. Put the times in the header."
+            )
+        return usual_times
+    if options.domain is None:
+        warnings.warn("The header holds no times, so they are spread over [0, 1].", stacklevel=4)
+    return np.linspace(
+        *as_domain((0, 1) if options.domain is None else options.domain), len(columns)
+    )
+
+
+def _wide(
+    table: Table, layout: Layout, decimal: str, times: Any, domain: Any
+) -> Iterator[Observations]:
+    names, columns = table.names, layout.values
     unused = sorted(set(range(len(names))) - {layout.id, *columns})
     if left_out := [names[c] for c in unused if names[c] and has_numbers(table, c)]:
         warnings.warn(f"Columns that are not times were left out: {left_out}.", stacklevel=4)
@@ -137,7 +162,7 @@ def _wide(table: Table, layout: Layout, decimal: str, options: Options) -> Itera
         else:
             ids = _ids(piece[layout.id], names[layout.id])
         count += len(piece)
-        yield Observations(values, times, ids, options.domain)
+        yield Observations(values, times, ids, domain)
     _refuse_summary(ids[-1], piece.index[-1])
 
 

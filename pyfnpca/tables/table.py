@@ -80,7 +80,8 @@ def _split_header(rows: Iterator[Row], options: Options) -> tuple[list[str], Ite
     names, body = leading[start][1], leading[start + 1 :]
     if options.header_row == 0 or (not options.header_row and _is_data(leading[start:], options)):
         width = max(len(row) for _, row in leading[start:])
-        return [f"V{column + 1}" for column in range(width)], chain(leading[start:], rows)
+        ids = ["id"] if to_number(names[0].replace(",", "."), ".") is None else []
+        return ids + [f"V{k + 1}" for k in range(width - len(ids))], chain(leading[start:], rows)
     while not names[-1].strip():
         names = names[:-1]
     # R's write.table leaves out the cell above the row names.

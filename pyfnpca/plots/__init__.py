@@ -1,0 +1,24 @@
+"""Plots, in the data's units.
+
+Every function takes `ax`: axes to draw on (one for each panel), an empty `Figure` to size and
+divide, or None for a new pyplot figure. It returns the axes: one, or an array for several panels.
+Several variables get a row of panels each.
+"""
+
+from .components import bands, eigenvalues, harmonics, modes, perturbations
+from .diagnostics import comparison, loss, outliers
+from .subjects import curves, reconstructions, scores
+
+__all__ = [
+    "bands",
+    "comparison",
+    "curves",
+    "eigenvalues",
+    "harmonics",
+    "loss",
+    "modes",
+    "outliers",
+    "perturbations",
+    "reconstructions",
+    "scores",
+]

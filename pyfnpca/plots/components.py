@@ -1,0 +1,189 @@
+"""Plots of what a model found: harmonics, eigenvalues and modes of variation."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.ticker import MaxNLocator
+from sklearn.utils.validation import check_is_fitted
+
+from ..linear.estimator import CurveEstimator
+from ..linear.fpca import FPCA
+from ..values.arrays import whole_number
+from .canvas import BLUE, COLOURS, GREY, RED, drawn, grid, label_axes, legend, on_axis, panels
+
+MOST_COMPONENTS = 6
+MODE_PERCENTILES = (5, 25, 50, 75, 95)
+
+
+def _linear(model: Any) -> FPCA:
+    check_is_fitted(model)
+    linear = getattr(model, "linear_", model)
+    if not isinstance(linear, FPCA):
+        raise TypeError(f"{type(model).__name__} has no harmonics. Plot its modes instead.")
+    return linear
+
+
+def _components(model: CurveEstimator, components: Any) -> list[int]:
+    check_is_fitted(model)
+    if components is None:
+        return list(range(min(model.n_components_, MOST_COMPONENTS)))
+    last = model.n_components_ - 1
+    return [whole_number(k, "component", 0, last) for k in np.atleast_1d(components)]
+
+
+def _n_variables(model: CurveEstimator) -> int:
+    return int(np.prod(model.variable_shape_))
+
+
+def _title(model: FPCA, component: int) -> str:
+    return f"PC{component + 1} ({model.explained_variance_ratio_[component]:.1%})"
+
+
+def harmonics(model: Any, components: Any = None, *, ax: Any = None) -> Any:
+    """The harmonics of an `FPCA`, or of the linear fit inside a `NonlinearFPCA`.
+
+    Args:
+        model: The fitted model.
+        components: Which ones, from 0; the first six unless given.
+        ax: One axes for each variable.
+    """
+    model = _linear(model)
+    chosen, t = _components(model, components), grid(model.domain_)
+    values = np.atleast_3d(model.harmonics_(t))
+    axes = panels(ax, 1, _n_variables(model))
+    for variable, (one,) in enumerate(axes):
+        one.axhline(0, color=GREY, linewidth=0.6)
+        lines = [
+            one.plot(on_axis(t, model.dated_), values[k, :, variable], color=COLOURS[k % 6])[0]
+            for k in chosen
+        ]
+    legend(axes[0, 0], lines, [_title(model, k) for k in chosen])
+    names = [f"Harmonic: {name}" for name in model.variables_ or range(1, len(axes) + 1)]
+    label_axes(axes, names if len(axes) > 1 else ["Harmonic"], model.dated_)
+    return drawn(axes)
+
+
+def perturbations(model: Any, components: Any = None, *, size: float = 1, ax: Any = None) -> Any:
+    """The mean plus and minus each harmonic, as fda's `plot.pca.fd` draws it.
+
+    Args:
+        model: A fitted `FPCA` or `NonlinearFPCA`.
+        components: Which ones, from 0; the first six unless given.
+        size: The multiple of each harmonic, in standard deviations of its scores.
+        ax: One axes for each component and variable.
+    """
+    model = _linear(model)
+    chosen, t = _components(model, components), grid(model.domain_)
+    x, mean = on_axis(t, model.dated_), np.atleast_3d(model.mean_(t))[0]
+    shifts = np.atleast_3d(model.harmonics_(t)) * size * model.scores_.std(axis=0)[:, None, None]
+    axes = panels(ax, len(chosen), _n_variables(model))
+    for (variable, panel), one in np.ndenumerate(axes):
+        centre, shift = mean[:, variable], shifts[chosen[panel], :, variable]
+        lines = one.plot(x, centre, color="black")
+        for sign, marker, colour in ((1, "+", RED), (-1, "_", BLUE)):
+            style = {"marker": marker, "markevery": 16, "color": colour, "linewidth": 0.6}
+            lines += one.plot(x, centre + sign * shift, **style)
+        one.set_title(_title(model, chosen[panel]), fontsize="medium")
+    legend(axes[0, 0], lines, ["mean", f"+{size:g} sd", f"\u2212{size:g} sd"])
+    label_axes(axes, model.variables_, model.dated_)
+    return drawn(axes)
+
+
+def modes(
+    model: CurveEstimator,
+    components: Any = None,
+    *,
+    percentiles: Sequence[float] = MODE_PERCENTILES,
+    ax: Any = None,
+) -> Any:
+    """The curves along each score, with the other scores at their means.
+
+    Args:
+        model: Any fitted model.
+        components: Which ones, from 0; the first six unless given.
+        percentiles: Where among the training scores to draw a curve.
+        ax: One axes for each component and variable.
+    """
+    chosen, t = _components(model, components), grid(model.domain_)
+    axes = panels(ax, len(chosen), _n_variables(model))
+    colours = colormaps["viridis"](np.linspace(0, 0.9, len(percentiles)))
+    for component, column in zip(chosen, axes.T, strict=True):
+        scores = np.tile(model.scores_.mean(axis=0), (len(percentiles), 1))
+        scores[:, component] = np.percentile(model.scores_[:, component], percentiles)
+        values = np.atleast_3d(model.inverse_transform(scores, t))
+        for variable, one in enumerate(column):
+            lines = one.plot(on_axis(t, model.dated_), values[..., variable].T)
+            for line, colour in zip(lines, colours, strict=True):
+                line.set_color(colour)
+            one.set_title(f"Score {component + 1}", fontsize="medium")
+    legend(axes[0, 0], lines, [f"{percentile:g}%" for percentile in percentiles])
+    label_axes(axes, model.variables_, model.dated_)
+    return drawn(axes)
+
+
+def eigenvalues(model: Any, bootstrap: Any = None, *, count: int = 10, ax: Any = None) -> Any:
+    """The leading eigenvalues on a log scale, with their shares. Those of the model are filled.
+
+    Args:
+        model: A fitted `FPCA` or `NonlinearFPCA`.
+        bootstrap: The result of `bootstrap`, to draw its intervals.
+        count: How many eigenvalues to show, if the model has fewer components.
+        ax: One axes.
+    """
+    model = _linear(model)
+    spectrum, kept = model.eigenvalues_, model.n_components_
+    values = spectrum[: max(kept, min(count, np.sum(spectrum > 1e-9 * spectrum[0])))]
+    ranks = np.arange(1, len(values) + 1)
+    one = panels(ax, height=3.4).item()
+    one.semilogy(ranks, values, "o-", color=BLUE, markerfacecolor="white", linewidth=0.8)
+    one.plot(ranks[:kept], values[:kept], "o", color=BLUE)
+    if bootstrap is not None:
+        one.vlines(ranks[:kept], bootstrap.eigenvalues.lower, bootstrap.eigenvalues.upper, BLUE)
+    for rank, value in zip(ranks[:12], values, strict=False):
+        if (share := value / spectrum.sum()) >= 0.0005:
+            one.annotate(
+                f"{share:.1%}", (rank, value), (6, 4), textcoords="offset points", fontsize="small"
+            )
+    one.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    one.margins(0.09)
+    one.set(xlabel="Component", ylabel="Eigenvalue")
+    return one
+
+
+def bands(model: Any, bootstrap: Any, components: Any = None, *, ax: Any = None) -> Any:
+    """The mean and each harmonic, inside their pointwise and simultaneous bootstrap bands.
+
+    Args:
+        model: The fitted `FPCA` or `NonlinearFPCA`.
+        bootstrap: The result of `bootstrap` for it.
+        components: Which harmonics, from 0; the first six unless given.
+        ax: For each variable, one axes for the mean and one for each component.
+    """
+    model = _linear(model)
+    chosen, x = _components(model, components), on_axis(bootstrap.t, model.dated_)
+    axes = panels(ax, 1 + len(chosen), _n_variables(model))
+    # Each is estimate, lower, upper x panel x time x variable.
+    pointwise, simultaneous = (
+        np.concatenate([np.array(mean)[:, None], np.array(each)[:, chosen]], axis=1).reshape(
+            3, 1 + len(chosen), len(x), -1
+        )
+        for mean, each in (
+            (bootstrap.mean, bootstrap.harmonics),
+            (bootstrap.mean_simultaneous, bootstrap.harmonics_simultaneous),
+        )
+    )
+    for (variable, panel), one in np.ndenumerate(axes):
+        fills = [
+            one.fill_between(x, *band[1:, panel, :, variable], color=BLUE, alpha=alpha, linewidth=0)
+            for band, alpha in ((pointwise, 0.35), (simultaneous, 0.15))
+        ]
+        one.plot(x, pointwise[0, panel, :, variable], color=BLUE)
+        one.set_title(_title(model, chosen[panel - 1]) if panel else "Mean", fontsize="medium")
+        if panel:
+            one.axhline(0, color=GREY, linewidth=0.6)
+    kinds = ("pointwise", "simultaneous")
+    legend(axes[0, 0], fills, [f"{100 * bootstrap.level:g}% {kind}" for kind in kinds])
+    label_axes(axes, model.variables_, model.dated_)
+    return drawn(axes)

@@ -1,0 +1,220 @@
+"""Plots of single subjects: their curves, their scores and their reconstructions."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib import colormaps
+from matplotlib.collections import LineCollection
+from matplotlib.lines import Line2D
+from sklearn.utils.validation import check_is_fitted
+
+from ..linear.estimator import CurveEstimator
+from ..values.arrays import Array, Indices, whole_number
+from ..values.curves import Curves
+from ..values.inputs import Data, as_data
+from .canvas import (
+    BLUE,
+    COLOURS,
+    GREY,
+    PLAIN,
+    RED,
+    drawn,
+    grid,
+    label_axes,
+    label_points,
+    legend,
+    on_axis,
+    panels,
+    shown,
+)
+
+# Past these counts a plot shows no more, and only gets slower and larger.
+MOST_DRAWN_POINTS = 20_000
+MOST_VECTOR_POINTS = 2_000
+MOST_RECONSTRUCTIONS = 12
+ALL_LABELLED = 50
+
+
+def _spread(count: int, most: int) -> Indices:
+    """At most `most` positions, always the same ones."""
+    return np.sort(np.random.default_rng(0).choice(count, min(count, most), replace=False))
+
+
+def _series(data: Data) -> list[tuple[Array, Array]]:
+    """Each curve's times, and its times x variables values. NaN marks a gap in a shared grid."""
+    if isinstance(data, Curves):
+        t = grid(data.domain)
+        return [(t, values) for values in np.atleast_3d(data(t))]
+    if data.is_ragged:
+        pairs = zip(data.t, data.values, strict=True)
+        return [(t, values.reshape(len(t), data.n_variables)) for t, values in pairs]
+    data = data.sorted()
+    return [(data.t, values) for values in np.atleast_3d(data.values)]
+
+
+def _group_colours(groups: Any, count: int, ax: Any, rows: Indices) -> list[Any]:
+    """The colour of each of `rows`. Draws the legend."""
+    codes, names = pd.factorize(pd.Series(list(groups)), sort=True, use_na_sentinel=False)
+    if len(codes) != count or len(names) > 20:
+        raise ValueError(
+            f"groups must name one of at most 20 groups for each of the {count} curves, but has "
+            f"{len(codes)} items in {len(names)} groups."
+        )
+    palette = COLOURS if len(names) <= len(COLOURS) else colormaps["tab20"](np.arange(20))
+    keys = [Line2D([], [], color=palette[k], marker="o") for k in range(len(names))]
+    legend(ax, keys, list(names))
+    return [palette[code] for code in codes[rows]]
+
+
+def curves(data: Any, *, groups: Any = None, max_curves: int = 500, ax: Any = None) -> Any:
+    """The data: `Observations`, `Curves`, a matrix or a wide DataFrame.
+
+    Args:
+        data: The curves. Lines break at gaps, and sparse measurements are drawn as dots.
+        groups: A label for each curve, to colour by. Up to six curves are coloured by id.
+        max_curves: Of more curves than this, a random sample is drawn, and the plot says so.
+        ax: One axes for each variable.
+    """
+    data = as_data(data)
+    rows = _spread(len(data), whole_number(max_curves, "max_curves"))
+    series, dated = _series(data[rows]), getattr(data, "dated", False)
+    axes = panels(ax, 1, data.n_variables)
+    groups = data.ids if groups is None and 1 < len(data) <= len(COLOURS) else groups
+    colours = [BLUE] * len(rows)
+    if groups is not None:
+        colours = _group_colours(groups, len(data), axes[0, 0], rows)
+    style = {
+        "alpha": float(np.clip(4 / np.sqrt(max(len(rows), 1)), 0.2, 1)),
+        "rasterized": sum(len(t) for t, _ in series) > MOST_VECTOR_POINTS,
+    }
+    for variable, (one,) in enumerate(axes):
+        lines = [np.column_stack([on_axis(t, dated), y[:, variable]]) for t, y in series]
+        if getattr(data, "is_ragged", False):
+            lines = [line[~np.isnan(line[:, 1])] for line in lines]
+        one.add_collection(LineCollection(lines, colors=colours, linewidths=0.9, **style))
+        dots = [line[_needs_dot(line[:, 1])] for line in lines]
+        dot_colours = [colour for colour, own in zip(colours, dots, strict=True) for _ in own]
+        one.scatter(*np.concatenate(dots).T, s=7, color=dot_colours, linewidths=0, **style)
+        one.autoscale_view()
+    if len(rows) < len(data):
+        note = f"{len(rows):,} of {len(data):,} curves"
+        axes[0, -1].set_title(note, loc="right", fontsize="small", color=GREY)
+    label_axes(axes, data.variables, dated)
+    return drawn(axes)
+
+
+def _needs_dot(values: Array) -> Any:
+    """Every point of a sparse curve, and any other that no line would reach."""
+    seen = ~np.isnan(values)
+    padded = np.pad(seen, 1)
+    return seen if seen.sum() <= 16 else seen & ~padded[:-2] & ~padded[2:]
+
+
+def scores(
+    model: CurveEstimator,
+    X: Any = None,
+    components: tuple[int, int] | None = None,
+    *,
+    groups: Any = None,
+    n_labels: int | None = None,
+    ax: Any = None,
+) -> Any:
+    """One score against another, labelled by id. A single score is drawn against its rank.
+
+    Args:
+        model: Any fitted model.
+        X: The curves to score; the training curves unless given.
+        components: The two scores, from 0; the first two unless given.
+        groups: A label for each curve, to colour by.
+        n_labels: How many curves to label, the outermost first; all of up to 50, else 12.
+        ax: One axes.
+    """
+    check_is_fitted(model)
+    values = model.scores_ if X is None else model.transform(X)
+    ids = model.ids_ if X is None else as_data(X).ids
+    if components is None and model.n_components_ == 1:
+        points = np.column_stack([values[:, 0].argsort().argsort() + 1, values[:, 0]])
+        names = ["Rank", "Score 1"]
+    else:
+        last = model.n_components_ - 1
+        first, second = (whole_number(k, "component", 0, last) for k in components or (0, 1))
+        points, names = values[:, [first, second]], [f"Score {first + 1}", f"Score {second + 1}"]
+    if n_labels is None:
+        n_labels = len(points) if len(points) <= ALL_LABELLED else 12
+    labelled = _outermost(points, whole_number(n_labels, "n_labels", 0))
+    rows = np.union1d(_spread(len(points), MOST_DRAWN_POINTS), labelled)
+    one = panels(ax, height=5.5).item()
+    one.scatter(
+        *points[rows].T,
+        color=BLUE if groups is None else _group_colours(groups, len(points), one, rows),
+        s=np.clip(300 / np.sqrt(len(rows)), 3, 24),
+        alpha=1 if len(rows) <= ALL_LABELLED else 0.6,
+        linewidths=0,
+        rasterized=len(rows) > MOST_VECTOR_POINTS,
+    )
+    if len(labelled) < len(points):
+        one.scatter(
+            *points[labelled].T, s=26, facecolors="none", edgecolors="black", linewidths=0.6
+        )
+    one.set(xlabel=names[0], ylabel=names[1])
+    label_points(one, points[labelled], ids[labelled].tolist())
+    return one
+
+
+def _outermost(points: Array, count: int) -> Indices:
+    """Points far from the centre and from each other, so that their labels have room."""
+    scaled = (points - points.mean(axis=0)) / np.where(np.ptp(points, 0), np.ptp(points, 0), 1)
+    distance = np.linalg.norm(scaled, axis=1)
+    chosen = np.empty(min(count, len(points)), dtype=np.intp)
+    for place in range(len(chosen)):
+        chosen[place] = row = distance.argmax()
+        distance = np.minimum(distance, 2 * np.linalg.norm(scaled - scaled[row], axis=1))
+        distance[row] = -1
+    return chosen
+
+
+def reconstructions(
+    model: CurveEstimator,
+    X: Any,
+    *,
+    beside: CurveEstimator | None = None,
+    bands: Any = None,
+    ax: Any = None,
+) -> Any:
+    """Reconstructions over the data, a panel for each of the first 12 curves.
+
+    Args:
+        model: Any fitted model.
+        X: The curves. Index them to choose which, as in `data[["Resolute", "Halifax"]]`.
+        beside: A second model, to draw dashed.
+        bands: The result of `model.prediction_bands(X)`, to shade.
+        ax: One axes for each curve and variable.
+    """
+    check_is_fitted(model)
+    data = model._new_data(X)
+    if bands is not None and not np.array_equal(bands.ids, data.ids):
+        raise ValueError("bands belong to other curves. Pass model.prediction_bands of the same X.")
+    data, t = data[:MOST_RECONSTRUCTIONS], grid(model.domain_)
+    models = [model] if beside is None else [model, beside]
+    fits = [np.atleast_3d(each.reconstruct(data, t)) for each in models]
+    series = _series(data)
+    axes = panels(ax, len(data), data.n_variables)
+    for (variable, row), one in np.ndenumerate(axes):
+        times, values = series[row]
+        size = 5 if np.isfinite(values[:, variable]).sum() < 40 else 2.5
+        keys = one.plot(
+            on_axis(times, model.dated_), values[:, variable], "o", color=GREY, ms=size, mew=0
+        )
+        keys[0].set_rasterized(len(times) > 100)
+        for fit, style, colour in zip(fits, ("-", "--"), (BLUE, RED), strict=False):
+            keys += one.plot(on_axis(t, model.dated_), fit[row, :, variable], style, color=colour)
+        if bands is not None:
+            ends = (np.atleast_3d(end)[row, :, variable] for end in (bands.lower, bands.upper))
+            x = on_axis(bands.t, model.dated_)
+            keys.append(one.fill_between(x, *ends, color=BLUE, alpha=0.15, linewidth=0))
+        one.set_title(shown(data.ids[row]), fontsize="medium", **PLAIN)
+    names = ["data", *(type(each).__name__ for each in models)]
+    legend(axes[0, 0], keys, names if bands is None else [*names, f"{100 * bands.level:g}% band"])
+    label_axes(axes, model.variables_, model.dated_)
+    return drawn(axes)
