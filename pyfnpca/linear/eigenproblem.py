@@ -1,15 +1,23 @@
 """The penalised eigenproblem with fda's conventions, on variables stacked one after the other."""
 
+from functools import lru_cache
+
 import numpy as np
 from scipy import linalg
 
 from ..smoothing.least_squares import condition
-from ..values.arrays import Array
+from ..values.arrays import Array, read_only
 from ..values.basis import Basis
 from ..values.operators import Operator
 
 # Past this, a basis's Gram matrix is singular to rounding.
 _MAX_BASIS_CONDITION = 1e8
+
+
+@lru_cache(maxsize=4)
+def gram(basis: Basis, other: Basis) -> Array:
+    """`basis.gram(other)`, remembered, since every piece of the data needs it."""
+    return read_only(basis.gram(None if other == basis else other))
 
 
 def metric_root(basis: Basis, lam: float = 0, penalty: Operator | int | None = None) -> Array:
@@ -25,26 +33,25 @@ def metric_root(basis: Basis, lam: float = 0, penalty: Operator | int | None = N
     return root * np.sign(np.diag(root))[:, None]
 
 
-def solve_eigenproblem(
-    covariance: Array, cross_gram: Array, root: Array, weights: Array
-) -> tuple[Array, Array]:
-    """All eigenvalues in falling order, and the harmonics' coefficients as rows.
+def whitening(cross_gram: Array, root: Array, weights: Array) -> tuple[Array, Array]:
+    """Matrices from the data's coefficients to plain coordinates, and on to the harmonics'.
 
     `cross_gram` is harmonic basis x data basis, `root` is from `metric_root`, and `weights` has
     each variable's weight in the inner product.
     """
-    whiten = np.kron(
-        np.diag(np.sqrt(weights)), linalg.solve_triangular(root, cross_gram, trans="T")
-    )
+    forward = linalg.solve_triangular(root, cross_gram, trans="T")
+    back = linalg.solve_triangular(root, np.eye(len(root)))
+    return np.kron(np.diag(weights**0.5), forward), np.kron(np.diag(weights**-0.5), back)
+
+
+def solve_eigenproblem(
+    covariance: Array, cross_gram: Array, root: Array, weights: Array
+) -> tuple[Array, Array]:
+    """All eigenvalues in falling order, and the harmonics' coefficients as rows."""
+    whiten, back = whitening(cross_gram, root, weights)
     values, vectors = np.linalg.eigh(whiten @ covariance @ whiten.T)
     values, vectors = values[::-1].clip(0), vectors[:, ::-1]
-    vectors = vectors * np.where(vectors.sum(axis=0) < 0, -1, 1)
-    blocks = np.split(vectors, len(weights))
-    harmonics = [
-        linalg.solve_triangular(root, block) / np.sqrt(weight)
-        for block, weight in zip(blocks, weights, strict=True)
-    ]
-    return values, np.vstack(harmonics).T
+    return values, (back @ (vectors * np.where(vectors.sum(axis=0) < 0, -1, 1))).T
 
 
 def numerical_rank(eigenvalues: Array, squared_level: float) -> int:

@@ -1,23 +1,35 @@
 """What the three estimators share: the way data come in, and all that follows from a decoder."""
 
 import copy
+import math
 import os
 from abc import ABC, abstractmethod
-from typing import Any, Self
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, ClassVar, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from ..values.archive import write_archive
-from ..values.arrays import Array, finite_array, whole_number
+from ..values.arrays import Array, finite_array, share, whole_number
+from ..values.basis import Basis
 from ..values.curves import Curves
 from ..values.inputs import Data, as_data, split_matrix
 from ..values.observations import Observations, Points
 from ..values.operators import Operator
+from ..values.pieces import Pieces, Sample, as_pieces, relabel
 from ..values.records import Recordable, to_record
 from ..values.times import as_times, clip_to_domain
+from .bands import Bands, prediction_bands
+from .calibration import Fold, calibration_folds, cross_fit
+from .mixed_model import MixedModel
+from .outliers import find_outliers
 
+# The most curves and values in `sample_`.
+SAMPLE_BOUNDS = 2_000, 1_000_000
 DEFAULT_GRID_SIZE = 101
 HIDDEN_FOLDS = 5
 
@@ -27,19 +39,26 @@ class CurveEstimator(
 ):
     """The interface of `FPCA`, `NonlinearFPCA` and `NFunNN`.
 
-    `X` is `Observations`, `Curves`, a matrix with one row a curve, or a wide DataFrame.
+    `X` is `Observations`, `Curves`, a matrix with one row a curve, or a wide DataFrame. Data larger
+    than memory come as a memory-mapped array, a Dask array or `Pieces`.
 
     Attributes:
         scores_: n x K scores of the training curves.
         ids_: Their ids.
         n_components_: K.
+        n_curves_: The number of training curves.
+        sample_: At most 2,000 of them, labelled by row number, which calibrate bands and outliers.
         variance_explained_: 1 - SSE/SST of the reconstructed training curves.
         domain_: The interval on which the model is defined.
         t_: The times of the output unless others are asked for: the training times, or 101
             equally spaced ones after a fit on `Curves` or on irregular times.
     """
 
+    # `_fit` sees at most this many curves; the others are only scored.
+    _max_training_curves: ClassVar[float] = math.inf
+
     t: Any
+    sample_: Data | None
     scores_: Array
     n_components_: int
     variance_explained_: float
@@ -71,13 +90,29 @@ class CurveEstimator(
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Fit the model; `y` is ignored. A fit that fails or is interrupted changes nothing."""
-        fitted = copy.copy(self)
-        for name in self._state():
-            delattr(fitted, name)
-        fitted._fit(fitted._training_data(X))
-        vars(self).clear()
-        vars(self).update(vars(fitted))
+        with self._draft() as draft:
+            for name in draft._state():
+                delattr(draft, name)
+            pieces = as_pieces(X, draft._training_data)
+            draft._describe(pieces.draw(*SAMPLE_BOUNDS))
+            draft._fit_pieces(pieces)
         return self
+
+    @contextmanager
+    def _draft(self) -> Iterator[Self]:
+        """A copy to work on, which replaces this model only if the work ends well."""
+        draft = copy.copy(self)
+        vars(draft).pop("_folds", None)
+        yield draft
+        vars(self).clear()
+        vars(self).update(vars(draft))
+
+    def _fit_pieces(self, pieces: Pieces) -> None:
+        sample = pieces.draw(self._max_training_curves).data
+        self.ids_ = sample.ids
+        self._fit(sample)
+        if len(sample) < self.n_curves_:
+            self.ids_, self.scores_ = gather(pieces, self._transform)
 
     def fit_transform(self, X: Any, y: Any = None) -> Array:
         """Fit the model and return the training curves' scores."""
@@ -85,17 +120,20 @@ class CurveEstimator(
 
     def transform(self, X: Any) -> Array:
         """The n x K scores of curves measured at any times in the domain."""
-        return self._transform(self._new_data(X))
+        return self._for_each_curve(X, self._transform)
 
     def inverse_transform(self, scores: Any, t: Any = None, deriv: int | Operator = 0) -> Array:
         """The n x len(t) (x p) values, or derivatives, of the curves with these scores."""
-        scores = self._checked_scores(scores)
+        return self._decode(self._checked_scores(scores), self._times(t), deriv)
+
+    def _times(self, t: Any) -> Array:
+        check_is_fitted(self)
         times = self.t_ if t is None else as_times(t)
-        return self._decode(scores, clip_to_domain(times, self.domain_, dated=self.dated_), deriv)
+        return clip_to_domain(times, self.domain_, dated=self.dated_)
 
     def reconstruct(self, X: Any, t: Any = None, deriv: int | Operator = 0) -> Array:
         """`inverse_transform` of the scores of X. It completes partial curves."""
-        return self.inverse_transform(self._transform(self._new_data(X)), t, deriv)
+        return self.inverse_transform(self._for_each_curve(X, self._transform), t, deriv)
 
     def to_curves(self, scores: Any) -> Curves:
         """The curves with these scores."""
@@ -106,18 +144,41 @@ class CurveEstimator(
         check_is_fitted(self)
         component = whole_number(component, "component", 0, self.n_components_ - 1)
         steps = np.atleast_1d(finite_array(steps, "steps"))
-        scores = np.tile(self.scores_.mean(axis=0), (len(steps), 1))
-        scores[:, component] += steps * self.scores_[:, component].std()
+        mean, deviations = self._score_spread()
+        scores = np.tile(mean, (len(steps), 1))
+        scores[:, component] += steps * deviations[component]
         curves = self._to_curves(scores)
         ids = [f"{step:+g} sd" if step else "0" for step in steps]
         return Curves(curves.basis, curves.coefs, ids, curves.variables)
 
+    def _score_spread(self) -> tuple[Array, Array]:
+        return self.scores_.mean(axis=0), self.scores_.std(axis=0)
+
     def residuals(self, X: Any) -> Array:
         """Each curve's root mean squared distance from its reconstruction, at its own points."""
-        data = self._new_data(X)
-        points = self._observed(data).points()
-        errors = points.values - self._decode_points(self._transform(data), points)
-        return np.sqrt(_mean_square_by_curve(errors, points, len(data)))
+        return self._for_each_curve(X, lambda data: self._residuals(data, self._transform(data)))
+
+    def _residuals(self, data: Data, scores: Array) -> Array:
+        data = self._observed(data)
+        if data.is_complete:
+            return np.sqrt(self._squared_errors(data, scores) / data.values[0].size)
+        points = data.points()
+        errors = points.values - self._decode_at(scores, points)
+        return np.sqrt(points.mean_square(errors, len(data)))
+
+    def _squared_errors(self, complete: Observations, scores: Array) -> Array:
+        decoded = self._decode(scores, complete.t, 0).reshape(len(scores), -1)
+        errors = complete.values.reshape(decoded.shape) - decoded
+        return np.einsum("it,it->i", errors, errors)
+
+    def _decode_at(self, scores: Array, points: Points) -> Array:
+        """`_decode_points`, by way of one grid where the curves share most of their times."""
+        grid, place = np.unique(points.t, return_inverse=True)
+        if not len(grid):
+            return points.values
+        if len(scores) * len(grid) > 20 * len(place):
+            return self._decode_points(scores, points)
+        return np.atleast_3d(self._decode(scores, grid, 0))[points.curve, place]
 
     def hidden_errors(self, X: Any) -> Array:
         """Each curve's mean squared error on points that its scores did not see.
@@ -125,20 +186,76 @@ class CurveEstimator(
         Every fifth point is hidden in turn and predicted from the others, so that fitting noise
         earns nothing.
         """
-        data = self._observed(self._new_data(X))
+        return self._for_each_curve(X, self._hidden_errors)
+
+    def _hidden_errors(self, data: Data) -> Array:
+        data = self._observed(data)
+        if data.is_complete and len(data.t) > 1:
+            total, folds = np.zeros(len(data)), np.arange(len(data.t)) % HIDDEN_FOLDS
+            for fold in np.unique(folds):
+                scores = self._transform(data.at_times(folds != fold))
+                total += self._squared_errors(data.at_times(folds == fold), scores)
+            return total / data.values[0].size
         points = data.points()
-        rank = np.arange(len(points.t)) - np.searchsorted(points.curve, points.curve)
-        errors = np.empty(points.values.shape)
-        for fold in range(min(HIDDEN_FOLDS, rank.max() + 1)):
-            hidden = rank % HIDDEN_FOLDS == fold
+        folds, errors = points.ranks() % HIDDEN_FOLDS, np.empty(points.values.shape)
+        for fold in np.unique(folds):
+            hidden = folds == fold
             scores = self._transform(data.hide(hidden))
-            held_out = Points(*(column[hidden] for column in points))
-            errors[hidden] = held_out.values - self._decode_points(scores, held_out)
-        return _mean_square_by_curve(errors, points, len(data))
+            errors[hidden] = points.values[hidden] - self._decode_at(scores, points.where(hidden))
+        return points.mean_square(errors, len(data))
 
     def score(self, X: Any, y: Any = None) -> float:
         """Minus the mean of `hidden_errors`: higher is better."""
         return -float(np.nanmean(self.hidden_errors(X)))
+
+    def prediction_bands(
+        self, X: Any, t: Any = None, level: float = 0.9, calibration: Any = None
+    ) -> Bands:
+        """Bands about `reconstruct(X, t)` that hold a new measurement with chance `level`.
+
+        Args:
+            X: The curves, complete or partial.
+            t: The times of the bands; the model's unless given.
+            level: The coverage at each time, on average over curves.
+            calibration: Curves that the fit never saw. Unless given, `held_out_folds` serve.
+        """
+        data, times, level = self._new_data(X), self._times(t), share(level, "level")
+        return prediction_bands(self, data, times, level, calibration_folds(self, calibration))
+
+    def outliers(
+        self, X: Any, false_alarm_rate: float = 0.01, calibration: Any = None
+    ) -> pd.DataFrame:
+        """Test each curve by its scores' distance and by its residual.
+
+        Args:
+            X: New curves, or the training curves.
+            false_alarm_rate: The chance that an ordinary curve is flagged; half for each test.
+            calibration: Ordinary curves that the fit never saw. Unless given, `held_out_folds`
+                serve, less their own gross outliers.
+
+        Returns:
+            One row a curve, by id: `score_distance`, `residual`, `score_p`, `residual_p`,
+            `by_score`, `by_residual` and `outlier`. Its `attrs` hold `false_alarm_rate`,
+            `score_cutoff` and `residual_cutoff`.
+        """
+        check_is_fitted(self)
+        rate, pieces = share(false_alarm_rate, "false_alarm_rate"), as_pieces(X, self._as_fitted)
+        folds = calibration_folds(self, calibration)
+        return find_outliers(self, pieces, rate, folds, is_clean=calibration is not None)
+
+    def held_out_folds(self) -> list[Fold]:
+        """Five (model, train, held_out): this model refitted without each fifth of `sample_`.
+
+        The first call makes the five fits, and later calls reuse them.
+        """
+        check_is_fitted(self)
+        if not hasattr(self, "_folds"):
+            self._folds = cross_fit(self)
+        return list(self._folds)
+
+    def _mixed_model(self) -> MixedModel:
+        """A linear model's own; a nonlinear model has that of its `linear_`."""
+        return getattr(self, "linear_", self).mixed_model_
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model file that `pyfnpca.load` opens."""
@@ -146,23 +263,39 @@ class CurveEstimator(
         write_archive(path, to_record(self))
 
     def _training_data(self, X: Any) -> Data:
-        basis = getattr(self, "basis", None)
+        if hasattr(self, "domain_"):
+            return self._as_fitted(X)
+        basis = getattr(self, "basis", None) or getattr(self, "harmonic_basis", None)
+        if not isinstance(basis, Basis | None):
+            raise TypeError(f"A basis must be one such as BSplineBasis, not {basis!r}.")
         data = as_data(X, self.t, basis.domain if basis else None)
-        self.ids_, self.domain_ = data.ids, data.domain
-        self.variables_, self.variable_shape_ = data.variables, data.variable_shape
+        self.domain_, self.variables_ = data.domain, data.variables
+        self.variable_shape_ = data.variable_shape
         self.t_ = np.linspace(*data.domain, DEFAULT_GRID_SIZE)
         self.dated_ = isinstance(data, Observations) and data.dated
         if isinstance(data, Curves):
-            if len(data) < 2:
-                raise ValueError(f"Fitting needs at least 2 curves, but there is {len(data)}.")
             return data
-        data.require_curves(2)
         if not data.is_ragged:
             self.t_, self.n_features_in_ = data.t, len(data.t)
         return data.sorted()
 
-    def _new_data(self, X: Any) -> Data:
+    def _describe(self, sample: Sample) -> None:
+        if isinstance(sample.data, Observations):
+            sample.data.require_curves(2)
+        elif sample.n_curves < 2:
+            raise ValueError("Fitting needs at least 2 curves, but there is 1.")
+        self.sample_, self.n_curves_ = relabel(sample.data, sample.rows), sample.n_curves
+
+    def _for_each_curve(self, X: Any, function: Callable[[Data], Array]) -> Array:
         check_is_fitted(self)
+        return np.concatenate(list(as_pieces(X, self._as_fitted).map(function)))
+
+    def _new_data(self, X: Any) -> Data:
+        """All of X in memory, checked against the model."""
+        check_is_fitted(self)
+        return as_pieces(X, self._as_fitted).draw(math.inf).data
+
+    def _as_fitted(self, X: Any) -> Data:
         if not isinstance(X, Observations | Curves):
             values, times, ids = split_matrix(X)
             if times is None and values.shape[1] != len(self.t_):
@@ -177,6 +310,9 @@ class CurveEstimator(
                 f"The model has {np.prod(self.variable_shape_):.0f} variable(s) a curve, but these "
                 f"data have {X.n_variables}. Pass the same variables in the same order."
             )
+        names, fitted_names = X.variables or (), self.variables_ or ()
+        if names != fitted_names and sorted(names) == sorted(fitted_names):
+            raise ValueError(f"The variables are {names}. Put them in the order {fitted_names}.")
         if isinstance(X, Observations):
             return X.on_domain(self.domain_).sorted()
         if not np.allclose(X.domain, self.domain_, rtol=0, atol=1e-10 * np.ptp(self.domain_)):
@@ -225,8 +361,7 @@ class CurveEstimator(
         return model
 
 
-def _mean_square_by_curve(errors: Array, points: Points, n_curves: int) -> Array:
-    """NaN for a curve with no points."""
-    totals = np.bincount(points.curve, np.nansum(errors**2, axis=1), n_curves)
-    counts = np.bincount(points.curve, np.sum(~np.isnan(errors), axis=1), n_curves)
-    return totals / np.where(counts > 0, counts, np.nan)
+def gather(pieces: Pieces, function: Callable[[Data], Array]) -> tuple[Any, Array]:
+    """The ids of all curves, and the function's rows for them."""
+    ids, rows = zip(*pieces.map(lambda piece: (piece.ids, function(piece))), strict=True)
+    return np.concatenate(ids), np.concatenate(rows)

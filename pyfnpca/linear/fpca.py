@@ -1,26 +1,36 @@
 """The linear estimator."""
 
+from functools import reduce
 from numbers import Integral, Real
-from typing import Any
+from operator import add
+from typing import Any, Self
 
 import numpy as np
 
-from ..smoothing.least_squares import smoother_matrix
-from ..smoothing.pooling import PooledCurves, choose_basis, choose_lambda
 from ..smoothing.resampling import resample
-from ..smoothing.smooth import smooth
+from ..smoothing.smooth import check_design_size
 from ..values.arrays import Array, finite_array, non_negative, whole_number
 from ..values.basis import Basis
-from ..values.curves import Curves, combine
+from ..values.curves import Curves
 from ..values.inputs import Data
+from ..values.limits import MAX_STACKED_SIZE
 from ..values.observations import Observations
 from ..values.operators import Operator
-from .eigenproblem import metric_root, numerical_rank, solve_eigenproblem, tied_neighbours
-from .estimator import CurveEstimator
+from ..values.pieces import Pieces, Sample, as_pieces, join
+from .eigenproblem import gram, metric_root, numerical_rank, solve_eigenproblem
+from .estimator import SAMPLE_BOUNDS, CurveEstimator, gather
+from .harmonic_penalty import cross_validated_lambda
+from .identification import quiet, unidentified, warn_unidentified
 from .mixed_model import MixedModel
 from .moments import Moments, stack_variables, unstack_variables
 from .rotation import VARIMAX_POINTS, varimax
+from .smoother import Smoother
 from .sparse import fit_mixed_model, sparse_basis
+
+# The most curves and values that the mixed model is fitted to. All curves enter the moments.
+_SPARSE_BOUNDS = 10_000, 1_000_000
+# With this share of the curves complete, those set the smoothing and complete the others.
+_MOSTLY_COMPLETE = 0.9
 
 
 class FPCA(CurveEstimator):
@@ -34,7 +44,8 @@ class FPCA(CurveEstimator):
             much as the mean and the components need.
         penalty: The roughness operator for smoothing; fda's default for the basis unless given.
         harmonic_basis: The basis of the harmonics; the data's unless given.
-        harmonic_lam: The weight of the roughness penalty on the harmonics.
+        harmonic_lam: The weight of the roughness penalty on the harmonics, or "cv" to choose it by
+            cross-validation.
         harmonic_penalty: Its operator.
         center: Whether to analyse deviations from the mean or the curves themselves.
         variable_weights: Each variable's weight in the inner product, or "variance" to scale each
@@ -48,10 +59,13 @@ class FPCA(CurveEstimator):
         mean_: The mean, as `Curves`.
         basis_: The basis of the smoothed curves.
         lam_: The lambda that smoothed them.
+        harmonic_lam_: The harmonics' lambda.
+        noise_variance_: The variance of a measurement about its curve, for each variable.
+        variable_scores_: With several variables, the training curves' `variable_scores`.
         variable_shares_: K x p: how each harmonic's squared norm divides among the variables.
         rotation_: The K x K rotation applied to the harmonics.
         unidentified_: Components, from 0, whose eigenvalue is too close to a neighbour's for the
-            single harmonic to mean anything. Their span is still well defined.
+            single harmonic to mean anything. A fit warns of them.
 
     Examples:
         >>> from pyfnpca import simulate_case
@@ -89,76 +103,208 @@ class FPCA(CurveEstimator):
         self.variable_weights = variable_weights
         self.rotation = rotation
 
-    def _fit(self, data: Data) -> None:
-        if isinstance(data, Observations) and not data.is_complete:
-            self.mixed_model_ = fit_mixed_model(data, self.basis or sparse_basis(data))
-            curves = self.mixed_model_.predict(data)
-            self.basis_, self.lam_, self.smoothing_t_ = curves.basis, 0.0, None
-            moments = self.mixed_model_.expected_moments(data)
-        else:
-            curves, noise_variance = self._smooth_training_curves(data)
-            moments = Moments.of(stack_variables(curves.coefs))
-            self.mixed_model_ = MixedModel.from_moments(self.basis_, moments, noise_variance)
-        self._solve(moments)
-        self.scores_ = self._transform(curves)
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Fit the model; `y` is ignored. A fit that fails or is interrupted changes nothing."""
+        self._check_settings()
+        super().fit(X)
+        vars(self).pop("_waiting", None)
+        warn_unidentified(self.unidentified_)
+        return self
 
-    def _smooth_training_curves(self, data: Data) -> tuple[Curves, Array]:
-        if isinstance(data, Curves):
-            self.basis_, self.lam_, self.smoothing_t_ = data.basis, 0.0, None
-            return data, np.zeros(data.n_variables)
-        pooled = PooledCurves.of(data.values, data.t)
-        self.basis_ = self.basis or choose_basis(pooled, data.domain)
-        if self.lam == "auto":
-            root = self.basis_.penalty_root(self.penalty)
-            self.lam_ = choose_lambda(pooled, self.basis_(data.t), root)
-        elif self.lam == "gcv":
-            self.lam_ = smooth(data, self.basis_, "gcv", self.penalty).lam
+    def partial_fit(self, X: Any, y: Any = None) -> Self:
+        """Add curves to the fit, in memory that does not grow with their total.
+
+        `scores_` and `ids_` become those of X. Defaults are chosen afresh while `sample_` holds
+        every curve so far, and then stay. The model is fitted once it has more curves than
+        components.
+        """
+        self._check_settings()
+        with self._draft() as draft, quiet():
+            waiting = vars(draft).pop("_waiting", None)
+            is_fitted = hasattr(draft, "moments_")
+            pieces = as_pieces(X, draft._as_fitted if is_fitted else draft._training_data)
+            data = pieces.draw(np.inf).data
+            if is_fitted and draft.n_curves_ > len(draft._sample().data):
+                draft._describe(draft._sample().extended(data).thinned(*SAMPLE_BOUNDS))
+                draft._update(draft.moments_ + draft._moments(data))
+            else:
+                earlier = draft._sample().data if is_fitted else waiting
+                so_far = data if earlier is None else join(earlier, data)
+                if len(so_far) <= max(draft.n_components, 1):
+                    draft._waiting = so_far
+                    return self
+                t, is_ragged = draft.t_, getattr(so_far, "is_ragged", False)
+                draft.fit(so_far)
+                draft.t_ = draft.t_ if is_ragged else t
+            draft._score(as_pieces(data, draft._as_fitted))
+            draft.is_partial_ = True
+        return self
+
+    def variable_scores(self, X: Any) -> Array:
+        """Each variable's part of the scores, n x K x p. Their sum over p is `transform(X)`."""
+        return self._for_each_curve(X, self._variable_scores)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "harmonics_")
+
+    def _check_settings(self) -> None:
+        wanted = self.n_components
+        if not isinstance(wanted, Real) or isinstance(wanted, Integral):
+            whole_number(wanted, "n_components", 1, MAX_STACKED_SIZE)
+        elif not 0 < wanted < 1:
+            raise ValueError(
+                f"n_components must be a whole number or a share between 0 and 1, not {wanted}."
+            )
+        if self.lam not in ("auto", "gcv"):
+            non_negative(self.lam, "lam", '"auto", "gcv" or ')
+        if self.harmonic_lam != "cv":
+            non_negative(self.harmonic_lam, "harmonic_lam", '"cv" or ')
+        if self.rotation not in (None, "varimax"):
+            raise ValueError(f'rotation must be None or "varimax", not {self.rotation!r}.')
+        if self.center not in (True, False):
+            raise ValueError(f"center must be True or False, not {self.center!r}.")
+        if not isinstance(self.harmonic_basis, Basis | None):
+            raise TypeError(f"harmonic_basis must be a basis, not {self.harmonic_basis!r}.")
+
+    def _fit(self, data: Data) -> None:
+        self._fit_pieces(as_pieces(data, self._as_fitted))
+
+    def _fit_pieces(self, pieces: Pieces) -> None:
+        self._choose_smoothing(pieces)
+        moments = reduce(add, pieces.map(self._moments))
+        if self.smoother_ is None:
+            self._solve(moments)
         else:
-            self.lam_ = non_negative(self.lam, "lam", '"auto", "gcv" or ')
-        self.smoothing_t_ = data.t
-        return self._smoothed(data), pooled.noise_variance
+            self._update(moments)
+        self._score(pieces)
+        self.is_partial_ = False
+
+    def _choose_smoothing(self, pieces: Pieces) -> None:
+        """Set `smoother_`, or None for sparse data, and a mixed model for any curves with gaps."""
+        sample = self._sample().data
+        own_basis = sample.basis if isinstance(sample, Curves) else self.basis
+        for basis in filter(None, [own_basis, self.harmonic_basis]):
+            size = basis.n_basis * sample.n_variables
+            whole_number(size, "n_basis times the number of variables", 1, MAX_STACKED_SIZE)
+        self.smoother_: Smoother | None = None
+        if isinstance(sample, Curves):
+            self.smoother_, noise, curves = Smoother(sample.basis), 0.0, sample
+        elif len(complete := sample.complete_curves()) >= _MOSTLY_COMPLETE * len(sample):
+            if self.basis:
+                check_design_size(complete, self.basis)
+            self.smoother_, noise = Smoother.choose(complete, self.basis, self.lam, self.penalty)
+            curves = self.smoother_(complete)
+        else:
+            self._fit_sparse(pieces)
+            return
+        self.basis_, self.lam_ = self.smoother_.basis, self.smoother_.lam
+        self.noise_variance_ = noise + np.zeros(sample.n_variables)
+        if len(sample) < self.n_curves_ or not getattr(sample, "is_complete", True):
+            moments = Moments.of(stack_variables(curves.coefs))
+            self.mixed_model_ = MixedModel.from_moments(self.basis_, moments, self.noise_variance_)
+
+    def _fit_sparse(self, pieces: Pieces) -> None:
+        data = self.sample_
+        if len(data) < self.n_curves_:
+            data = pieces.draw(*_SPARSE_BOUNDS).data
+        assert isinstance(data, Observations)
+        self.basis_ = self.basis or sparse_basis(data, self.penalty)
+        self.mixed_model_ = fit_mixed_model(data, self.basis_, self.penalty)
+        self.noise_variance_ = self.mixed_model_.noise_variance
+        self.lam_ = 0.0 if isinstance(self.lam, str) else float(self.lam)
+        if self.lam_:
+            self.mixed_model_ = self.mixed_model_.smoothed(self.lam_, self.penalty, data)
+
+    def _sample(self) -> Sample:
+        if self.sample_ is None:
+            raise ValueError("This model came without its curves, so it cannot go on. Fit anew.")
+        return Sample(self.sample_, self.sample_.ids, self.n_curves_)
+
+    def _moments(self, data: Data) -> Moments:
+        if isinstance(data, Observations) and self.smoother_ is None:
+            return self.mixed_model_.expected_moments(data)
+        return Moments.of(stack_variables(self._in_own_basis(data).coefs))
+
+    def _in_own_basis(self, data: Data) -> Curves:
+        curves = self._smoothed(data)
+        if curves.basis != self.basis_:
+            raise ValueError(f"The curves are in {curves.basis!r}. Smooth them in `basis_`.")
+        return curves
+
+    def _update(self, moments: Moments) -> None:
+        self._solve(moments)
+        self.mixed_model_ = MixedModel.from_moments(self.basis_, moments, self.noise_variance_)
+
+    def _score(self, pieces: Pieces) -> None:
+        self.ids_, by_variable = gather(pieces, self._variable_scores)
+        self.scores_ = by_variable.sum(axis=2)
+        if by_variable.shape[2] > 1:
+            self.variable_scores_ = by_variable
+
+    def _score_spread(self) -> tuple[Array, Array]:
+        if not self.is_partial_:
+            return super()._score_spread()
+        loadings = stack_variables(self._loadings(self.basis_))
+        variances = np.diag(loadings @ self.moments_.second() @ loadings.T)
+        return loadings @ self.moments_.mean * (not self.center), np.sqrt(variances)
 
     def _smoothed(self, data: Data) -> Curves:
         """Curves as in training where the times allow it, else their conditional expectations."""
         if isinstance(data, Curves):
             return data
-        if not (data.is_complete and np.array_equal(data.t, self.smoothing_t_)):
+        if self.smoother_ is None:
             return self.mixed_model_.predict(data)
-        root = self.basis_.penalty_root(self.penalty) if self.lam_ else None
-        smoother = smoother_matrix(self.basis_(data.t), root, self.lam_)
-        return Curves(self.basis_, combine(data.values, smoother), data.ids, data.variables)
+        if self.smoother_.takes(data):
+            return self.smoother_(data)
+        return self.smoother_.restore(self.mixed_model_.predict(data), data)
 
     def _solve(self, moments: Moments) -> None:
         """Everything that follows from the moments of the coefficients."""
-        harmonic_basis = self.harmonic_basis or self.basis_
-        self.harmonic_lam_ = non_negative(self.harmonic_lam, "harmonic_lam")
-        self.variable_weights_ = self._weights(moments)
-        covariance = moments.second(self.center)
+        self.moments_, self.variable_weights_ = moments, self._weights(moments)
+        if isinstance(self.harmonic_lam, str):
+            self._solve_with(0.0)
+            sample = self._smoothed(self._sample().data)
+            lam = cross_validated_lambda(
+                sample,
+                self.harmonics_.basis,
+                self.harmonic_penalty,
+                self.variable_weights_,
+                self.n_components_,
+                self.center,
+            )
+            # The best lambda falls in proportion as curves are added.
+            self._solve_with(lam * len(sample) / moments.count)
+        else:
+            self._solve_with(float(self.harmonic_lam))
+
+    def _solve_with(self, harmonic_lam: float) -> None:
+        moments, harmonic_basis = self.moments_, self.harmonic_basis or self.basis_
+        self.harmonic_lam_, covariance = harmonic_lam, moments.second(self.center)
         self.eigenvalues_, harmonics = solve_eigenproblem(
             covariance,
-            harmonic_basis.gram(self.basis_),
-            metric_root(harmonic_basis, self.harmonic_lam_, self.harmonic_penalty),
+            gram(harmonic_basis, self.basis_),
+            metric_root(harmonic_basis, harmonic_lam, self.harmonic_penalty),
             self.variable_weights_,
         )
         data_gram = self._products(self.basis_, self.basis_)
-        self.n_components_ = self._count(moments.mean @ data_gram @ moments.mean)
-        harmonics = harmonics[: self.n_components_]
-        self.rotation_ = self._rotation(harmonics, harmonic_basis)
-        harmonics = self.rotation_.T @ harmonics
+        self.n_components_ = count = self._count(moments.mean @ data_gram @ moments.mean)
+        self.rotation_ = self._rotation(harmonics[:count], harmonic_basis)
+        harmonics = self.rotation_.T @ harmonics[:count]
 
         self.mean_ = self._curves(self.basis_, moments.mean[None], ["mean"])
-        names = [f"PC{k + 1}" for k in range(self.n_components_)]
+        names = [f"PC{k + 1}" for k in range(count)]
         self.harmonics_ = self._curves(harmonic_basis, harmonics, names)
-        variances = self.eigenvalues_[: self.n_components_] @ self.rotation_**2
+        variances = self.eigenvalues_[:count] @ self.rotation_**2
         self.explained_variance_ratio_ = variances / self.eigenvalues_.sum()
-        ties = tied_neighbours(self.eigenvalues_, self.n_components_, moments.count)
-        tied = {k for first in ties for k in (first, first + 1) if k < self.n_components_}
-        self.unidentified_ = tuple(sorted(tied))
+        self.unidentified_ = unidentified(self.eigenvalues_, count, moments.count)
+        if self.rotation:
+            # A rotation depends on the span alone, which only a tie at its edge leaves open.
+            is_open = unidentified(self.eigenvalues_[count - 1 :], 1, moments.count)
+            self.unidentified_ = tuple(range(count)) if is_open else ()
 
-        coefs = np.atleast_3d(self.harmonics_.coefs)
-        norms = np.sum(coefs * (harmonic_basis.gram() @ coefs), axis=1) * self.variable_weights_
+        norms = np.sum(np.atleast_3d(self.harmonics_.coefs) * self._loadings(harmonic_basis), 1)
         self.variable_shares_ = norms / norms.sum(axis=1, keepdims=True)
-        loadings = harmonics @ self._products(harmonic_basis, self.basis_)
+        loadings = stack_variables(self._loadings(self.basis_))
         captured = np.linalg.solve(self._harmonic_gram(), loadings @ covariance @ loadings.T)
         error = np.sum(covariance * data_gram) - np.trace(captured)
         total = np.sum(moments.second() * data_gram)
@@ -170,9 +316,10 @@ class FPCA(CurveEstimator):
             return np.ones(n_variables)
         if isinstance(self.variable_weights, str) and self.variable_weights == "variance":
             blocks = moments.second().reshape(2 * (n_variables, self.basis_.n_basis))
-            variances = np.einsum("vivj,ij->v", blocks, self.basis_.gram())
+            variances = np.einsum("vivj,ij->v", blocks, gram(self.basis_, self.basis_))
             return 1 / np.where(variances > 0, variances, 1)
-        weights = finite_array(self.variable_weights, "variable_weights")
+        given = [] if isinstance(self.variable_weights, str) else self.variable_weights
+        weights = finite_array(given, "variable_weights")
         if weights.shape != (n_variables,) or (weights <= 0).any():
             raise ValueError(
                 f'variable_weights must be "variance" or {n_variables} positive number(s), '
@@ -182,17 +329,14 @@ class FPCA(CurveEstimator):
 
     def _count(self, squared_level: float) -> int:
         rank = numerical_rank(self.eigenvalues_, squared_level)
+        rank = min(rank, self.moments_.count - bool(self.center))
         if rank == 0:
             raise ValueError("All curves are the same, so there is no variation to analyse.")
         wanted = self.n_components
-        if isinstance(wanted, Real) and not isinstance(wanted, Integral):
-            if not 0 < wanted < 1:
-                raise ValueError(
-                    f"n_components must be a whole number or a share between 0 and 1, not {wanted}."
-                )
+        if wanted < 1:
             shares = np.cumsum(self.eigenvalues_) / self.eigenvalues_.sum()
             return min(int(np.searchsorted(shares, wanted)) + 1, rank)
-        if whole_number(wanted, "n_components") > rank:
+        if wanted > rank:
             raise ValueError(
                 f"n_components={wanted} exceeds the rank of the data: the curves vary in only "
                 f"{rank} direction(s). Ask for at most {rank}."
@@ -202,13 +346,11 @@ class FPCA(CurveEstimator):
     def _rotation(self, harmonics: Array, basis: Basis) -> Array:
         if self.rotation is None:
             return np.eye(len(harmonics))
-        if self.rotation != "varimax":
-            raise ValueError(f'rotation must be None or "varimax", not {self.rotation!r}.')
         design = basis(np.linspace(*basis.domain, VARIMAX_POINTS))
         return varimax(np.kron(np.diag(np.sqrt(self.variable_weights_)), design) @ harmonics.T)
 
     def _products(self, basis: Basis, other: Basis) -> Array:
-        return np.kron(np.diag(self.variable_weights_), basis.gram(other))
+        return np.kron(np.diag(self.variable_weights_), gram(basis, other))
 
     def _harmonic_gram(self) -> Array:
         harmonics, basis = stack_variables(self.harmonics_.coefs), self.harmonics_.basis
@@ -218,14 +360,22 @@ class FPCA(CurveEstimator):
         return Curves(basis, unstack_variables(rows, self.variable_shape_), ids, self.variables_)
 
     def _loadings(self, basis: Basis) -> Array:
-        return stack_variables(self.harmonics_.coefs) @ self._products(self.harmonics_.basis, basis)
+        """The harmonics' inner products with a basis, K x n_basis x p."""
+        coefs = np.atleast_3d(self.harmonics_.coefs)
+        return gram(basis, self.harmonics_.basis) @ coefs * self.variable_weights_
+
+    def _variable_scores(self, data: Data) -> Array:
+        if isinstance(data, Observations) and self.smoother_ and self.smoother_.takes(data):
+            rows, loadings = data.values, self.smoother_.matrix.T @ self._loadings(self.basis_)
+        else:
+            curves = self._smoothed(data)
+            rows, loadings = curves.coefs, self._loadings(curves.basis)
+        mean = np.sum(np.atleast_3d(self.mean_.coefs) * self._loadings(self.mean_.basis), axis=1)
+        pairs = zip(np.atleast_3d(rows).transpose(2, 0, 1), loadings.T, strict=True)
+        return np.stack([part @ weights for part, weights in pairs], axis=2) - self.center * mean
 
     def _transform(self, data: Data) -> Array:
-        curves = self._smoothed(data)
-        rows, mean = stack_variables(curves.coefs), stack_variables(self.mean_.coefs) * self.center
-        if curves.basis == self.mean_.basis:
-            return (rows - mean) @ self._loadings(curves.basis).T
-        return rows @ self._loadings(curves.basis).T - mean @ self._loadings(self.mean_.basis).T
+        return self._variable_scores(data).sum(axis=2)
 
     def _deviations(self, scores: Array) -> Curves:
         # Penalised harmonics are not orthonormal in L2, so the projection needs a solve.

@@ -15,12 +15,14 @@ class Frequencies(NamedTuple):
     Attributes:
         to_basis: n_basis x m: the functions' coefficients.
         from_basis: m x n_basis: the inverse.
-        roughness: Rising, in units of the least that is not zero, so free of the units of time.
+        roughness: Rising, as multiples of `unit`, so free of the units of time.
+        unit: The least roughness that is not zero.
     """
 
     to_basis: Array
     from_basis: Array
     roughness: Array
+    unit: float
 
     @classmethod
     def of(cls, basis: Basis, penalty: Operator | int | None = None) -> Self:
@@ -37,5 +39,5 @@ class Frequencies(NamedTuple):
         _, rates, turn = np.linalg.svd(rough_root @ orthonormal)
         rates = np.where(rates > 1e-13 * rates[0], rates, 0)[::-1]
         to_basis = orthonormal @ turn[::-1].T
-        roughness = (rates / rates[rates > 0].min()) ** 2 if rates.any() else rates
-        return cls(to_basis, (root @ to_basis).T @ root, roughness)
+        unit = rates[rates > 0].min() ** 2 if rates.any() else 1.0
+        return cls(to_basis, (root @ to_basis).T @ root, rates**2 / unit, unit)

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..values.arrays import Array
 
+_CHI_SQUARE_95 = 5.99  # with 2 degrees of freedom
 _is_quiet = ContextVar("is_quiet", default=False)
 
 
@@ -27,12 +28,13 @@ def quiet() -> Iterator[None]:
 
 
 def unidentified(eigenvalues: Array, n_components: int, n_curves: int) -> tuple[int, ...]:
-    """The components, from 0, whose eigenvalue is within one standard error of a neighbour's.
+    """The components, from 0, whose eigenvalue is nearly equal to a neighbour's.
 
-    The error is that of the difference of two Gaussian eigenvalues, 2 * eigenvalue / sqrt(n).
+    That is within a factor of 1.5, and not told apart by Anderson's test at the 5% level.
     """
     upper, lower = eigenvalues[:-1][:n_components], eigenvalues[1:][:n_components]
-    ties = np.flatnonzero(upper - lower < (upper + lower) / np.sqrt(n_curves))
+    is_close = 4 * upper * lower > (upper + lower) ** 2 * np.exp(-_CHI_SQUARE_95 / n_curves)
+    ties = np.flatnonzero(is_close & (upper < 1.5 * lower))
     return tuple(k for k in np.union1d(ties, ties + 1).tolist() if k < n_components)
 
 
@@ -43,5 +45,5 @@ def warn_unidentified(components: tuple[int, ...]) -> None:
             f"Nearly equal eigenvalues leave {names} unidentified: another sample could mix "
             "neighbouring harmonics. Interpret the tied components together, not one by one.",
             UnidentifiedWarning,
-            stacklevel=4,
+            stacklevel=3,
         )

@@ -7,10 +7,12 @@ from typing import Self
 import numpy as np
 from scipy import linalg, optimize, special
 
+from ..smoothing.least_squares import smoother_matrix
 from ..values.arrays import Array
 from ..values.basis import Basis
 from ..values.curves import Curves
 from ..values.observations import Observations
+from ..values.operators import Operator
 from ..values.records import Recordable
 from .frequencies import Frequencies
 from .moments import Moments, unstack_variables
@@ -60,9 +62,19 @@ class MixedModel(Recordable):
     def moments(self, count: int) -> Moments:
         return Moments(count, self.mean, count * self.factor @ self.factor.T)
 
-    def vague(self) -> Self:
-        """The same shapes with far more room, so that a curve's own points decide."""
-        return replace(self, factor=100 * self.factor)
+    def smoothed(self, lam: float, penalty: Operator | int | None, data: Observations) -> Self:
+        """The model of these curves after smoothing, had they been measured at all their times."""
+        t, n_curves = data.points().t, len(data)
+        times, counts = np.unique(t, return_counts=True)
+        design = self.basis(times)
+        if data.is_ragged:
+            design *= np.sqrt(counts / n_curves)[:, None]
+        hat = smoother_matrix(design, self.basis.penalty_root(penalty), lam) @ design
+        hat = np.kron(np.eye(len(self.noise_variance)), hat)
+        result = replace(self, mean=hat @ self.mean, factor=hat @ self.factor)
+        (mean, loadings), (new_mean, new_loadings) = self.functions(times), result.functions(times)
+        lost = (mean - new_mean) ** 2 + np.sum((loadings - new_loadings) ** 2, axis=2)
+        return replace(result, noise_variance=self.noise_variance + counts @ lost / len(t))
 
     def functions(self, t: Array) -> tuple[Array, Array]:
         """The mean (len(t) x p) and the columns of `factor` (len(t) x p x rank) at times t."""
@@ -87,9 +99,10 @@ class MixedModel(Recordable):
         """The moments that these curves' coefficients are expected to have, given their points."""
         rank = self.factor.shape[1]
         latent, unseen = np.empty((len(data), rank)), np.zeros((rank, rank))
-        for rows, mean, axes, variances, _ in self._posteriors(data):
+        for rows, mean, size, axes, learnt, _ in self._posteriors(data):
             latent[rows] = mean
-            unseen += np.sum((axes * variances.sum(axis=1)[:, None]) @ axes.mT, axis=0)
+            unseen += size.sum() * np.eye(rank)
+            unseen -= np.sum((axes * learnt.sum(axis=1)[:, None]) @ axes.mT, axis=0)
         seen = Moments.of(latent)
         scatter = self.factor @ (seen.scatter + unseen) @ self.factor.T
         return Moments(len(data), self.mean + self.factor @ seen.mean, scatter)
@@ -98,10 +111,13 @@ class MixedModel(Recordable):
         """The n x len(t) x p variance of a new measurement of each curve, given its points."""
         loadings = self.functions(t)[1]
         result = np.empty((len(data), *loadings.shape[:2]))
-        for rows, _, axes, variances, noise in self._posteriors(data):
-            for group, own_axes in enumerate(axes):
-                signal = np.tensordot(variances[group], (loadings @ own_axes) ** 2, (1, 2))
-                result[rows[group]] = signal + noise[group, :, None, None] * self.noise_variance
+        flat = loadings.reshape(-1, loadings.shape[2])
+        for rows, _, size, axes, learnt, noise in self._posteriors(data):
+            signal = size[..., None] * np.sum(flat**2, axis=1)
+            for part in np.array_split(np.arange(len(rows)), 1 + len(rows) * flat.size // 2**24):
+                signal[part] -= learnt[part] @ (axes[part].mT @ flat.T) ** 2
+            signal = signal.clip(0).reshape(*rows.shape, *result.shape[1:])
+            result[rows] = signal + noise[..., None, None] * self.noise_variance
         return result
 
 

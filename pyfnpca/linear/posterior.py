@@ -26,8 +26,10 @@ class Posterior(NamedTuple):
 
     rows: Indices  # g x c
     mean: Array  # g x c x r
-    axes: Array  # g x r x r: the covariance is axes @ diag(variances) @ axes.T
-    variances: Array  # g x c x r
+    # The covariance is size * I - axes @ diag(learnt) @ axes.T.
+    size: Array  # g x c
+    axes: Array  # g x r x q, orthonormal
+    learnt: Array  # g x c x q
     noise: Array  # g x c, as a multiple of the model's noise variance
 
 
@@ -84,6 +86,10 @@ def posteriors(
 
 def _solve(rows: Indices, loadings: Array, residuals: Array, counts: Indices) -> Posterior:
     """Loadings (g x m x r) and residuals (g x c x m) are in units of the noise."""
+    span = None
+    if 0 < 1.5 * loadings.shape[1] < loadings.shape[2]:  # few points tell of few directions
+        span, triangle = np.linalg.qr(loadings.mT)
+        loadings = triangle.mT
     information, axes = np.linalg.eigh(loadings.mT @ loadings)
     is_seen = information > 1e-14 * information[:, -1:]
     information = information * is_seen
@@ -95,8 +101,9 @@ def _solve(rows: Indices, loadings: Array, residuals: Array, counts: Indices) ->
     log_weights = _LOG_PRIOR - (misfit + volume[:, None]) / 2
     weights = np.exp((log_weights - log_weights.max(axis=2, keepdims=True)).clip(-200))
     weights /= weights.sum(axis=2, keepdims=True)
+    axes = axes if span is None else span @ axes
     mean = (evidence * (weights @ gains)) @ axes.mT
     # Geometric means, lest a remote chance of huge noise swamp the likely value.
     noise, size = np.exp(weights @ np.log(_NOISE)), np.exp(weights @ np.log(_SIZE))
     variances = 1 / (information[:, None] / noise[..., None] + 1 / size[..., None])
-    return Posterior(rows, mean, axes, variances, noise)
+    return Posterior(rows, mean, size, axes, size[..., None] - variances, noise)

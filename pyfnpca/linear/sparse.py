@@ -5,14 +5,13 @@ Every function w has a Gaussian prior whose size and smoothness maximise the mar
 a component that the data do not support shrinks to nothing. The algorithm is variational EM.
 """
 
-from dataclasses import replace
-
 import numpy as np
 from scipy import linalg, sparse
 
 from ..smoothing.pooling import PooledCurves, choose_basis, spline_basis
-from ..values.arrays import Array, Indices
+from ..values.arrays import Array, Indices, whole_number
 from ..values.basis import Basis
+from ..values.limits import MAX_SPARSE_BASIS_SIZE
 from ..values.observations import Observations, Points
 from ..values.operators import Operator
 from ..values.progress import track
@@ -20,7 +19,6 @@ from .frequencies import Frequencies
 from .mixed_model import MIN_NOISE, MixedModel
 from .moments import Moments
 
-MAX_FITTED_CURVES = 5_000
 _MAX_DEFAULT_BASIS_SIZE = 300
 _MAX_FITTED_RANK = 50
 _MAX_NODES = 2_000
@@ -32,7 +30,7 @@ _TOLERANCE = 1e-3
 _START_NOISE = 1e-2
 
 
-def sparse_basis(data: Observations) -> Basis:
+def sparse_basis(data: Observations, penalty: Operator | int | None) -> Basis:
     """Splines with room for what all the points together can show; the priors do the smoothing."""
     points = data.points()
     distinct, counts = np.unique(points.t), np.bincount(points.curve)
@@ -45,7 +43,7 @@ def sparse_basis(data: Observations) -> Basis:
         rows = np.flatnonzero(counts >= typical)[:500]
         pooled = PooledCurves.of(_joined(data[rows].points(), len(rows), grid), grid)
         size = max(size, choose_basis(pooled, data.domain).n_basis)
-    return spline_basis(distinct, data.domain, min(size, _MAX_DEFAULT_BASIS_SIZE))
+    return spline_basis(distinct, data.domain, min(size, _MAX_DEFAULT_BASIS_SIZE), penalty)
 
 
 def _joined(points: Points, n_curves: int, grid: Array) -> Array:
@@ -219,7 +217,10 @@ def fit_mixed_model(
     data: Observations, basis: Basis, penalty: Operator | int | None = None
 ) -> MixedModel:
     """The mixed model of these curves, with its rank, smoothness and noise from the data."""
-    frequencies = Frequencies.of(basis, penalty)
+    whole_number(basis.n_basis, "n_basis for curves with gaps", 1, MAX_SPARSE_BASIS_SIZE)
+    frequencies = Frequencies.of(
+        basis, None if penalty is None else basis._checked_operator(penalty)
+    )
     variables = _variables(data, basis, frequencies)
     previous = np.empty(0)
     for step in track(range(_MAX_STEPS), "Fitting the sparse model", _MAX_STEPS):

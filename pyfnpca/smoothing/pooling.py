@@ -13,6 +13,8 @@ from scipy.interpolate import BSpline
 
 from ..values.arrays import Array
 from ..values.bases import BSplineBasis
+from ..values.limits import MAX_STACKED_SIZE
+from ..values.operators import Operator
 from ..values.times import Domain
 from .least_squares import Spectrum, minimise_over_lambda
 
@@ -90,8 +92,13 @@ class PooledCurves:
         return squared_error + 2 * len(self.rows) * df
 
 
-def spline_basis(t: Array, domain: Domain, size: int) -> BSplineBasis:
-    """About `size` cubic splines on quantiles of the distinct increasing times `t`."""
+def spline_basis(
+    t: Array, domain: Domain, size: int, penalty: Operator | int | None = None
+) -> BSplineBasis:
+    """About `size` splines on quantiles of the distinct increasing times `t`.
+
+    They are cubic, unless the penalty needs more derivatives or there are under four times.
+    """
     if size >= len(t):
         interior = t[2:-2]  # the not-a-knot interpolant, which is stable at the ends
     else:
@@ -101,7 +108,8 @@ def spline_basis(t: Array, domain: Domain, size: int) -> BSplineBasis:
     before = [t[0]] if t[0] - domain[0] > spans[0] / 2 else []
     after = [t[-1]] if domain[1] - t[-1] > spans[-1] / 2 else []
     breaks = [domain[0], *before, *interior, *after, domain[1]]
-    return BSplineBasis(domain, order=min(4, len(t)), breaks=breaks)
+    order = max(min(4, len(t)), 0 if penalty is None else Operator(penalty).order + 1)
+    return BSplineBasis(domain, order=order, breaks=breaks)
 
 
 def _spline_error(pooled: PooledCurves, size: int) -> float:
@@ -115,10 +123,13 @@ def _spline_error(pooled: PooledCurves, size: int) -> float:
     return float(np.sum((design @ coefs - pooled.rows.T) ** 2))
 
 
-def choose_basis(pooled: PooledCurves, domain: Domain) -> BSplineBasis:
+def choose_basis(
+    pooled: PooledCurves, domain: Domain, penalty: Operator | int | None = None
+) -> BSplineBasis:
     """Splines one step finer than the best unpenalised size, which leaves the rest to lambda."""
     n_times = len(pooled.t)
-    largest = min(n_times // 2, MAX_DEFAULT_BASIS_SIZE)
+    limit = min(MAX_DEFAULT_BASIS_SIZE, MAX_STACKED_SIZE // 4 // len(pooled.noise_variance))
+    largest = min(n_times // 2, max(limit - 2, 5))
     sizes = [size for size in (round(5 * 1.4**step) for step in range(20)) if size < largest]
     sizes += [largest] if largest >= 5 else []
     risks: list[float] = []
@@ -126,10 +137,11 @@ def choose_basis(pooled: PooledCurves, domain: Domain) -> BSplineBasis:
         if risks and pooled.risk(0, size) > min(risks):
             break
         risks.append(pooled.risk(_spline_error(pooled, size), size))
-    if n_times <= MAX_DEFAULT_BASIS_SIZE:
+    if n_times <= max(limit, 9):
         sizes.append(n_times)
         risks.append(pooled.risk(0, n_times) if len(risks) == len(sizes) - 1 else np.inf)
-    return spline_basis(pooled.t, domain, sizes[min(int(np.argmin(risks)) + 1, len(sizes) - 1)])
+    size = sizes[min(int(np.argmin(risks)) + 1, len(sizes) - 1)]
+    return spline_basis(pooled.t, domain, size, penalty)
 
 
 def choose_lambda(pooled: PooledCurves, design: Array, penalty_root: Array) -> float:

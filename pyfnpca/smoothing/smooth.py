@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import optimize
 
-from ..values.arrays import Array, finite_array, non_negative
+from ..values.arrays import Array, finite_array, non_negative, whole_number
 from ..values.basis import Basis
 from ..values.curves import Curves
 from ..values.inputs import as_data
+from ..values.limits import MAX_DESIGN_SIZE
 from ..values.observations import Observations
 from ..values.operators import Operator
 from .least_squares import (
@@ -53,7 +54,8 @@ class _Group(NamedTuple):
         return self.root_weights[:, None] * basis(self.t)
 
 
-def _groups(data: Observations, weights: Any) -> list[_Group]:
+def series_groups(data: Observations, weights: Any = None) -> list[_Group]:
+    """Each variable of each curve, grouped with those measured at the same times."""
     root_weights = _root_weights(data, weights)
     p = data.n_variables
     if data.is_ragged:
@@ -116,14 +118,19 @@ def _lambda_by_df(groups: list[_Group], spectra: list[Spectrum], df: float) -> f
     return float(np.exp(optimize.brentq(lambda log_lam: mean_df(log_lam) - target, low, high)))
 
 
-def default_basis(data: Observations) -> Basis:
+def check_design_size(data: Observations, basis: Basis) -> None:
+    longest = max(map(len, data.t)) if data.is_ragged else len(data.t)
+    whole_number(longest * basis.n_basis, "n_basis times the points a curve", 0, MAX_DESIGN_SIZE)
+
+
+def _default_basis(data: Observations, penalty: Operator | int | None) -> Basis:
     """Cubic splines that resolve the data."""
     if data.is_complete:
         data = data.sorted()
-        return choose_basis(PooledCurves.of(data.values, data.t), data.domain)
+        return choose_basis(PooledCurves.of(data.values, data.t), data.domain, penalty)
     points = data.points()
     size = np.clip(np.bincount(points.curve).max(), 8, 200)
-    return spline_basis(np.unique(points.t), data.domain, int(size))
+    return spline_basis(np.unique(points.t), data.domain, int(size), penalty)
 
 
 def smooth(
@@ -155,8 +162,9 @@ def smooth(
     if isinstance(observations, Curves):
         raise TypeError("These Curves are smooth already. Pass Observations or a matrix.")
     observations.require_curves(1)
-    basis = basis or default_basis(observations)
-    groups = _groups(observations, weights)
+    basis = basis or _default_basis(observations, penalty)
+    check_design_size(observations, basis)
+    groups = series_groups(observations, weights)
     if df is not None and lam != "gcv":
         raise ValueError("Give lam or df, not both.")
     if lam not in ("gcv", "auto"):

@@ -45,6 +45,12 @@ def whole_number(value: Any, name: str, minimum: int = 1, maximum: int | None = 
     return int(value)
 
 
+def share(value: Any, name: str) -> float:
+    if not isinstance(value, Real) or not 0 < float(value) < 1:
+        raise ValueError(f"{name} must be a number between 0 and 1, not {value!r}.")
+    return float(value)
+
+
 def non_negative(value: Any, name: str, alternatives: str = "") -> float:
     if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) < np.inf:
         raise ValueError(f"{name} must be {alternatives}a number of at least 0, not {value!r}.")

@@ -1,6 +1,10 @@
 """Sizes past which input is refused before anything is allocated (docs/limits.md)."""
 
 MAX_BASIS_SIZE = 4_000
+MAX_SPARSE_BASIS_SIZE = 500
+MAX_STACKED_SIZE = 8_000  # basis functions times variables
+MAX_DESIGN_SIZE = 100_000_000  # basis functions times points a curve
+MAX_RESAMPLES = 100_000
 MAX_POINTS_A_CURVE = 100_000
 MAX_SPLINE_ORDER = 20
 MAX_NONLINEAR_COMPONENTS = 20

@@ -10,6 +10,7 @@ import pandas as pd
 from .arrays import Array, Indices, Mask, read_only, real_array, whole_number
 from .labels import as_ids, as_variables, select_rows
 from .limits import MAX_POINTS_A_CURVE
+from .records import Recordable
 from .times import Domain, are_dates, as_domain, as_times, clip_to_domain, describe_time
 
 
@@ -20,8 +21,21 @@ class Points(NamedTuple):
     t: Array
     values: Array  # rows x variables; NaN where only some variables were measured
 
+    def where(self, rows: Mask) -> "Points":
+        return Points(*(column[rows] for column in self))
 
-class Observations:
+    def ranks(self) -> Indices:
+        """Each point's place in its own curve, from 0."""
+        return np.arange(len(self.t)) - np.searchsorted(self.curve, self.curve)
+
+    def mean_square(self, errors: Array, n_curves: int) -> Array:
+        """Of each curve's errors at these points; NaN for a curve with none."""
+        totals = np.bincount(self.curve, np.nansum(errors**2, axis=1), n_curves)
+        counts = np.bincount(self.curve, np.sum(~np.isnan(errors), axis=1), n_curves)
+        return totals / np.where(counts > 0, counts, np.nan)
+
+
+class Observations(Recordable):
     """Curves as they were measured.
 
     Args:
@@ -43,12 +57,16 @@ class Observations:
         array([ 0., 10.])
     """
 
+    kind = "observations"
+
     def __init__(
         self, values: Any, t: Any, ids: Any = None, domain: Any = None, variables: Any = None
     ) -> None:
         times = as_times(t)
         whole_number(len(times), "The number of points a curve", 1, MAX_POINTS_A_CURVE)
-        values = np.atleast_2d(real_array(values, "values"))
+        # A mapped file of any real type stays on disk; its rows become floats as they are taken.
+        is_mapped = isinstance(values, np.memmap) and values.dtype.kind in "fiu"
+        values = np.atleast_2d(np.asarray(values) if is_mapped else real_array(values, "values"))
         if values.ndim > 3 or values.shape[1] != len(times):
             hint = " Transpose them." if len(values) == len(times) else ""
             raise ValueError(
@@ -82,8 +100,9 @@ class Observations:
             self._move_to(as_domain(domain))
         # One sum finds NaN and infinities without an array of flags.
         with np.errstate(invalid="ignore", over="ignore"):
-            all_finite = bool(np.isfinite(values.sum()))
-        if not all_finite and np.isinf(values).any():
+            all_finite = bool(np.isfinite(values.sum(dtype=float)))
+        extremes = [] if all_finite else [f.reduce(values, None) for f in (np.fmin, np.fmax)]
+        if np.isinf(extremes).any():
             where = np.argwhere(np.isinf(values))[0]
             curve = self._owner(where[0]) if self.is_ragged else repr(ids[where[0]].item())
             time = describe_time(t[where[0 if self.is_ragged else 1]], dated)
@@ -173,6 +192,11 @@ class Observations:
         return (len(self),) if self.is_ragged else self._values.shape
 
     @property
+    def size(self) -> int:
+        """The number of stored values, the missing ones too."""
+        return self._values.size
+
+    @property
     def variable_shape(self) -> tuple[int, ...]:
         """(p,) if there is an axis of variables, else ()."""
         return self._values.shape[1 if self.is_ragged else 2 :]
@@ -196,7 +220,8 @@ class Observations:
         """The measured points, the same for a wide table as for its long form."""
         curve, place = self._positions()
         values = self._values[place] if self.is_ragged else self._values[curve, place]
-        return Points(curve, self._t[place], values.reshape(len(place), self.n_variables))
+        values = values.reshape(len(place), self.n_variables).astype(float, copy=False)
+        return Points(curve, self._t[place], values)
 
     def patterns(self) -> list[Indices]:
         """The rows of a shared grid, grouped by which of their values are missing."""
@@ -214,6 +239,48 @@ class Observations:
         values[place[hidden] if self.is_ragged else (curve[hidden], place[hidden])] = np.nan
         return self._replace(
             _values=read_only(values), is_complete=self.is_complete and not hidden.any()
+        )
+
+    def complete_curves(self) -> Self:
+        """The curves with a value at every time that any curve has, on the grid of those times."""
+        if self.is_complete:
+            return self
+        if self.is_ragged:
+            return self[:0]
+        missing = np.isnan(np.atleast_3d(self._values))
+        used = ~missing.all(axis=(0, 2))
+        return self.at_times(used)[~missing[:, used].any(axis=(1, 2))]
+
+    def at_times(self, columns: Mask) -> Self:
+        """Observations on a shared grid, at only these of its times."""
+        return self._replace(_values=read_only(self._values[:, columns]), _t=self._t[columns])
+
+    def with_ids(self, ids: Any) -> Self:
+        return self._replace(ids=as_ids(ids, len(self)))
+
+    def followed_by(self, other: "Observations") -> Self:
+        """These curves and then the others, on this domain."""
+        if other.n_variables != self.n_variables:
+            raise ValueError(
+                f"Some curves have {self.n_variables} variable(s) and others {other.n_variables}."
+            )
+        other = other.on_domain(self.domain)
+        ids = as_ids(np.append(self.ids, other.ids), len(self) + len(other))
+        if not (self.is_ragged or other.is_ragged) and np.array_equal(self._t, other._t):
+            more = other._values.reshape(len(other), *self.shape[1:])
+            values = read_only(np.concatenate([self._values, more]))
+            return self._replace(
+                _values=values, ids=ids, is_complete=self.is_complete and other.is_complete
+            )
+        first, second = self.points(), other.points()
+        curve = np.append(first.curve, second.curve + len(self))
+        values = np.vstack([first.values, second.values]).reshape(-1, *self.variable_shape)
+        return self._replace(
+            _values=read_only(values),
+            _t=read_only(np.append(first.t, second.t)),
+            _offsets=np.searchsorted(curve, np.arange(len(ids) + 1)),
+            ids=ids,
+            is_complete=False,
         )
 
     def require_curves(self, minimum: int) -> None:
@@ -259,6 +326,16 @@ class Observations:
         vars(result).update(attributes)
         return result
 
+    def _fields(self) -> dict[str, Any]:
+        names = "_values", "_t", "_offsets", "ids", "domain", "dated", "variables"
+        return {name.removeprefix("_"): getattr(self, name) for name in names}
+
+    @classmethod
+    def _from_fields(cls, fields: dict[str, Any]) -> Self:
+        result = cls.__new__(cls)
+        result._store(**fields)
+        return result
+
     def __len__(self) -> int:
         return len(self.ids)
 
@@ -267,7 +344,7 @@ class Observations:
         rows = key if isinstance(key, slice) and not self.is_ragged else select_rows(self.ids, key)
         ids = read_only(self.ids[rows])
         if self._offsets is None:
-            values = read_only(self._values[rows])
+            values = read_only(self._values[rows].astype(float, copy=False))
             is_complete = self.is_complete or not np.isnan(values).any()
             return self._replace(_values=values, ids=ids, is_complete=is_complete)
         starts, counts = self._offsets[:-1][rows], np.diff(self._offsets)[rows]

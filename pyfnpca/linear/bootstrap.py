@@ -1,0 +1,237 @@
+"""Bootstrap intervals for the eigenvalues, the mean and the harmonics."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import linalg, optimize, special
+
+from ..values.arrays import Array, Indices, share, whole_number
+from ..values.inputs import Data
+from ..values.limits import MAX_RESAMPLES
+from ..values.observations import Observations
+from ..values.progress import track
+from .eigenproblem import gram, metric_root, whitening
+from .fpca import FPCA
+from .moments import Moments, stack_variables
+from .sparse import fit_mixed_model
+
+# A component may swap places with this many beyond the kept ones.
+_SPARE_COMPONENTS = 2
+
+
+class Interval(NamedTuple):
+    """Three arrays of one shape."""
+
+    estimate: Array
+    lower: Array
+    upper: Array
+
+
+@dataclass(frozen=True)
+class Bootstrap:
+    """The result of `bootstrap`. A simultaneous band holds one whole function, in all variables.
+
+    Attributes:
+        t: The times of the bands.
+        level: The confidence level.
+        n_resamples: The number of resamples.
+        eigenvalues: K; after a rotation, the rotated components' variances.
+        explained_variance_ratio: K.
+        cumulative_variance_ratio: K: the share of the first 1, 2, ... components together.
+        mean: Pointwise, len(t) (x p).
+        mean_simultaneous: len(t) (x p).
+        harmonics: Pointwise, K x len(t) (x p).
+        harmonics_simultaneous: K x len(t) (x p).
+    """
+
+    t: Array
+    level: float
+    n_resamples: int
+    eigenvalues: Interval
+    explained_variance_ratio: Interval
+    cumulative_variance_ratio: Interval
+    mean: Interval
+    mean_simultaneous: Interval
+    harmonics: Interval
+    harmonics_simultaneous: Interval
+
+    def table(self) -> pd.DataFrame:
+        """The intervals for numbers: quantity, component (from 1), estimate, lower and upper."""
+        intervals = {
+            "eigenvalue": self.eigenvalues,
+            "explained_variance_ratio": self.explained_variance_ratio,
+            "cumulative_variance_ratio": self.cumulative_variance_ratio,
+        }
+        rows = [
+            (name, component, *numbers)
+            for name, interval in intervals.items()
+            for component, numbers in enumerate(zip(*interval, strict=True), start=1)
+        ]
+        return pd.DataFrame(rows, columns=["quantity", "component", *Interval._fields])
+
+
+def bootstrap(
+    model: FPCA,
+    X: Any,
+    n_resamples: int | None = None,
+    level: float = 0.95,
+    t: Any = None,
+    random_state: Any = 0,
+) -> Bootstrap:
+    """Resample the curves to see how far a linear fit could be from the population's.
+
+    The bases, lambdas and variable weights stay as fitted. Each resample's components are matched
+    to the model's, in order and sign.
+
+    Args:
+        model: A fitted `FPCA`. For a nonlinear model, pass its `linear_`.
+        X: The curves that it was fitted to.
+        n_resamples: 1000 unless given, or 200 for sparse data, where each is a new fit.
+        level: The confidence level.
+        t: The times of the bands; the model's unless given.
+        random_state: A seed or a numpy `Generator`.
+
+    Examples:
+        >>> from pyfnpca import brownian_bridge
+        >>> data = brownian_bridge(200, n_points=51)
+        >>> result = bootstrap(FPCA(3).fit(data), data, 200)
+        >>> bool(result.eigenvalues.lower[0] < 1 / np.pi**2 < result.eigenvalues.upper[0])
+        True
+    """
+    if not isinstance(model, FPCA):
+        raise TypeError("bootstrap needs a fitted FPCA. For a nonlinear model, pass its `linear_`.")
+    level, times, rng = share(level, "level"), model._times(t), np.random.default_rng(random_state)
+    if n_resamples is None:
+        n_resamples = 1000 if model.smoother_ else 200
+    fewest = int(np.ceil(2 / (1 - level) - 1e-9))
+    whole_number(n_resamples, f"n_resamples for level={level}", fewest, MAX_RESAMPLES)
+
+    basis, count = model.harmonics_.basis, model.n_components_
+    root = metric_root(basis, model.harmonic_lam_, model.harmonic_penalty)
+    whiten, back = whitening(gram(basis, model.basis_), root, model.variable_weights_)
+    fitted = np.linalg.solve(back, stack_variables(model.harmonics_.coefs).T)
+    n_curves, axes, resample = _resampler(model, X, whiten)
+    fitted, back = axes.T @ fitted, back @ axes
+
+    means, variances, totals, directions = [], [], [], []
+    for _ in track(range(n_resamples), "Resampling", n_resamples):
+        mean, covariance = resample(rng.integers(n_curves, size=n_curves))
+        values, vectors = _matched_components(model, covariance, fitted, back)
+        means.append(mean)
+        variances.append(values)
+        totals.append([np.trace(covariance)])
+        directions.append(vectors.T)
+
+    mean_bands = _bands(
+        model.mean_(times)[0], model._curves(model.basis_, np.array(means))(times), level
+    )
+    harmonic_bands = [
+        _bands(estimate, model._curves(basis, np.array(directions)[:, k] @ back.T)(times), level)
+        for k, estimate in enumerate(model.harmonics_(times))
+    ]
+    ratios, drawn = model.explained_variance_ratio_, np.array(variances)
+    return Bootstrap(
+        times,
+        level,
+        n_resamples,
+        _reflected(model.eigenvalues_[:count] @ model.rotation_**2, drawn, level, _log, np.exp),
+        _reflected(ratios, drawn / totals, level, _logit, special.expit),
+        _reflected(ratios.cumsum(), drawn.cumsum(axis=1) / totals, level, _logit, special.expit),
+        *mean_bands,
+        *(Interval(*np.stack(bands, axis=1)) for bands in zip(*harmonic_bands, strict=True)),
+    )
+
+
+def _resampler(
+    model: FPCA, X: Any, whiten: Array
+) -> tuple[int, Array, Callable[[Indices], tuple[Array, Array]]]:
+    """The number of curves, orthonormal axes that hold them after whitening, and a function.
+
+    For some rows, that gives their mean coefficients and their second moments on those axes.
+    """
+    if model.smoother_ is None:
+        data = model._observed(model._new_data(X))
+        _require_training_curves(model, model._moments(data).mean)
+        return len(data), np.eye(len(whiten)), lambda rows: _refit(model, data[rows], whiten)
+
+    def coefficients(piece: Data) -> Array:
+        return stack_variables(model._in_own_basis(piece).coefs)
+
+    coefs = model._for_each_curve(X, coefficients)
+    _require_training_curves(model, coefs.mean(axis=0))
+    whitened = (coefs - model.center * coefs.mean(axis=0)) @ whiten.T
+    axes = np.linalg.svd(whitened, full_matrices=False)[2].T
+    reduced = whitened @ axes
+
+    def resample(rows: Indices) -> tuple[Array, Array]:
+        mean = np.bincount(rows, minlength=len(coefs)) @ coefs / len(rows)
+        return mean, Moments.of(reduced[rows]).second(model.center)
+
+    return len(coefs), axes, resample
+
+
+def _refit(model: FPCA, data: Observations, whiten: Array) -> tuple[Array, Array]:
+    mixed = fit_mixed_model(data, model.basis_, model.penalty)
+    if model.lam_:
+        mixed = mixed.smoothed(model.lam_, model.penalty, data)
+    moments = mixed.expected_moments(data)
+    return moments.mean, whiten @ moments.second(model.center) @ whiten.T
+
+
+def _require_training_curves(model: FPCA, mean: Array) -> None:
+    shift = mean - stack_variables(model.mean_.coefs)[0]
+    squared_shift = shift @ model._products(model.basis_, model.basis_) @ shift
+    if squared_shift > 1e-2 * model.eigenvalues_.sum() / model.n_curves_:
+        raise ValueError(
+            "X does not have the model's mean, so these are not the curves that it was fitted to. "
+            "Pass those, or fit a model to X first."
+        )
+
+
+def _matched_components(
+    model: FPCA, covariance: Array, fitted: Array, back: Array
+) -> tuple[Array, Array]:
+    """Variances and whitened harmonics (columns), in the order and signs nearest to `fitted`."""
+    size, count = len(covariance), model.n_components_
+    first = max(size - count - (0 if model.rotation else _SPARE_COMPONENTS), 0)
+    values, vectors = linalg.eigh(covariance, subset_by_index=[first, size - 1])
+    if model.rotation:
+        turn = model._rotation((back @ vectors).T, model.harmonics_.basis)
+        values, vectors = values @ turn**2, vectors @ turn
+    products = fitted.T @ vectors
+    rows, matches = optimize.linear_sum_assignment(products**2, maximize=True)
+    return values[matches], vectors[:, matches] * np.where(products[rows, matches] < 0, -1, 1)
+
+
+def _log(values: Array) -> Array:
+    return np.log(values.clip(1e-12 * values.max()))
+
+
+def _logit(shares: Array) -> Array:
+    return special.logit(shares.clip(1e-12, 1 - 1e-12))
+
+
+def _reflected(
+    estimate: Array, draws: Array, level: float, forward: Callable[..., Array], inverse: Any
+) -> Interval:
+    """The basic interval on an unbounded scale, which undoes the bias of sample eigenvalues."""
+    high, low = np.quantile(forward(draws), [(1 + level) / 2, (1 - level) / 2], axis=0)
+    lower, upper = (inverse(2 * forward(estimate) - edge) for edge in (high, low))
+    return Interval(estimate, np.minimum(lower, estimate), np.maximum(upper, estimate))
+
+
+def _bands(estimate: Array, draws: Array, level: float) -> tuple[Interval, Interval]:
+    """The pointwise and the simultaneous band."""
+    deviations = np.abs(draws - estimate)
+    pointwise = np.quantile(deviations, level, axis=0)
+    # Where every curve is pinned, as a bridge is at its ends, only rounding varies.
+    scale = np.maximum(pointwise, 1e-9 * pointwise.max(axis=0) + 1e-300)
+    largest = (deviations / scale).reshape(len(draws), -1).max(axis=1)
+    simultaneous = scale * max(np.quantile(largest, level), 1)
+    return (
+        Interval(estimate, estimate - scale, estimate + scale),
+        Interval(estimate, estimate - simultaneous, estimate + simultaneous),
+    )

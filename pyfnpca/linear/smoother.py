@@ -1,0 +1,110 @@
+"""Turning complete curves into coefficients as in training, and other dense curves to match."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from scipy.interpolate import make_interp_spline
+
+from ..smoothing.least_squares import smoother_matrix
+from ..smoothing.pooling import PooledCurves, choose_basis, choose_lambda
+from ..smoothing.smooth import series_groups, smooth
+from ..values.arrays import Array, non_negative
+from ..values.basis import Basis
+from ..values.curves import Curves, combine
+from ..values.observations import Observations
+from ..values.operators import Operator
+from ..values.records import Recordable
+
+# A curve is dense if it has a point this near to everywhere, as a share of the domain.
+_NEAR = 1 / 40
+
+
+@dataclass(frozen=True)
+class Smoother(Recordable):
+    """Penalised least squares at the training times `t`, which are None after a fit on `Curves`."""
+
+    kind = "smoother"
+    basis: Basis
+    t: Array | None = None
+    lam: float = 0.0
+    penalty: Operator | int | None = None
+
+    @classmethod
+    def choose(
+        cls,
+        data: Observations,
+        basis: Basis | None,
+        lam: float | str,
+        penalty: Operator | int | None,
+    ) -> tuple[Self, Array]:
+        """The smoother for these complete curves, and the variance that it takes as noise."""
+        pooled = PooledCurves.of(data.values, data.t)
+        basis = basis or choose_basis(pooled, data.domain, penalty)
+        if lam == "auto":
+            lam = choose_lambda(pooled, basis(data.t), basis.penalty_root(penalty))
+        elif lam == "gcv":
+            lam = smooth(data, basis, "gcv", penalty).lam
+        smoother = cls(basis, data.t, non_negative(lam, "lam"), penalty)
+        some = data[:: 1 + len(data) // 200]
+        left = np.mean(np.atleast_3d(some.values - smoother(some)(data.t)) ** 2, axis=(0, 1))
+        return smoother, np.maximum(pooled.noise_variance, left)
+
+    @cached_property
+    def matrix(self) -> Array:
+        """n_basis x T."""
+        root = self.basis.penalty_root(self.penalty) if self.lam else None
+        return smoother_matrix(self.basis(self.t), root, self.lam)
+
+    def takes(self, data: Observations) -> bool:
+        return data.is_complete and self.t is not None and np.array_equal(data.t, self.t)
+
+    def __call__(self, data: Observations) -> Curves:
+        return Curves(self.basis, combine(data.values, self.matrix), data.ids, data.variables)
+
+    def restore(self, predicted: Curves, data: Observations) -> Curves:
+        """Add to each dense curve's prediction what the prediction missed at its points.
+
+        A prediction shrinks towards the training curves. A dense curve needs no such help, and
+        with its residuals restored it gets its own L2 products, however unusual it is.
+        """
+        coefs = np.atleast_3d(predicted.coefs).transpose(0, 2, 1).copy()
+        series = coefs.reshape(-1, self.basis.n_basis)
+        for rows, t, values, _ in series_groups(data):
+            if not self._is_dense(t):
+                continue
+            if self.t is not None and np.array_equal(t, self.t):
+                series[rows] = values @ self.matrix.T
+                continue
+            edges = np.concatenate([data.domain[:1], (t[1:] + t[:-1]) / 2, data.domain[1:]])
+            residuals = values - series[rows] @ self.basis(t).T
+            series[rows] += residuals @ np.diff(self._step_responses(edges), axis=0)
+        coefs = coefs.transpose(0, 2, 1).reshape(predicted.shape)
+        return Curves(self.basis, coefs, predicted.ids, predicted.variables)
+
+    @cached_property
+    def _reach(self) -> tuple[Array, Array]:
+        """Times, and how near to each a dense curve has a point."""
+        grid = np.linspace(*self.basis.domain, 201) if self.t is None else self.t
+        gaps = np.pad(np.diff(grid), 1)
+        return grid, 1.001 * np.maximum(gaps[1:], gaps[:-1]).clip(_NEAR * np.ptp(grid))
+
+    def _is_dense(self, t: Array) -> bool:
+        grid, reach = self._reach
+        return bool((np.searchsorted(t, grid - reach) < np.searchsorted(t, grid + reach)).all())
+
+    @cached_property
+    def _step_responses(self) -> Callable[[Array], Array]:
+        """As a function of s: the smoothed coefficients of a curve that is 1 until s, then 0."""
+        nodes, weights = self.basis.quadrature()
+        design = self.basis(nodes)
+        weighted = design * weights[:, None]
+        responses = weighted @ np.linalg.pinv(design.T @ weighted, hermitian=True)
+        if self.t is not None:
+            responses = responses @ (self.matrix @ self.basis(self.t)).T
+        edges = self.basis.domain[0] + np.append(0, np.cumsum(weights))
+        edges, distinct = np.unique(edges, return_index=True)
+        totals = np.cumsum(np.pad(responses, ((1, 0), (0, 0))), axis=0)
+        return make_interp_spline(edges, totals[distinct], k=1)
