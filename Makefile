@@ -5,8 +5,9 @@ READY := .env/.ready
 export PATH := $(ENV)/bin:$(PATH)
 export RETICULATE_PYTHON := $(ENV)/bin/python
 PYTHON := "$(ENV)/bin/python"
+RSCRIPT := "$(ENV)/bin/Rscript"
 
-.PHONY: env demo test test-python test-r check-r lint docs vignettes
+.PHONY: env demo test test-python test-r check-r vignette-r lint docs vignettes
 
 env: $(READY)
 
@@ -27,9 +28,24 @@ test-python: $(READY)
 	OMP_NUM_THREADS=1 $(PYTHON) -m pytest -q -n 2
 
 test-r: $(READY)
-	"$(ENV)/bin/Rscript" -e 'testthat::test_local("r_bridge/fnpca")'
+	OMP_NUM_THREADS=1 $(RSCRIPT) -e 'testthat::test_local("r_bridge/fnpca", reporter = "summary")'
+
+# R CMD check fails only on errors, so its log is searched for warnings too.
+check-r: $(READY)
+	rm -rf build/check-r && mkdir -p build/check-r
+	cd build/check-r && "$(ENV)/bin/R" CMD build ../../r_bridge/fnpca \
+	  && OMP_NUM_THREADS=1 "$(ENV)/bin/R" CMD check --no-manual fnpca_*.tar.gz \
+	  && ! grep '^Status:.*WARNING' fnpca.Rcheck/00check.log
+
+vignette-r: $(READY)
+	mkdir -p build/r-library
+	"$(ENV)/bin/R" CMD INSTALL --library=build/r-library r_bridge/fnpca
+	R_LIBS="$(CURDIR)/build/r-library" $(RSCRIPT) -e 'rmarkdown::render("vignettes/canadian-weather.Rmd", \
+	  output_dir = "results/vignettes", output_file = "canadian-weather-r.html", quiet = TRUE)'
 
 lint: $(READY)
 	$(PYTHON) -m ruff check .
 	$(PYTHON) -m ruff format --check .
 	$(PYTHON) -m mypy
+	LINTR_ERROR_ON_LINT=true $(RSCRIPT) -e 'pkgload::load_all("r_bridge/fnpca", quiet = TRUE)' \
+	  -e 'lintr::lint_dir("r_bridge")'

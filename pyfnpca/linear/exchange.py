@@ -10,8 +10,10 @@ from ..values.arrays import Array, finite_array
 from ..values.curves import Curves
 from ..values.labels import as_ids
 from ..values.records import from_record, to_record
-from .eigenproblem import tied_neighbours
+from .eigenproblem import gram
 from .fpca import FPCA
+from .frequencies import Frequencies
+from .identification import quiet, unidentified
 from .moments import stack_variables, unstack_variables
 
 
@@ -52,36 +54,29 @@ def from_components(
         center: Whether the scores are of centred curves. Unless the record says, they show it.
     """
     harmonics, mean = from_record(record["harmonics"]), from_record(record["mean"])
-    values, varprop = (
-        np.array(finite_array(record[name], name), ndmin=1) for name in ("values", "varprop")
-    )
+    values, varprop = (_vector(record[name], name) for name in ("values", "varprop"))
     count, p = len(harmonics), mean.n_variables
+    weights = np.ones(p) if record["weights"] is None else _vector(record["weights"], "weights")
     by_variable = finite_array(record["scores"], "scores").reshape(-1, count, p).copy()
     scores = by_variable.sum(axis=2)
-    weights = np.ones(p) if record["weights"] is None else np.array(record["weights"], ndmin=1)
+    center = record["center"] if center is None else center
     if center is None:
-        center = record["center"]
-    if center is None:
-        uncentred = _products(mean, harmonics, weights)[0]
-        average = scores.mean(axis=0)
-        center = bool(
-            np.linalg.norm(average) <= np.linalg.norm(average - uncentred) + 1e-9 * scores.std()
-        )
+        center = _look_centred(scores, _products(mean, harmonics, weights)[0])
 
     if source is None:
         model = _stand_in(harmonics, mean, weights, values, varprop)
-        model.eigenvalues_ = values
-        ties = tied_neighbours(values, count, len(scores)) if record["rotation"] is None else []
-        model.unidentified_ = tuple(sorted({k for i in ties for k in (i, i + 1) if k < count}))
-        # Only then do the shares of the spectrum measure what the harmonics reconstruct.
-        plain = center and harmonics.basis == mean.basis
-        plain = plain and np.allclose(
-            _products(harmonics, harmonics, weights), np.eye(count), atol=1e-3
+        model.eigenvalues_, model.n_curves_, model.rotation_ = values, len(scores), np.eye(count)
+        if record["rotation"] is None:
+            model.unidentified_ = unidentified(values, count, len(scores))
+        # With a penalty or another basis, the shares are not those of the curves' own variance.
+        is_orthonormal = np.allclose(
+            _products(harmonics, harmonics, weights), np.eye(count), 0, 1e-3
         )
-        model.variance_explained_ = float(varprop.sum()) if plain else np.nan
+        is_plain = center and is_orthonormal and harmonics.basis == mean.basis
+        model.variance_explained_ = float(varprop.sum()) if is_plain else np.nan
     else:
         model = copy.copy(source)
-    model.center, model.n_components, model.n_components_ = center, count, count
+    model.center, model.n_components_ = center, count
     model.harmonics_ = Curves(harmonics.basis, harmonics.coefs, harmonics.ids, model.variables_)
     model.mean_ = Curves(mean.basis, mean.coefs, ["mean"], model.variables_)
     model.explained_variance_ratio_ = varprop
@@ -92,15 +87,25 @@ def from_components(
         turn = np.atleast_2d(record["rotation"])
         model.rotation, model.rotation_ = "varimax", np.eye(count)
         model.rotation_[: len(turn), : len(turn)] = turn
-    coefs = np.atleast_3d(harmonics.coefs)
-    norms = np.sum(coefs * (harmonics.basis.gram() @ coefs), axis=1) * weights
+    norms = np.sum(np.atleast_3d(harmonics.coefs) * model._loadings(harmonics.basis), axis=1)
     model.variable_shares_ = norms / norms.sum(axis=1, keepdims=True)
     return model
 
 
+def _vector(values: Any, name: str) -> Array:
+    return np.array(finite_array(values, name), ndmin=1)
+
+
 def _products(curves: Curves, others: Curves, weights: Array) -> Array:
-    gram = np.kron(np.diag(weights), curves.basis.gram(others.basis))
-    return stack_variables(curves.coefs) @ gram @ stack_variables(others.coefs).T
+    products = np.kron(np.diag(weights), gram(curves.basis, others.basis))
+    return stack_variables(curves.coefs) @ products @ stack_variables(others.coefs).T
+
+
+def _look_centred(scores: Array, scores_of_mean: Array) -> bool:
+    """Centred scores average zero, and others the mean's own scores. A tie counts as centred."""
+    average = scores.mean(axis=0)
+    from_zero, from_mean = np.linalg.norm([average, average - scores_of_mean], axis=1)
+    return bool(from_zero <= from_mean + 1e-9 * scores.std())
 
 
 def _stand_in(
@@ -111,17 +116,14 @@ def _stand_in(
     Scoring a curve with gaps needs a whole covariance. The variance that the harmonics leave is
     spread over the basis, with more of it on the smoother functions.
     """
-    basis, count = mean.basis, len(harmonics)
-    root = basis.penalty_root(0)
-    orthonormal = np.linalg.inv(root)
-    roughness = basis.penalty_root() @ orthonormal
-    smoothest_first = (orthonormal @ np.linalg.svd(roughness)[2][::-1].T).T
-    shares = np.arange(1.0, basis.n_basis + 1) ** -2
-    left = values[0] / varprop[0] * max(1 - varprop.sum(), 1e-6) / len(weights)
+    basis, count, p = mean.basis, len(harmonics), len(weights)
+    smoothest_first = Frequencies.of(basis).to_basis.T / np.sqrt(np.ptp(basis.domain))
+    shares = np.arange(1.0, len(smoothest_first) + 1) ** -2
+    left = values[0] / varprop[0] * max(1 - varprop.sum(), 1e-6) / p
     rest = np.sqrt(left * shares / shares.sum())[:, None] * smoothest_first
 
-    projection = harmonics.basis.gram(basis) @ orthonormal @ orthonormal.T
-    leading = stack_variables(harmonics.coefs) @ np.kron(np.eye(len(weights)), projection)
+    projection = gram(harmonics.basis, basis) @ smoothest_first.T @ smoothest_first
+    leading = stack_variables(harmonics.coefs) @ np.kron(np.eye(p), projection)
     factors = np.vstack(
         [np.sqrt(values[:count].clip(0))[:, None] * leading, np.kron(np.diag(weights**-0.5), rest)]
     )
@@ -130,6 +132,8 @@ def _stand_in(
         1,
         harmonic_basis=None if harmonics.basis == basis else harmonics.basis,
         variable_weights=None if (weights == 1).all() else weights,
-    ).fit(Curves(basis, unstack_variables(rows, mean.variable_shape), None, mean.variables))
-    model.rotation_ = np.eye(count)
+    )
+    with quiet():
+        model.fit(Curves(basis, unstack_variables(rows, mean.variable_shape), None, mean.variables))
+    model.n_components, model.sample_, model.unidentified_ = count, None, ()
     return model

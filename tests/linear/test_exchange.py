@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 import pyfnpca as fn
 from pyfnpca.linear.exchange import from_components, to_components
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*identif")
+pytestmark = pytest.mark.filterwarnings("ignore::pyfnpca.UnidentifiedWarning")
 
 BASIS = fn.BSplineBasis((0, 2), 9)
 

@@ -140,7 +140,9 @@ def random_case(seed):
     basis = random_basis(rng, family, domain)
     n, n_times = int(rng.integers(15, 40)), int(rng.integers(40, 70))
     t = start + width * (np.arange(n_times) + rng.uniform(0.1, 0.9, n_times)) / n_times
-    variables = (int(rng.integers(2, 4)),) if rng.random() < 0.25 else ()
+    # pca.fd fails on several variables in a constant basis, or in one with dropped functions.
+    several = rng.random() < 0.25 and basis.n_basis > 1 and not basis.drop
+    variables = (int(rng.integers(2, 4)),) if several else ()
     waves = np.cos(np.outer(np.arange(8), np.pi * (t - start) / width) + rng.normal(size=(8, 1)))
     amplitudes = (1 + rng.normal(size=(n, *variables, 8))) * 0.7 ** np.arange(8)
     values = np.moveaxis(amplitudes @ waves, -1, 1) + 0.1 * rng.normal(

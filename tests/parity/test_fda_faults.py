@@ -7,7 +7,7 @@ from scipy import integrate
 
 import pyfnpca as fn
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*identif")
+pytestmark = pytest.mark.filterwarnings("ignore::pyfnpca.UnidentifiedWarning")
 
 
 def random_curves(basis, n=30, variables=()):

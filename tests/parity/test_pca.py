@@ -14,12 +14,17 @@ from r_bridge.fda_calls import fd_par
 
 from .cases import N_CASES, N_NAMED, all_cases, named_cases, relative
 
-pytestmark = [pytest.mark.usefixtures("r"), pytest.mark.filterwarnings("ignore:.*identif")]
+pytestmark = [
+    pytest.mark.usefixtures("r"),
+    pytest.mark.filterwarnings("ignore::pyfnpca.UnidentifiedWarning"),
+]
 
 STOCK_TOLERANCES = {
     "fourier": {"values": 1e-6, "varprop": 1e-6, "harmonics": 1e-6, "scores": 1e-1, "mean": 1e-10},
     "bspline": {"values": 5e-4, "varprop": 5e-4, "harmonics": 1e-2, "scores": 1e-1, "mean": 1e-10},
 }
+# Stock fda integrates this penalty less well: it is 1.5e-6 from exact fda, and so from us.
+STOCK_EXCEPTIONS = {"gait, penalised harmonics": {"harmonics": 2e-6}}
 
 
 def differences(ours, theirs):
@@ -72,7 +77,8 @@ def test_every_case_matches_exact_fda():
 def test_named_data_match_stock_fda():
     rows = [compare(case, exact=False) for case in named_cases()]
     for case, row in zip(named_cases(), rows, strict=True):
-        for quantity, tolerance in STOCK_TOLERANCES[case.basis.kind].items():
+        tolerances = STOCK_TOLERANCES[case.basis.kind] | STOCK_EXCEPTIONS.get(case.name, {})
+        for quantity, tolerance in tolerances.items():
             assert row[quantity] <= tolerance, (case.name, row)
     assert len(rows) == N_NAMED
     show("Against stock fda", rows, named_cases())

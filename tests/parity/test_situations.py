@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 
 import pyfnpca as fn
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*identif")
+pytestmark = pytest.mark.filterwarnings("ignore::pyfnpca.UnidentifiedWarning")
 
 T = np.linspace(0, 1, 60)
 

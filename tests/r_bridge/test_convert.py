@@ -10,7 +10,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 import pyfnpca as fn
 from r_bridge import from_r, load_dataset, read_rds, save_rds, to_r
 
-pytestmark = [pytest.mark.usefixtures("r"), pytest.mark.filterwarnings("ignore:.*identif")]
+pytestmark = [
+    pytest.mark.usefixtures("r"),
+    pytest.mark.filterwarnings("ignore::pyfnpca.UnidentifiedWarning"),
+]
 
 YEAR = fn.FourierBasis((0, 365), 21)
 SMOOTH_IN_R = """
@@ -96,7 +99,9 @@ def test_a_pca_fd_made_in_r_scores_curves(r, weather, center, then):
     model = from_r(fit)
     assert model.center == center
     assert_allclose(model.transform(weather), np.array(fit.rx2("scores")), atol=1e-8)
-    assert_allclose(model.transform(load_dataset("CanadianWeather")), model.scores_, atol=1e-3)
+    # A pca.fd does not say how its curves were smoothed, so raw values score only nearly alike.
+    raw = model.transform(load_dataset("CanadianWeather"))
+    assert_allclose(raw, model.scores_, atol=1e-3 * model.scores_.std())
     assert from_r(fit, center=not center).center != center
 
 
@@ -128,7 +133,7 @@ def test_fda_works_on_our_objects(r, weather):
     objects = {"x": to_r(weather), "p": to_r(model), "t": t, "lfd": to_r(operator)}
     r(
         """grDevices::pdf(NULL)
-        plot(x); plot(p$harmonics); plot(p$meanfd); plot.pca.fd(p); plotscores(p)
+        plot(x); plot(p$harmonics); plot(p$meanfd); plot.pca.fd(p); plotscores(p, loc = 0)
         grDevices::dev.off()""",
         **objects,
     )
@@ -138,8 +143,8 @@ def test_fda_works_on_our_objects(r, weather):
     assert_allclose(rotated.transform(weather), rotated.scores_, atol=1e-9)
     assert abs(rotated.scores_ - model.scores_).max() > 1
     fitted = r(
-        "fRegress(y, list(rep(1, 35), x), list(fdPar(create.constant.basis(c(0, 365))), "
-        "fdPar(x$basis)))$yhatfdobj",
+        """betas <- list(const = fdPar(create.constant.basis(c(0, 365))), x = fdPar(x$basis))
+        fRegress(y, list(const = rep(1, 35), x = x), betas)$yhatfdobj""",
         y=model.scores_[:, 0],
         **objects,
     )

@@ -4,7 +4,10 @@ import pytest
 import pyfnpca as fn
 from r_bridge import check_parity, load_dataset, pca_fd, smooth_basis
 
-pytestmark = [pytest.mark.usefixtures("r"), pytest.mark.filterwarnings("ignore:.*identif")]
+pytestmark = [
+    pytest.mark.usefixtures("r"),
+    pytest.mark.filterwarnings("ignore::pyfnpca.UnidentifiedWarning"),
+]
 
 STATE = """list(search(), ls(globalenv(), all.names = TRUE), options(), sink.number(),
                 fda::inprod, environment(fda::pca.fd))"""

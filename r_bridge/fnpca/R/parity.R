@@ -96,8 +96,8 @@ parity_verdict <- function(table, tied, par) {
   worst <- which.max(table$stock)
   sentences <- if (all(table$agrees)) {
     c(
-      sprintf("The results agree with pca.fd to %.0e once its integrals are exact.", max(table$exact)),
-      sprintf("Its own quadrature moves the %s by %.1e.", table$quantity[worst], table$stock[worst])
+      sprintf("With exact integrals, pca.fd and our results agree to %.0e.", max(table$exact)),
+      sprintf("Its own integrals move the %s by %.1e.", table$quantity[worst], table$stock[worst])
     )
   } else {
     c(

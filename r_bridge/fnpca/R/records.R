@@ -132,10 +132,11 @@ curves_record <- function(x) {
   n <- nrow(coefs)
   labels <- c(dimnames(x$coefs), list(NULL, NULL, NULL))
   fdnames <- c(x$fdnames, list(NULL, NULL, NULL))
+  reps <- fdnames[[2]]
   list(
     kind = "curves", basis = basis_record(x$basis), coefs = coefs,
     # For a single curve, fdnames may hold a caption such as "Station" rather than its name.
-    ids = given_names(n, if (n > 1) fdnames[[2]], labels[[2]], fdnames[[2]]),
+    ids = given_names(n, if (n > 1 || is.numeric(reps)) reps, labels[[2]], reps),
     variables = given_names(prod(dim(coefs)[-(1:2)]), fdnames[[3]], labels[[3]])
   )
 }

@@ -1,0 +1,4 @@
+library(testthat)
+library(fnpca)
+
+test_check("fnpca")
