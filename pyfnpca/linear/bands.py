@@ -81,8 +81,11 @@ def _multipliers(folds: list[Fold], targets: Observations | None, t: Array, leve
         first += len(data)
     table = np.vstack(tables)
     table = table[np.argsort(table[:, 0], kind="stable")]
-    columns = [table[~np.isnan(errors)][:, [0, 1, 2 + v]] for v, errors in enumerate(table.T[2:])]
-    return np.column_stack([_quantile_along_time(*column.T, t, level) for column in columns])
+    columns = []
+    for errors in table.T[2:]:
+        seen = ~np.isnan(errors)
+        columns.append(_quantile_along_time(table[seen, 0], table[seen, 1], errors[seen], t, level))
+    return np.column_stack(columns)
 
 
 def _quantile_along_time(

@@ -102,10 +102,9 @@ class CurveEstimator(
     def _draft(self) -> Iterator[Self]:
         """A copy to work on, which replaces this model only if the work ends well."""
         draft = copy.copy(self)
-        vars(draft).pop("_folds", None)
+        draft.__dict__.pop("_folds", None)
         yield draft
-        vars(self).clear()
-        vars(self).update(vars(draft))
+        self.__dict__ = draft.__dict__
 
     def _fit_pieces(self, pieces: Pieces) -> None:
         sample = pieces.draw(self._max_training_curves).data
@@ -255,7 +254,8 @@ class CurveEstimator(
 
     def _mixed_model(self) -> MixedModel:
         """A linear model's own; a nonlinear model has that of its `linear_`."""
-        return getattr(self, "linear_", self).mixed_model_
+        linear: Any = getattr(self, "linear_", self)
+        return linear.mixed_model_
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model file that `pyfnpca.load` opens."""

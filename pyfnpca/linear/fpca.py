@@ -107,7 +107,7 @@ class FPCA(CurveEstimator):
         """Fit the model; `y` is ignored. A fit that fails or is interrupted changes nothing."""
         self._check_settings()
         super().fit(X)
-        vars(self).pop("_waiting", None)
+        self.__dict__.pop("_waiting", None)
         warn_unidentified(self.unidentified_)
         return self
 
@@ -120,7 +120,7 @@ class FPCA(CurveEstimator):
         """
         self._check_settings()
         with self._draft() as draft, quiet():
-            waiting = vars(draft).pop("_waiting", None)
+            waiting = draft.__dict__.pop("_waiting", None)
             is_fitted = hasattr(draft, "moments_")
             pieces = as_pieces(X, draft._as_fitted if is_fitted else draft._training_data)
             data = pieces.draw(np.inf).data
@@ -188,7 +188,7 @@ class FPCA(CurveEstimator):
             whole_number(size, "n_basis times the number of variables", 1, MAX_STACKED_SIZE)
         self.smoother_: Smoother | None = None
         if isinstance(sample, Curves):
-            self.smoother_, noise, curves = Smoother(sample.basis), 0.0, sample
+            self.smoother_, noise, curves = Smoother(sample.basis), np.zeros(1), sample
         elif len(complete := sample.complete_curves()) >= _MOSTLY_COMPLETE * len(sample):
             if self.basis:
                 check_design_size(complete, self.basis)
@@ -200,11 +200,10 @@ class FPCA(CurveEstimator):
         self.basis_, self.lam_ = self.smoother_.basis, self.smoother_.lam
         self.noise_variance_ = noise + np.zeros(sample.n_variables)
         if len(sample) < self.n_curves_ or not getattr(sample, "is_complete", True):
-            moments = Moments.of(stack_variables(curves.coefs))
-            self.mixed_model_ = MixedModel.from_moments(self.basis_, moments, self.noise_variance_)
+            self._model_curves(Moments.of(stack_variables(curves.coefs)))
 
     def _fit_sparse(self, pieces: Pieces) -> None:
-        data = self.sample_
+        data = self._sample().data
         if len(data) < self.n_curves_:
             data = pieces.draw(*_SPARSE_BOUNDS).data
         assert isinstance(data, Observations)
@@ -233,7 +232,13 @@ class FPCA(CurveEstimator):
 
     def _update(self, moments: Moments) -> None:
         self._solve(moments)
-        self.mixed_model_ = MixedModel.from_moments(self.basis_, moments, self.noise_variance_)
+        self._model_curves(moments)
+
+    def _model_curves(self, moments: Moments) -> None:
+        noise, error = self.noise_variance_, None
+        if self.smoother_ and self.smoother_.t is not None:
+            error = -np.kron(np.diag(noise), self.smoother_.matrix @ self.smoother_.matrix.T)
+        self.mixed_model_ = MixedModel.from_moments(self.basis_, moments, noise, error)
 
     def _score(self, pieces: Pieces) -> None:
         self.ids_, by_variable = gather(pieces, self._variable_scores)
@@ -287,7 +292,7 @@ class FPCA(CurveEstimator):
             self.variable_weights_,
         )
         data_gram = self._products(self.basis_, self.basis_)
-        self.n_components_ = count = self._count(moments.mean @ data_gram @ moments.mean)
+        self.n_components_ = count = self._count(float(moments.mean @ data_gram @ moments.mean))
         self.rotation_ = self._rotation(harmonics[:count], harmonic_basis)
         harmonics = self.rotation_.T @ harmonics[:count]
 
@@ -350,7 +355,7 @@ class FPCA(CurveEstimator):
         return varimax(np.kron(np.diag(np.sqrt(self.variable_weights_)), design) @ harmonics.T)
 
     def _products(self, basis: Basis, other: Basis) -> Array:
-        return np.kron(np.diag(self.variable_weights_), gram(basis, other))
+        return np.asarray(np.kron(np.diag(self.variable_weights_), gram(basis, other)))
 
     def _harmonic_gram(self) -> Array:
         harmonics, basis = stack_variables(self.harmonics_.coefs), self.harmonics_.basis

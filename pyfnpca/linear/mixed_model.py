@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from scipy import linalg, optimize, special
@@ -22,6 +22,7 @@ from .posterior import Posterior, posteriors
 MIN_NOISE = 1e-10
 # Variation past this many components counts as noise, which bounds the cost of a prediction.
 MAX_RANK = 150
+_CAUTION = 4
 
 
 @dataclass(frozen=True)
@@ -40,13 +41,14 @@ class MixedModel(Recordable):
     ) -> Self:
         """The model of a new curve from the population that gave these moments.
 
-        `error` is a covariance to add for coefficients that were themselves estimated.
+        `error` is a covariance to add: that of estimated parameters, or minus that of the noise
+        which smoothing left in the coefficients.
         """
         frequencies, p = Frequencies.of(basis), len(noise_variance)
         to_frequencies = np.kron(np.eye(p), frequencies.from_basis)
         covariance = to_frequencies @ moments.second() @ to_frequencies.T
         extra = 0 * covariance if error is None else to_frequencies @ error @ to_frequencies.T
-        variances = np.diag(covariance + extra).reshape(p, -1).sum(axis=1)
+        variances = (np.diag(covariance) + np.diag(extra).clip(0)).reshape(p, -1).sum(axis=1)
         variances = np.where(variances > 0, variances, 1)
         scales = np.repeat(np.sqrt(variances), len(frequencies.roughness))
         units = np.outer(scales, scales)
@@ -54,8 +56,11 @@ class MixedModel(Recordable):
         values, vectors = np.linalg.eigh(covariance + extra / units)
         rank = np.clip(np.sum(values > MIN_NOISE / 100), 1, MAX_RANK)
         factor = (scales[:, None] * vectors * np.sqrt(values.clip(0)))[:, ::-1]
-        dropped = np.sum(factor[:, rank:].reshape(p, len(frequencies.roughness), -1) ** 2, (1, 2))
-        noise = np.maximum(noise_variance + dropped, MIN_NOISE * variances)
+        shares = np.sum(factor.reshape(p, len(frequencies.roughness), -1) ** 2, axis=1)
+        # Extrapolating from components that so few curves barely determine does mostly harm.
+        doubtful = _CAUTION * shares[:, int(2 * np.sqrt(moments.count)) :].sum(axis=1)
+        noise = noise_variance + shares[:, rank:].sum(axis=1)
+        noise = np.max([noise, doubtful, MIN_NOISE * variances], axis=0)
         to_basis = np.kron(np.eye(p), frequencies.to_basis)
         return cls(basis, moments.mean, to_basis @ factor[:, :rank], noise)
 
@@ -66,10 +71,9 @@ class MixedModel(Recordable):
         """The model of these curves after smoothing, had they been measured at all their times."""
         t, n_curves = data.points().t, len(data)
         times, counts = np.unique(t, return_counts=True)
-        design = self.basis(times)
-        if data.is_ragged:
-            design *= np.sqrt(counts / n_curves)[:, None]
-        hat = smoother_matrix(design, self.basis.penalty_root(penalty), lam) @ design
+        weights = counts / n_curves if data.is_ragged else np.ones(len(times))
+        design = self.basis(times) * np.sqrt(weights)[:, None]
+        hat: Any = smoother_matrix(design, self.basis.penalty_root(penalty), lam) @ design
         hat = np.kron(np.eye(len(self.noise_variance)), hat)
         result = replace(self, mean=hat @ self.mean, factor=hat @ self.factor)
         (mean, loadings), (new_mean, new_loadings) = self.functions(times), result.functions(times)

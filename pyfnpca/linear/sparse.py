@@ -1,9 +1,11 @@
 """Fitting the mixed model to curves with gaps or times of their own.
 
-Each variable is `w_0(t) + sum_k z_k w_k(t) + noise`, with standard normal z shared by the variables.
+Each variable is `w_0(t) + sum_k z_k w_k(t) + noise`, with the same standard normal z in all.
 Every function w has a Gaussian prior whose size and smoothness maximise the marginal likelihood, so
 a component that the data do not support shrinks to nothing. The algorithm is variational EM.
 """
+
+from dataclasses import replace
 
 import numpy as np
 from scipy import linalg, sparse
@@ -203,7 +205,7 @@ def _variables(data: Observations, basis: Basis, frequencies: Frequencies) -> li
         own = Points(points.curve[seen], points.t[seen], y[seen])
         variables.append(_Variable(own, len(data), basis, frequencies))
     p, m = len(variables), len(frequencies.roughness)
-    longest = np.bincount(points.curve).max()
+    longest = int(np.bincount(points.curve).max())
     rank = min(p * m, len(data) - 1, _MAX_FITTED_RANK, p * (2 * longest + 2))
     for index, variable in enumerate(variables):
         columns = np.zeros((m, rank))
@@ -240,4 +242,4 @@ def fit_mixed_model(
     noise = np.array([variable.noise * variable.scale**2 for variable in variables])
     factor = functions[:, 1:]
     moments = Moments(len(data), level + functions[:, 0], len(data) * factor @ factor.T)
-    return MixedModel.from_moments(basis, moments, noise, error)
+    return replace(MixedModel.from_moments(basis, moments, noise, error), noise_variance=noise)

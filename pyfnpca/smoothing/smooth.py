@@ -209,8 +209,8 @@ def _apply(
         sse[group.series] = np.einsum("it,it->i", residuals, residuals)
         df[group.series], n_points[group.series] = np.sum(design * smoother.T), len(group.t)
     gcv = n_points * sse / np.where(n_points - df > 1e-9, n_points - df, np.nan) ** 2
-    coefs = coefs.reshape(len(data), data.n_variables, -1).transpose(0, 2, 1)
+    by_curve = coefs.reshape(len(data), data.n_variables, -1).transpose(0, 2, 1)
     shape = (len(data), basis.n_basis, *data.variable_shape)
-    curves = Curves(basis, coefs.reshape(shape), data.ids, data.variables)
+    curves = Curves(basis, by_curve.reshape(shape), data.ids, data.variables)
     gcv = gcv.reshape(len(data), *data.variable_shape)
     return Smoothed(curves, lam, float(df.mean()), gcv, float(sse.sum()))

@@ -21,7 +21,7 @@ def read_only(array: NDArray[Any]) -> NDArray[Any]:
 def real_array(values: Any, name: str) -> Array:
     """`values` as floats, with masked entries as NaN."""
     if np.ma.isMaskedArray(values):
-        values = values.astype(float).filled(np.nan)
+        values = np.ma.filled(values.astype(float), np.nan)
     try:
         if np.iscomplexobj(values):
             raise TypeError("they are complex")

@@ -52,7 +52,7 @@ def split_matrix(X: Any) -> tuple[Any, Any, Any]:
         X, times = _split_frame(X)
         ids = X.index.to_flat_index().map(str) if X.index.nlevels > 1 else X.index
     elif np.ma.isMaskedArray(X):
-        X = X.astype(float).filled(np.nan)
+        X = np.ma.filled(X.astype(float), np.nan)
     return check_array(X, dtype=np.float64, allow_nd=True, ensure_all_finite=False), times, ids
 
 
@@ -64,5 +64,6 @@ def as_data(X: Any, t: Any = None, domain: Domain | None = None) -> Data:
         return X if domain is None else X.on_domain(domain)
     values, times, ids = split_matrix(X)
     if times is None:
-        times = np.linspace(*(domain or (0, 1)), values.shape[1]) if t is None else t
+        start, end = domain or (0.0, 1.0)
+        times = np.linspace(start, end, values.shape[1]) if t is None else t
     return Observations(values, times, ids, domain)

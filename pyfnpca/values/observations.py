@@ -22,7 +22,7 @@ class Points(NamedTuple):
     values: Array  # rows x variables; NaN where only some variables were measured
 
     def where(self, rows: Mask) -> "Points":
-        return Points(*(column[rows] for column in self))
+        return Points(self.curve[rows], self.t[rows], self.values[rows])
 
     def ranks(self) -> Indices:
         """Each point's place in its own curve, from 0."""
