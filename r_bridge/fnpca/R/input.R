@@ -142,10 +142,20 @@ core_data <- function(input, model = NULL) {
 # `newdata` read as the training data were, or those themselves.
 chosen_input <- function(object, newdata, argvals) {
   if (!is.null(newdata)) {
+    if (is.null(argvals)) argvals <- times_by_row_name(object$input, newdata)
     return(new_input(newdata, argvals, object$input$columns))
   }
   if (is.null(object$input)) {
     fnpca_error("A model read from a file has no training data. Pass the curves as well.")
   }
   object$input
+}
+
+# A row name means the time that it had in training, even if it spells another number.
+times_by_row_name <- function(training, x) {
+  if (!is.array(training$x) || !is.array(x) || anyDuplicated(rownames(training$x))) {
+    return(NULL)
+  }
+  rows <- match(rownames(x), rownames(training$x))
+  if (length(rows) && !anyNA(rows)) matrix_times(training)[rows]
 }

@@ -5,7 +5,7 @@
 #'   * `NULL`: [fda::plot.pca.fd()] for a linear fit, and the modes for a nonlinear one.
 #'   * `"modes"`: curves along each score, from two standard deviations below its mean to two
 #'     above.
-#'   * `"scores"`: two scores against each other, with the curves' names if they are few.
+#'   * `"scores"`: two scores against each other, with the outer curves' names.
 #'   * `"variance"`: the variance of each score.
 #'   * `"fit"`: reconstructions over the data.
 #'   * `"loss"`: the course of a network's training.
@@ -104,7 +104,20 @@ plot_scores <- function(scores, components, ...) {
     x = pair, pch = 16, col = ink[["main"]], xlim = grDevices::extendrange(pair[, 1], f = 0.06),
     ylim = grDevices::extendrange(pair[, 2], f = 0.04)
   )
-  if (length(labels) && length(labels) <= 60) graphics::text(pair, labels, pos = 3, cex = 0.6)
+  if (length(labels)) label_points(pair, labels)
+}
+
+# From the outermost point inwards, leaving out any label that would cover another.
+label_points <- function(xy, labels, size = 0.65) {
+  widths <- graphics::strwidth(labels, cex = size)
+  height <- 1.2 * graphics::strheight("X", cex = size)
+  shown <- integer()
+  for (i in utils::head(order(-rowSums(scale(xy)^2)), 60)) {
+    clashes <- abs(xy[shown, 1] - xy[i, 1]) < (widths[shown] + widths[i]) / 2 &
+      abs(xy[shown, 2] - xy[i, 2]) < height
+    if (!any(clashes)) shown <- c(shown, i)
+  }
+  graphics::text(xy[shown, 1], xy[shown, 2], labels[shown], pos = 3, offset = 0.3, cex = size)
 }
 
 # One curve's measurements: its times, and a matrix of times x variables.

@@ -6,8 +6,9 @@
 #' @param object A result of [fpca()] or [nfpca()].
 #' @param newdata Curves in any form that [fpca()] takes; the training curves by default. A data
 #'   frame has the training data's column names, or else `id`, `t` and `y`.
-#' @param argvals The times of a matrix's rows. By default its row names if they are times, else
-#'   the training times: 101 equally spaced ones after a fit to an `fd` or to irregular times.
+#' @param argvals The times of a matrix's rows. By default those that its row names had in
+#'   training, or that they spell. Failing that, the training times: 101 equally spaced ones after
+#'   a fit to an `fd` or to irregular times.
 #' @param type `"scores"`, or `"fd"` for the reconstructed curves.
 #' @param ... Not used.
 #' @return `predict()` gives a matrix of scores with one row a curve, summed over variables, or an

@@ -99,7 +99,8 @@ r_terms <- c(
   "curves, one a row" = "curves, one a column", "times, one a column" = "times, one a row",
   "sample\\(s\\)" = "curve(s)", "feature\\(s\\)" = "time(s)", "NonlinearFPCA" = "nfpca()",
   "NFunNN" = "the published method", "FPCA" = "fpca()",
-  "as Observations" = "as a matrix with argvals", "^t(?= )" = "argvals"
+  "as Observations" = "as a matrix with argvals", "^t(?= )" = "argvals", "cv(?= must|=)" = "folds",
+  "^\\[Errno \\d+\\] (\\w+)" = "\\1"
 )
 
 # Quoted text is the user's own, such as the name of a curve, and stays as it is.

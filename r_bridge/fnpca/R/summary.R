@@ -54,5 +54,6 @@ print_overview <- function(overview, components, digits) {
     cat("The fit stayed linear: bending did not predict these curves better.\n")
   }
   cat("\n")
+  names(components)[names(components) == "percent"] <- "varprop"
   print(components, digits = digits, row.names = FALSE)
 }

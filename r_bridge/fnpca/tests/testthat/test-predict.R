@@ -53,3 +53,10 @@ test_that("modes count from 1 and pass through the centre", {
   expect_lt(max(abs(middle - eval.fd(bump_times, m$center))), 1e-2)
   expect_error(modes(p, 0), "1 to 2")
 })
+
+test_that("row names keep the times that argvals gave them", {
+  months <- 12 * ages
+  p <- fpca(girls, argvals = months)
+  expect_equal(predict(p, girls), p$scores)
+  expect_equal(predict(p, boys[4:9, ]), predict(p, boys[4:9, ], argvals = months[4:9]))
+})
