@@ -18,7 +18,8 @@ _BATCH_VALUES = 2**21
 _MIN_SHARED = 8
 
 _NOISE, _SIZE = (grid.ravel() for grid in np.meshgrid(4.0 ** np.arange(18), [1, 10, 300]))
-_LOG_PRIOR = -5.0 * (_NOISE > 1) - 0.1 * np.log(_NOISE) - 3.0 * (_SIZE > 1) - 0.5 * np.log(_SIZE)
+_LOG_PRIOR = -np.minimum(1.3 * np.log(_NOISE), 5 + 0.1 * np.log(_NOISE))
+_LOG_PRIOR -= 5.5 * (_SIZE > 1) + 0.5 * np.log(_SIZE)
 
 
 class Posterior(NamedTuple):

@@ -25,10 +25,11 @@ _MAX_DEFAULT_BASIS_SIZE = 300
 _MAX_FITTED_RANK = 50
 _MAX_NODES = 2_000
 _MAX_STEPS = 300
-# Priors stay loose for these first steps, lest they shrink a component before it has formed.
-_FREE_STEPS = 10
+# For up to this many steps the priors stay loose and the functions count as known, lest a component
+# be shrunk away before it has formed.
+_FREE_STEPS = 40
 # The fit ends when no variance changes by this share in one step.
-_TOLERANCE = 1e-3
+_TOLERANCE = 5e-4
 _START_NOISE = 1e-2
 
 
@@ -36,7 +37,7 @@ def sparse_basis(data: Observations, penalty: Operator | int | None) -> Basis:
     """Splines with room for what all the points together can show; the priors do the smoothing."""
     points = data.points()
     distinct, counts = np.unique(points.t), np.bincount(points.curve)
-    size = int(np.clip(np.sqrt(len(points.t)) / 4, 10, 30))
+    size = int(np.clip(np.sqrt(len(points.t)), 12, 36))
     typical = int(np.median(counts))
     if typical >= 20:
         grid = distinct
@@ -102,7 +103,7 @@ class _Variable:
     def start(self, columns: Array) -> None:
         """Begin with a zero mean and these m x r components."""
         self.functions = np.column_stack([np.zeros(len(columns)), columns])  # m x (1 + r)
-        self.priors = np.tile((1 + self.roughness[:, None] / 100) ** -0.5, len(self.functions.T))
+        self.priors = np.tile(1 / (1 + self.roughness[:, None] / 100), len(self.functions.T))
         self.doubts = np.zeros((len(self.design), len(self.functions.T)))  # variances at the nodes
 
     def evidence(self) -> tuple[Array, Array]:
@@ -131,9 +132,9 @@ class _Variable:
             spread = scaled @ root.T
             whitened = root.T @ (target @ spread) / self.noise
             self.functions[:, k], values[:, k] = prior * whitened, scaled @ whitened
-            self.doubts[:, k] = np.einsum("um,um->u", spread, spread)
             self.error += (root * prior).T @ (root * prior)
             if adapt:
+                self.doubts[:, k] = np.einsum("um,um->u", spread, spread)
                 self._adapt_prior(k, whitened, np.sum(root**2, axis=0))
         squared_error = (
             self.sum_of_squares
@@ -224,17 +225,17 @@ def fit_mixed_model(
         basis, None if penalty is None else basis._checked_operator(penalty)
     )
     variables = _variables(data, basis, frequencies)
-    previous = np.empty(0)
+    previous, adapt = np.empty(0), False
     for step in track(range(_MAX_STEPS), "Fitting the sparse model", _MAX_STEPS):
         first, second = _latent_moments(variables)
         for variable in variables:
-            variable.update(first, second, adapt=step >= _FREE_STEPS)
+            variable.update(first, second, adapt)
         _standardise(variables, second)
         sizes = _log_variances(variables)
-        is_settled = previous.shape == sizes.shape and np.abs(sizes - previous).max() < _TOLERANCE
-        if is_settled and step > 2 * _FREE_STEPS:
+        change = np.abs(sizes - previous).max() if previous.shape == sizes.shape else np.inf
+        if adapt and change < _TOLERANCE:
             break
-        previous = sizes
+        previous, adapt = sizes, adapt or step >= _FREE_STEPS or change < 20 * _TOLERANCE
     back = [variable.scale * frequencies.to_basis for variable in variables]
     functions = np.vstack([to @ v.functions for to, v in zip(back, variables, strict=True)])
     level = np.concatenate([frequencies.to_basis @ variable.level for variable in variables])
