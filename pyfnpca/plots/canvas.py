@@ -113,7 +113,7 @@ def label_points(ax: Axes, points: Array, labels: Sequence[Any]) -> None:
         width, height = 4.3 * len(text), 8.0
         sides = [(4, -4), (-4 - width, -4), (-width / 2, 4), (-width / 2, -12)]
         sides += [(x, y) for y in (2, -10, 8, -16) for x in (2, -2 - width)]
-        boxes = [Bbox.from_bounds(*(place + side), width, height) for side in sides]
+        boxes = [Bbox([place + side, place + side + (width, height)]) for side in sides]
         costs = [
             box.count_overlaps(taken)
             + 3 * (not frame.contains(*box.min) * frame.contains(*box.max))

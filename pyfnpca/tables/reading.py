@@ -14,7 +14,7 @@ import pandas as pd
 from ..values.arrays import Array, whole_number
 from ..values.limits import MAX_POINTS_A_CURVE
 from ..values.observations import Observations
-from ..values.times import as_dates, as_domain
+from ..values.times import as_domain
 from .layout import Layout, find_layout, has_numbers
 from .options import Options, TableError
 from .spelling import MISSING, as_text, decimal_mark, to_numbers, to_times, undo_r_name
@@ -86,13 +86,9 @@ def read_pieces(
 
 
 def join(pieces: Sequence[Observations]) -> Observations:
-    """Pieces of one file as one set of curves."""
-    first = pieces[0]
-    if len(pieces) == 1:
-        return first
-    values = np.concatenate([piece.values for piece in pieces])
-    ids = np.concatenate([piece.ids for piece in pieces])
-    return Observations(values, as_dates(first.t) if first.dated else first.t, ids, first.domain)
+    """Pieces as one set of curves. Joining halves spares copying the early ones over and over."""
+    half = len(pieces) // 2
+    return join(pieces[:half]).followed_by(join(pieces[half:])) if half else pieces[0]
 
 
 def _decimal(table: Table, layout: Layout) -> str:

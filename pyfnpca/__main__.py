@@ -1,0 +1,6 @@
+"""`python -m pyfnpca` is the `pyfnpca` command."""
+
+from .cli import main
+
+if __name__ == "__main__":
+    raise SystemExit(main())

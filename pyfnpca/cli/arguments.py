@@ -1,0 +1,129 @@
+"""The command line's arguments and their help."""
+
+import argparse
+import dataclasses
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from .._version import __version__
+from ..tables.options import LAYOUTS, Options
+
+METHODS = {"nonlinear": "NonlinearFPCA", "linear": "FPCA", "published": "NFunNN"}
+_FLAGS = {
+    **{field.name: "--" + field.name.replace("_", "-") for field in dataclasses.fields(Options)},
+    "t": "--time",
+    "day_first": "--day-first or --month-first",
+    "n_components": "-k",
+    "cv": "--cv",
+    "lam": "--lam",
+}
+
+
+def in_flags(message: str) -> str:
+    """A message of the library, with its arguments spelt as they are here."""
+    arguments = rf"(?<![\w'/-])({'|'.join(_FLAGS)})=(\w?)"
+    message = re.sub(arguments, lambda found: f"{_FLAGS[found[1]]} {found[2]}".rstrip(), message)
+    return message.replace("n_components", "-k")
+
+
+def table_options(arguments: argparse.Namespace) -> Options:
+    names = (field.name for field in dataclasses.fields(Options))
+    return Options(**{name: getattr(arguments, name, None) for name in names})
+
+
+def _at_least(minimum: int) -> Callable[[str], int]:
+    def parse(text: str) -> int:
+        if not text.isdecimal() or int(text) < minimum:
+            raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from {minimum} up")
+        return int(text)
+
+    return parse
+
+
+def _counts(text: str) -> list[int]:
+    return [_at_least(1)(part.strip()) for part in text.split(",")]
+
+
+def _time(text: str) -> Any:
+    try:
+        return pd.to_datetime(text, format="ISO8601") if re.match(r"\d{4}-", text) else float(text)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number or a date") from None
+
+
+def _separator(text: str) -> str:
+    return "\t" if text in ("tab", r"\t") else text
+
+
+def _add_table(command: argparse.ArgumentParser) -> Any:
+    command.add_argument("file", type=Path, help="a CSV, TSV, xlsx or Parquet file of curves")
+    command.add_argument("-q", "--quiet", action="store_true", help="do not report progress")
+    group = command.add_argument_group("reading the file", "Most files need none of these.")
+    add = group.add_argument
+    add("--layout", choices=LAYOUTS, help="one row a curve, one row a value, or one column a curve")
+    add("--id", metavar="NAME", help="the column of ids")
+    add("--time", dest="t", metavar="NAME", help="the column of times")
+    add("--value", action="append", metavar="NAME", help="the column of values; may be repeated")
+    add("--header-row", type=_at_least(0), metavar="N", help="the header's row, or 0 for none")
+    add("--sheet", metavar="NAME", help="the sheet of a workbook")
+    add("--separator", type=_separator, metavar="CHAR", help="between cells; a character or 'tab'")
+    add("--decimal", choices=(".", ","), metavar="MARK", help="the decimal mark, '.' or ','")
+    add("--encoding", metavar="NAME", help="such as cp1250")
+    order = group.add_mutually_exclusive_group().add_argument
+    order("--day-first", action="store_const", const=True, help="01/02/2024 is in February")
+    order("--month-first", action="store_const", const=False, dest="day_first", help="in January")
+    return group
+
+
+def _add_fitting(command: argparse.ArgumentParser) -> None:
+    command.add_argument("--seed", type=_at_least(0), default=0, help="the random seed (0)")
+    _add_table(command).add_argument(
+        "--domain",
+        type=_time,
+        nargs=2,
+        metavar=("START", "END"),
+        help="the model's interval, if later curves will reach beyond these times",
+    )
+
+
+def parser() -> argparse.ArgumentParser:
+    top = argparse.ArgumentParser(
+        prog="pyfnpca",
+        description="Functional principal component analysis, linear and nonlinear.",
+        epilog="Example: pyfnpca fit curves.csv -k 2 -o results/",
+    )
+    top.add_argument("--version", action="version", version=f"pyfnpca {__version__}")
+    commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str) -> argparse.ArgumentParser:
+        return commands.add_parser(name, help=summary, description=f"{summary.capitalize()}.")
+
+    fit = command("fit", "fit a model; write it with its scores, reconstructions and report")
+    add = fit.add_argument
+    add("-k", "--components", type=_at_least(1), default=2, metavar="K", help="how many (2)")
+    add("-o", "--output", type=Path, default="results", metavar="DIR", help="the folder (results)")
+    add("--method", choices=METHODS, default="nonlinear", help="published is nFunNN (nonlinear)")
+    add("--n-basis", type=_at_least(4), metavar="N", help="smooth in N cubic splines (chosen)")
+    add("--lam", type=float, help="the linear method's smoothing penalty (chosen)")
+    add("--scale", action="store_true", help="scale each variable by its integrated variance")
+    add("--quick", action="store_true", help="skip the parts of the report that need refits")
+    add("-f", "--force", action="store_true", help="replace earlier results")
+    _add_fitting(fit)
+
+    transform = command("transform", "score new curves with a saved model")
+    add = transform.add_argument
+    add("model", type=Path, help="the model.npz that fit wrote")
+    add("-o", "--output", type=Path, metavar="FILE", help="a CSV file (standard output)")
+    add("-f", "--force", action="store_true", help="replace that file")
+    _add_table(transform)
+
+    compare = command("compare", "cross-validate both methods, and recommend a model")
+    add = compare.add_argument
+    add("-k", "--components", type=_counts, default="1,2,3", metavar="K,...", help="(1,2,3)")
+    add("--cv", type=_at_least(2), default=5, metavar="N", help="the number of folds (5)")
+    _add_fitting(compare)
+    return top

@@ -1,0 +1,113 @@
+"""One self-contained HTML page about a fitted model."""
+
+import io
+import os
+import warnings
+from typing import Any
+
+import jinja2
+import numpy as np
+import pandas as pd
+from markupsafe import Markup
+from matplotlib import style
+from matplotlib.figure import Figure
+from sklearn.utils.validation import check_is_fitted
+
+from .. import plots
+from .._version import __version__
+from ..linear.estimator import CurveEstimator
+from ..values.curves import Curves
+from ..values.files import replacing
+from ..values.times import describe_time
+from .findings import Findings, examine
+
+# Labels stay text, which the browser draws in any script and can search.
+_SVG_STYLE = {"svg.fonttype": "none", "svg.hashsalt": "pyfnpca"}
+_NO_METADATA = dict.fromkeys(("Creator", "Date", "Format", "Type"))
+
+
+def write_report(
+    path: str | os.PathLike[str],
+    model: CurveEstimator,
+    X: Any,
+    *,
+    title: str = "Functional principal components",
+    comparison: pd.DataFrame | None = None,
+    refit: bool = True,
+    random_state: int = 0,
+) -> str:
+    """Write a page on the data, the components, the scores, the fit and their uncertainty.
+
+    Args:
+        path: The HTML file, which is replaced once the page is complete.
+        model: A fitted model. Linear FPCA is shown beside a nonlinear one.
+        X: The curves that it was fitted to.
+        title: The page's heading.
+        comparison: The table of `compare`, to add it to the page.
+        refit: Whether to include what needs five refits or resampling: the held-out error that
+            says whether nonlinearity paid, the bands and the outliers.
+        random_state: The seed for resampling.
+
+    Returns:
+        A few lines of text with the main findings.
+    """
+    check_is_fitted(model)
+    with replacing(path) as temporary:
+        found = examine(model, X, refit, random_state)
+        templates = jinja2.Environment(
+            loader=jinja2.PackageLoader(__name__, "."),
+            autoescape=True,
+            undefined=jinja2.StrictUndefined,
+            trim_blocks=True,
+            lstrip_blocks=True,
+        )
+        templates.filters.update(percent="{:.1%}".format, number=_number)
+        page = templates.get_template("page.html.jinja").render(
+            vars(found),
+            found=found,
+            title=title,
+            comparison=comparison,
+            description=_describe(found),
+            figure=_figure,
+            version=__version__,
+        )
+        temporary.write_text(page, encoding="utf-8", errors="replace")
+    return _summary(found)
+
+
+def _number(value: float) -> str:
+    return f"{value:,.0f}" if 1e3 <= abs(value) < 1e9 else f"{value:#.3g}".rstrip(".")
+
+
+def _figure(plot: str, *arguments: Any, **options: Any) -> Markup:
+    text = io.StringIO()
+    with style.context(["default", _SVG_STYLE]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        figure = Figure()
+        getattr(plots, plot)(*arguments, ax=figure, **options)
+        figure.savefig(text, format="svg", dpi=150, metadata=_NO_METADATA)
+    return Markup(text.getvalue()[text.getvalue().index("<svg") :])
+
+
+def _describe(found: Findings) -> str:
+    data, model = found.sample, found.model
+    variables = f" of {data.n_variables} variables" if data.n_variables > 1 else ""
+    start, end = (describe_time(end, model.dated_) for end in model.domain_)
+    opening = f"{found.n_curves:,} curves{variables} from {start} to {end}"
+    if isinstance(data, Curves):
+        return f"{opening}, in {data.basis.n_basis} basis functions."
+    if data.is_complete:
+        return f"{opening}, at {len(data.t):,} times."
+    counts = np.bincount(data.points().curve, minlength=len(data))
+    return f"{opening}, with {counts.min()} to {counts.max()} points each."
+
+
+def _summary(found: Findings) -> str:
+    methods = {type(each).__name__: each for each in (found.linear, found.model)}
+    table = pd.DataFrame(
+        {"variance explained": [f"{each.variance_explained_:.1%}" for each in methods.values()]},
+        index=[f"{name}({each.n_components_})" for name, each in methods.items()],
+    )
+    if found.held_out:
+        table["held-out RMSE"] = [_number(error) for error in found.held_out[:2]]
+    return "\n".join([_describe(found), table.to_string(), found.verdict()])

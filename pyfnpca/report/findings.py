@@ -1,0 +1,150 @@
+"""The numbers behind a report."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ..linear import quiet
+from ..linear.bootstrap import bootstrap
+from ..linear.estimator import CurveEstimator
+from ..linear.fpca import FPCA
+from ..values.arrays import Array
+from ..values.inputs import Data
+from ..values.pieces import as_pieces
+
+# A larger set is described through a random sample.
+MOST_CURVES = 5_000
+MOST_VALUES = 3_000_000
+EXAMPLES = 3
+# Nonlinearity has paid if it cuts the held-out error by this share, and by more than chance.
+WORTHWHILE_GAIN = 0.05
+STANDARD_ERRORS = 2
+
+
+class HeldOut(NamedTuple):
+    """Errors on curves that the fits never saw, at points that their scores never saw."""
+
+    linear: float
+    nonlinear: float
+    gain_se: float
+    n_curves: int
+
+    @classmethod
+    def of(cls, linear: Array, nonlinear: Array) -> "HeldOut":
+        """From each curve's mean squared error under both models."""
+        seen = ~np.isnan(linear + nonlinear)
+        linear, nonlinear = linear[seen], nonlinear[seen]
+        first, second = np.sqrt(linear.mean()), np.sqrt(nonlinear.mean())
+        # The delta method for the ratio of two paired root means.
+        paired = nonlinear / second**2 - linear / first**2
+        se = second / first * paired.std(ddof=1) / (2 * np.sqrt(len(paired)))
+        return cls(float(first), float(second), float(se), len(paired))
+
+    @property
+    def gain(self) -> float:
+        return 1 - self.nonlinear / self.linear
+
+    def verdict(self) -> str:
+        change = (
+            f"its held-out error is {abs(self.gain):.0%} {'below' if self.gain > 0 else 'above'} "
+            f"that of linear FPCA (standard error {self.gain_se:.0%})"
+        )
+        if self.gain < WORTHWHILE_GAIN:
+            return f"Nonlinearity did not pay: {change}. Linear FPCA is the simpler choice."
+        if self.gain < STANDARD_ERRORS * self.gain_se:
+            return f"Nonlinearity may have paid, but the data are too few to be sure: {change}."
+        return f"Nonlinearity paid: {change}."
+
+
+@dataclass
+class Findings:
+    """What a report shows. A part is None where it does not apply or has a reason in `omitted`."""
+
+    model: CurveEstimator
+    linear: FPCA
+    sample: Data
+    n_curves: int
+    examples: Data
+    example_residuals: Array
+    omitted: dict[str, str]
+    held_out: HeldOut | None = None
+    bootstrap: Any = None
+    bands: Any = None
+    outliers: pd.DataFrame | None = None
+
+    @property
+    def is_nonlinear(self) -> bool:
+        return self.model is not self.linear and not getattr(self.model, "is_linear_", False)
+
+    def verdict(self) -> str:
+        if self.model is self.linear:
+            return "Only linear FPCA was fitted, so nonlinearity was not tried."
+        if not self.is_nonlinear:
+            return "Nonlinearity did not pay: the fit found no bend to learn, and stayed linear."
+        if self.held_out is None:
+            return f"Whether nonlinearity paid was not checked. {self.omitted['held_out']}"
+        return self.held_out.verdict()
+
+
+def examine(model: CurveEstimator, X: Any, refit: bool, random_state: int) -> Findings:
+    """All the checks share one set of refits, which the model keeps."""
+    sample, _, n_curves = as_pieces(X, model._new_data).draw(MOST_CURVES, MOST_VALUES)
+    if n_curves != model.n_curves_:
+        raise ValueError(
+            f"The model was fitted to {model.n_curves_} curves, but X has {n_curves}. Pass the "
+            "curves that it was fitted to."
+        )
+    linear = getattr(model, "linear_", model)
+    if not isinstance(linear, FPCA):
+        with quiet():
+            linear = FPCA(model.n_components_, t=model.t).fit(X)
+    examples, residuals = _best_and_worst(model, sample)
+    findings = Findings(model, linear, sample, n_curves, examples, residuals, {})
+    checked = model if findings.is_nonlinear else linear
+    parts: dict[str, Callable[[], Any]] = {
+        "held_out": lambda: _held_out(model) if findings.is_nonlinear else None,
+        "bands": lambda: checked.prediction_bands(examples, np.linspace(*model.domain_, 200)),
+        "outliers": lambda: checked.outliers(sample),
+        "bootstrap": lambda: bootstrap(linear, sample, random_state=random_state),
+    }
+    if not refit:
+        findings.omitted = dict.fromkeys(parts, "It needs refits, which were turned off.")
+    elif len(sample) < n_curves:
+        findings.omitted["bootstrap"] = "With so many curves the report does not resample them."
+    elif linear.smoother_ is None:
+        findings.omitted["bootstrap"] = (
+            "With gaps or irregular times each resample is a new fit, which takes too long here; "
+            "`pyfnpca.bootstrap` gives them."
+        )
+    for name, compute in parts.items():
+        if name not in findings.omitted:
+            try:
+                setattr(findings, name, compute())
+            except ValueError as error:  # such as too few curves to hold some out
+                findings.omitted[name] = str(error)
+    return findings
+
+
+def _best_and_worst(model: CurveEstimator, data: Data) -> tuple[Data, Array]:
+    residuals = model.residuals(data)
+    counts = np.bincount(model._observed(data).points().curve, minlength=len(data))
+    ranked = np.argsort(residuals)[: np.count_nonzero(counts)]
+    # A curve with very few points fits well for no merit of the model's.
+    best = ranked[counts[ranked] >= np.median(counts)][:EXAMPLES]
+    rows = np.concatenate([best, ranked[~np.isin(ranked, best)][::-1][:EXAMPLES]])
+    return data[rows], residuals[rows]
+
+
+def _held_out(model: CurveEstimator) -> HeldOut:
+    linear, nonlinear = [], []
+    for fitted, training, held_out in model.held_out_folds():
+        rival = getattr(fitted, "linear_", None)
+        if rival is None:
+            with quiet():
+                rival = FPCA(model.n_components_).fit(training)
+        linear.append(rival.hidden_errors(held_out))
+        nonlinear.append(fitted.hidden_errors(held_out))
+    return HeldOut.of(np.concatenate(linear), np.concatenate(nonlinear))

@@ -1,0 +1,160 @@
+import io
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import pyfnpca as fn
+from pyfnpca.cli import commands, main
+from pyfnpca.tables import cells
+
+pytestmark = pytest.mark.filterwarnings("ignore::pyfnpca.UnidentifiedWarning")
+
+DATA = fn.simulate_case(3, 60, n_points=21).observations
+IDS = ["007", "Montréal", "=1+1", *(f"s{row}" for row in range(57))]
+WIDE = pd.DataFrame(DATA.values, pd.Index(IDS, name="id"), DATA.t)
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    WIDE.to_csv("curves.csv")
+    return tmp_path
+
+
+@pytest.fixture
+def no_report(monkeypatch):
+    monkeypatch.setattr(fn, "write_report", lambda *arguments, **options: "")
+
+
+def run(command):
+    return main(command.split())
+
+
+def read(source):
+    return pd.read_csv(source, index_col="id", dtype={"id": str}, float_precision="round_trip")
+
+
+def test_fit_then_transform(folder, capsys):
+    assert run("fit curves.csv -o out/first --quick") == 0
+    summary = capsys.readouterr().out
+    assert "FPCA(2)" in summary.split()
+    assert "NonlinearFPCA(2)" in summary.split()
+    assert sorted(path.name for path in (folder / "out/first").iterdir()) == sorted(
+        commands.RESULTS
+    )
+    model, scores = fn.load("out/first/model.npz"), read("out/first/scores.csv")
+    assert scores.index[:3].tolist() == ["007", "Montréal", "'=1+1"]
+    assert_allclose(scores, model.scores_, rtol=0)
+    curves = fn.read_curves("out/first/reconstructions.csv")
+    assert_allclose(curves.values, model.inverse_transform(scores, curves.t), atol=1e-10)
+    assert run("transform out/first/model.npz curves.csv") == 0
+    assert_allclose(read(io.StringIO(capsys.readouterr().out)), scores, atol=1e-4)
+
+
+@pytest.mark.usefixtures("no_report")
+def test_a_long_table_of_two_dated_variables(capsys):
+    long = WIDE.set_axis(pd.date_range("2024", periods=21, name="date"), axis=1).stack()
+    pd.DataFrame({"a": long, "b": 1000 * long**2}).to_csv("long.csv")
+    assert run("fit long.csv --method linear") == 1
+    assert "with --value, from" in capsys.readouterr().err
+    assert run("fit long.csv --method linear --value b --value a --scale") == 0
+    model, curves = fn.load("results/model.npz"), read("results/reconstructions.csv")
+    assert curves.columns[:2].tolist() == ["variable", "2024-01-01"]
+    assert_allclose(
+        curves[curves.pop("variable") == "a"], model.inverse_transform(model.scores_)[..., 1]
+    )
+    assert run("transform results/model.npz long.csv -o new.csv") == 0
+    assert_allclose(read("new.csv"), read("results/scores.csv"), atol=1e-10)
+
+
+def test_a_header_with_no_times_stands_for_the_models():
+    model = fn.FPCA(t=np.arange(21) ** 2).fit(DATA.values)
+    model.save("model.npz")
+    WIDE.set_axis(list("abcdefghijklmnopqrsuv"), axis=1).to_csv("new.csv")
+    assert run("transform model.npz new.csv -o scores.csv") == 0
+    assert_allclose(read("scores.csv"), model.scores_, atol=1e-10)
+
+
+@pytest.mark.parametrize("offset", [0, 1e8])
+@pytest.mark.parametrize("name", ["large.csv", "large.parquet"])
+def test_a_file_read_in_pieces_gives_the_result_in_memory(monkeypatch, name, offset):
+    frame = (WIDE + offset).rename(columns=str)
+    (frame.to_csv if name.endswith("csv") else frame.to_parquet)(name)
+    expected = fn.FPCA(basis=fn.BSplineBasis((0, 1), 9), lam=1e-4).fit(frame)
+    monkeypatch.setattr(cells, "CELLS_A_PIECE", 50)
+    monkeypatch.setattr(commands, "MOST_VALUES_KEPT", 100)
+    monkeypatch.setattr(commands, "VALUES_A_WRITE", 100)
+    monkeypatch.delattr(commands, "join")
+    assert run(f"fit {name} --method linear --n-basis 9 --lam 1e-4 --quick") == 0
+    tolerance = {"rtol": 0, "atol": 1e-10 + 50 * np.spacing(offset)}
+    assert_allclose(read("results/scores.csv"), expected.scores_, **tolerance)
+    assert_allclose(read("results/reconstructions.csv"), expected.reconstruct(frame), **tolerance)
+
+
+@pytest.mark.usefixtures("no_report")
+def test_results_are_replaced_only_when_asked_and_never_an_input(capsys):
+    assert run("fit curves.csv --method linear -k 1") == 0
+    assert run("fit curves.csv --method linear") == 1
+    assert "--force" in capsys.readouterr().err
+    assert read("results/scores.csv").shape == (60, 1)
+    assert run("fit curves.csv --method linear --force") == 0
+    assert read("results/scores.csv").shape == (60, 2)
+    assert run("transform results/model.npz curves.csv -o curves.csv --force") == 1
+    assert read("curves.csv").shape == WIDE.shape
+
+
+def test_an_interrupted_fit_leaves_earlier_results_whole(folder, monkeypatch):
+    def interrupt(*arguments, **options):
+        raise KeyboardInterrupt
+
+    (folder / "results").mkdir()
+    (folder / "results/scores.csv").write_text("old")
+    monkeypatch.setattr(fn, "write_report", interrupt)
+    assert run("fit curves.csv --method linear --force") == 130
+    assert [path.read_text() for path in (folder / "results").iterdir()] == ["old"]
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("fit absent.csv", "absent.csv: No such file"),
+        ("fit curves.csv --method linear -k 50 -o a/b", "-k 50 exceeds the rank"),
+        ("fit curves.csv --lam 1", "--lam does not apply"),
+        ("fit curves.csv --id mouse", "Set --id to one of"),
+        ("fit curves.csv --encoding nonsense", "Set --encoding"),
+        ("fit curves.csv --method linear -o curves.csv", "curves.csv: File exists"),
+        ("transform curves.csv curves.csv", "not a pyfnpca model"),
+    ],
+)
+def test_a_mistake_gets_one_line_and_leaves_nothing(folder, capsys, command, message):
+    assert run(command + " -q") == 1
+    output = capsys.readouterr()
+    assert (output.out, output.err.count("\n")) == ("", 1)
+    assert message in output.err
+    assert [path.name for path in folder.iterdir()] == ["curves.csv"]
+
+
+@pytest.mark.parametrize(
+    ("command", "code"), [("--help", 0), ("fit --help", 0), ("", 2), ("fit curves.csv -k 0", 2)]
+)
+def test_usage(command, code):
+    with pytest.raises(SystemExit) as stop:
+        run(command)
+    assert stop.value.code == code
+
+
+def test_compare_prints_the_table_and_the_recommendation(capsys):
+    assert run("compare curves.csv -k 1 --cv 2") == 0
+    table = fn.compare(fn.read_curves("curves.csv"), [1], cv=2)
+    output = capsys.readouterr().out
+    assert table.attrs["recommendation"] in output
+    assert all(f"{error:.4g}" in output for error in table["rmse"])
+
+
+def test_version_from_a_new_process():
+    command = [sys.executable, "-m", "pyfnpca", "--version"]
+    assert subprocess.check_output(command, text=True) == f"pyfnpca {fn.__version__}\n"

@@ -1,0 +1,86 @@
+from html.parser import HTMLParser
+
+import numpy as np
+import pytest
+
+import pyfnpca as fn
+from pyfnpca.report import findings
+from pyfnpca.report.findings import HeldOut, examine
+
+
+class Page(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.links, self.text = [], [], ""
+        self.feed(path.read_text(encoding="utf-8"))
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append(tag)
+        self.links += [value for name, value in attributes if name.endswith(("href", "src"))]
+
+    def handle_data(self, data):
+        self.text += data
+
+
+def test_the_page_is_self_contained_and_keeps_ids_as_text(tmp_path):
+    data = fn.simulate_case(1, 30, n_points=20).observations
+    awkward = ["<script>x</script>", "</svg>&amp;", "$\\x$", "東京", "{{ 7 * 7 }}"]
+    data = fn.Observations(data.values, data.t, [*awkward, *range(25)], variables="<b>mg</b>")
+    model = fn.FPCA().fit(data)
+    summary = fn.write_report(tmp_path / "report.html", model, data, title="<i>Study</i>")
+    page = Page(tmp_path / "report.html")
+    assert all(text in page.text for text in [*awkward, "<b>mg</b>", "<i>Study</i>"])
+    assert not {"script", "b", "i", "link"} & set(page.tags)
+    assert all(link.startswith(("#", "data:")) for link in page.links)
+    assert page.tags.count("svg") == 7
+    assert f"{model.variance_explained_:.1%}" in summary
+
+
+def test_nonlinearity_pays_on_curved_data_for_five_refits(monkeypatch):
+    data = fn.simulate_case(4, 200, n_points=20).observations
+    model = fn.NonlinearFPCA().fit(data)
+    sizes, fit = [], fn.NonlinearFPCA._fit
+    monkeypatch.setattr(
+        fn.NonlinearFPCA, "_fit", lambda self, data: sizes.append(len(data)) or fit(self, data)
+    )
+    found = examine(model, data, refit=True, random_state=0)
+    assert found.verdict().startswith("Nonlinearity paid")
+    assert not found.omitted
+    assert sizes == [160] * 5
+    assert found.held_out.nonlinear > np.sqrt(-model.score(data))
+
+
+def test_nonlinearity_does_not_pay_on_linear_data(tmp_path):
+    data = fn.simulate_case(1, 60, n_points=20).observations
+    summary = fn.write_report(tmp_path / "r.html", fn.NonlinearFPCA().fit(data), data, refit=False)
+    assert "did not pay" in summary
+
+
+def test_a_training_error_is_no_verdict(tmp_path):
+    data = fn.simulate_case(4, 40, n_points=20).observations
+    summary = fn.write_report(tmp_path / "r.html", fn.NFunNN(epochs=5).fit(data), data, refit=False)
+    assert "was not checked" in summary
+
+
+def test_a_gain_must_be_large_and_beyond_chance():
+    errors = np.random.default_rng(0).exponential(size=400)
+    assert "did not pay" in HeldOut.of(errors, 0.95 * errors).verdict()
+    assert "Nonlinearity paid" in HeldOut.of(errors, 0.8 * errors).verdict()
+    assert "may have paid" in HeldOut.of(errors[:10], 0.7 * errors[:10][::-1]).verdict()
+
+
+def test_the_gains_standard_error_matches_its_spread():
+    errors = np.random.default_rng(0).gamma(4, size=(1000, 2, 200))
+    results = [HeldOut.of(linear, (linear + other) / 4) for linear, other in errors]
+    spread = np.std([result.gain for result in results])
+    assert np.mean([result.gain_se for result in results]) == pytest.approx(spread, rel=0.1)
+
+
+def test_many_curves_are_sampled_and_other_curves_refused(monkeypatch):
+    data = fn.simulate_case(1, 80, n_points=20).observations
+    model = fn.FPCA().fit(data)
+    monkeypatch.setattr(findings, "MOST_CURVES", 50)
+    found = examine(model, data, refit=True, random_state=0)
+    assert (len(found.outliers), found.n_curves, list(found.omitted)) == (50, 80, ["bootstrap"])
+    with pytest.raises(ValueError, match="fitted to 80 curves"):
+        examine(model, data[:10], refit=False, random_state=0)
