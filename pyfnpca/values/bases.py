@@ -119,9 +119,6 @@ class PolygonalBasis(BSplineBasis):
         breaks = as_times(breaks, "breaks")
         super().__init__((breaks.min(), breaks.max()), order=2, breaks=breaks, drop=drop)
 
-    def default_operator(self) -> Operator:
-        return Operator(1)
-
     def _fields(self) -> dict[str, Any]:
         return {"breaks": self.breaks, "drop": self.drop}
 
@@ -258,9 +255,6 @@ class ConstantBasis(PowerBasis):
 
     def __init__(self, domain: Any) -> None:
         super().__init__(domain, [0])
-
-    def default_operator(self) -> Operator:
-        return Operator(0)
 
 
 class ExponentialBasis(Basis):

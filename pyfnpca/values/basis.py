@@ -55,7 +55,7 @@ class Basis(Recordable, ABC):
 
     def default_operator(self) -> Operator:
         """The roughness that fda penalises for this kind of basis."""
-        return Operator(2)
+        return Operator(0)
 
     def __call__(self, t: Any, deriv: int | Operator = 0) -> Array:
         """The len(t) x n_basis values, derivatives, or values under an operator."""
