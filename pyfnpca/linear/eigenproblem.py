@@ -59,12 +59,3 @@ def numerical_rank(eigenvalues: Array, squared_level: float) -> int:
     eps = np.finfo(float).eps
     floor = max(eigenvalues[0] * eps * max(len(eigenvalues), 100), squared_level * (100 * eps) ** 2)
     return int(np.sum(eigenvalues > floor))
-
-
-def tied_neighbours(eigenvalues: Array, n_components: int, n_curves: int) -> list[int]:
-    """Each kept component whose eigenvalue is within one standard error of the next.
-
-    The error is that of the difference of two Gaussian eigenvalues, 2 * eigenvalue / sqrt(n).
-    """
-    upper, lower = eigenvalues[:-1][:n_components], eigenvalues[1:][:n_components]
-    return np.flatnonzero(upper - lower < (upper + lower) / np.sqrt(n_curves)).tolist()

@@ -102,11 +102,11 @@ class MixedModel(Recordable):
     def expected_moments(self, data: Observations) -> Moments:
         """The moments that these curves' coefficients are expected to have, given their points."""
         rank = self.factor.shape[1]
-        latent, unseen = np.empty((len(data), rank)), np.zeros((rank, rank))
+        latent, unseen = np.empty((len(data), rank)), len(data) * np.eye(rank)
         for rows, mean, size, axes, learnt, _ in self._posteriors(data):
             latent[rows] = mean
-            unseen += size.sum() * np.eye(rank)
-            unseen -= np.sum((axes * learnt.sum(axis=1)[:, None]) @ axes.mT, axis=0)
+            shares = np.sum(learnt / size[..., None], axis=1)
+            unseen -= np.sum((axes * shares[:, None]) @ axes.mT, axis=0)
         seen = Moments.of(latent)
         scatter = self.factor @ (seen.scatter + unseen) @ self.factor.T
         return Moments(len(data), self.mean + self.factor @ seen.mean, scatter)

@@ -117,7 +117,9 @@ def find_outliers(
         reference = reference if is_clean else _without_outliers(reference)
         p_values = _p_values(reference, np.log(values + _TINY), is_member)
         table[f"{test}_p"] = np.where(np.isnan(values), np.nan, p_values)
-        table.attrs[f"{test}_cutoff"] = _cutoff(reference, rate / 2)
+        # A training curve is not part of its own standard, so it can be flagged a little sooner.
+        flagged = values[table[f"{test}_p"] <= rate / 2]
+        table.attrs[f"{test}_cutoff"] = float(flagged.min(initial=_cutoff(reference, rate / 2)))
     for test in tests:
         table[f"by_{test}"] = table[f"{test}_p"] <= rate / 2
     table["outlier"] = table["by_score"] | table["by_residual"]

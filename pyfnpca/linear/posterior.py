@@ -17,9 +17,11 @@ _BATCH_VALUES = 2**21
 # Curves that share their times with this many others are solved as one system.
 _MIN_SHARED = 8
 
-_NOISE, _SIZE = (grid.ravel() for grid in np.meshgrid(4.0 ** np.arange(18), [1, 10, 300]))
-_LOG_PRIOR = -np.minimum(1.3 * np.log(_NOISE), 5 + 0.1 * np.log(_NOISE))
-_LOG_PRIOR -= 5.5 * (_SIZE > 1) + 0.5 * np.log(_SIZE)
+_STEPS = [(size, ratio) for size in range(4) for ratio in range(-size, 14)]
+_SIZE, _RATIO = 6.0 ** np.array(_STEPS).T
+_NOISE = _SIZE * _RATIO
+# Curves often differ in overall scale, which leaves the prediction alone. Other changes are rare.
+_LOG_PRIOR = -1.3 * np.log(_SIZE) - 5.0 * (_RATIO != 1) - 0.1 * np.abs(np.log(_RATIO))
 
 
 class Posterior(NamedTuple):
@@ -95,10 +97,10 @@ def _solve(rows: Indices, loadings: Array, residuals: Array, counts: Indices) ->
     is_seen = information > 1e-14 * information[:, -1:]
     information = information * is_seen
     evidence = residuals @ (loadings @ axes) * is_seen[:, None]
-    gains = 1 / (information[:, None] + (_NOISE / _SIZE)[:, None])  # g x grid x r
+    gains = 1 / (information[:, None] + _RATIO[:, None])  # g x grid x r
     total = np.einsum("gcm,gcm->gc", residuals, residuals)[..., None]
     misfit = (total - evidence**2 @ gains.mT).clip(0) / _NOISE
-    volume = counts[:, None] * np.log(_NOISE) - np.log(gains * (_NOISE / _SIZE)[:, None]).sum(2)
+    volume = counts[:, None] * np.log(_NOISE) - np.log(gains * _RATIO[:, None]).sum(2)
     log_weights = _LOG_PRIOR - (misfit + volume[:, None]) / 2
     weights = np.exp((log_weights - log_weights.max(axis=2, keepdims=True)).clip(-200))
     weights /= weights.sum(axis=2, keepdims=True)

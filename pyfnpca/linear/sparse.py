@@ -2,7 +2,8 @@
 
 Each variable is `w_0(t) + sum_k z_k w_k(t) + noise`, with the same standard normal z in all.
 Every function w has a Gaussian prior whose size and smoothness maximise the marginal likelihood, so
-a component that the data do not support shrinks to nothing. The algorithm is variational EM.
+a component that the data do not support shrinks to nothing. Each curve has a noise level of its
+own, so that a few wild ones do not earn a component. The algorithm is variational EM.
 """
 
 from dataclasses import replace
@@ -31,6 +32,8 @@ _FREE_STEPS = 40
 # The fit ends when no variance changes by this share in one step.
 _TOLERANCE = 5e-4
 _START_NOISE = 1e-2
+# The degrees of freedom of the noise's t distribution.
+_TAIL = 8
 
 
 def sparse_basis(data: Observations, penalty: Operator | int | None) -> Basis:
@@ -87,7 +90,8 @@ class _Variable:
         y = y - (self.design @ self.level)[place]
         self.scale = np.sqrt(np.mean(y**2)) or 1.0
         y, self.n_points = y / self.scale, len(y)
-        self.sum_of_squares = y @ y
+        self.squares, self.lengths = (np.bincount(curve, x, n_curves) for x in (y**2, None))
+        self.weights = np.ones(n_curves)
         shape = n_curves, len(nodes)
         self.counts, self.sums = (
             sparse.csr_array((x, (curve, place)), shape) for x in (np.ones(len(y)), y)
@@ -107,15 +111,23 @@ class _Variable:
         self.doubts = np.zeros((len(self.design), len(self.functions.T)))  # variances at the nodes
 
     def evidence(self) -> tuple[Array, Array]:
-        """Each curve's quadratic and linear terms in (1, z) of its squared error."""
+        """Each curve's quadratic and linear terms in (1, z) of its squared error over its noise."""
         values = self.design @ self.functions
         size = values.shape[1]
         products = (values[:, :, None] * values[:, None, :]).reshape(len(values), -1)
         products[:, :: size + 1] += self.doubts
-        return (self.counts @ products).reshape(-1, size, size), self.sums @ values
+        self.quadratic = (self.counts @ products).reshape(-1, size, size)
+        self.linear = self.sums @ values
+        precisions = self.weights[:, None] / self.noise
+        return self.quadratic * precisions[..., None], self.linear * precisions
 
     def update(self, first: Array, second: Array, adapt: bool) -> None:
         """Refit each function in turn, then the noise, to these moments of (1, z)."""
+        errors = self.squares - 2 * np.einsum("ik,ik->i", self.linear, first)
+        errors = (errors + np.einsum("ikl,ikl->i", self.quadratic, second)).clip(0)
+        self.mean_noise = max(errors.sum() / self.n_points, MIN_NOISE)
+        self.weights = (_TAIL + self.lengths) / (_TAIL + errors / self.noise)
+        first, second = first * self.weights[:, None], second * self.weights[:, None, None]
         size = first.shape[1]
         moments = (self.counts.T @ second.reshape(len(second), -1)).reshape(-1, size, size)
         targets = self.sums.T @ first
@@ -137,12 +149,14 @@ class _Variable:
                 self.doubts[:, k] = np.einsum("um,um->u", spread, spread)
                 self._adapt_prior(k, whitened, np.sum(root**2, axis=0))
         squared_error = (
-            self.sum_of_squares
+            self.squares @ self.weights
             - 2 * np.sum(targets * values)
             + np.sum((moments @ values[..., None])[..., 0] * values)
             + np.einsum("ukk,uk->", moments, self.doubts)
         )
-        self.noise = max(squared_error / self.n_points, MIN_NOISE)
+        # The weights average 1 at the solution. Holding them to that gets there sooner.
+        self.noise = max(squared_error / self.n_points / self.weights.mean(), MIN_NOISE)
+        self.weights /= self.weights.mean()
 
     def _adapt_prior(self, k: int, whitened: Array, doubt: Array) -> None:
         """Move function k's prior towards the spectrum that best explains the data's part in it."""
@@ -169,7 +183,7 @@ class _Variable:
 
 def _latent_moments(variables: list[_Variable]) -> tuple[Array, Array]:
     """The E step: each curve's first and second moments of (1, z)."""
-    terms = [[term / variable.noise for term in variable.evidence()] for variable in variables]
+    terms = [variable.evidence() for variable in variables]
     quadratic, linear = (sum(parts) for parts in zip(*terms, strict=True))
     covariance = np.linalg.inv(quadratic[:, 1:, 1:] + np.eye(linear.shape[1] - 1))
     mean = (covariance @ (linear[:, 1:] - quadratic[:, 1:, 0])[..., None])[..., 0]
@@ -240,7 +254,7 @@ def fit_mixed_model(
     functions = np.vstack([to @ v.functions for to, v in zip(back, variables, strict=True)])
     level = np.concatenate([frequencies.to_basis @ variable.level for variable in variables])
     error = linalg.block_diag(*(to @ v.error @ to.T for to, v in zip(back, variables, strict=True)))
-    noise = np.array([variable.noise * variable.scale**2 for variable in variables])
+    noise = np.array([variable.mean_noise * variable.scale**2 for variable in variables])
     factor = functions[:, 1:]
     moments = Moments(len(data), level + functions[:, 0], len(data) * factor @ factor.T)
     return replace(MixedModel.from_moments(basis, moments, noise, error), noise_variance=noise)
