@@ -132,8 +132,9 @@ def test_fda_works_on_our_objects(r, weather):
     operator = fn.Operator.harmonic_acceleration(365)
     objects = {"x": to_r(weather), "p": to_r(model), "t": t, "lfd": to_r(operator)}
     r(
-        """grDevices::pdf(NULL); graphics::par(mfrow = c(2, 2))
-        plot(x); plot(p$harmonics); plot(p$meanfd); plot.pca.fd(p); plotscores(p, loc = 0)
+        """grDevices::pdf(NULL)
+        plot(x); plot(p$harmonics); plot(p$meanfd)
+        plotscores(p, loc = 0); plot.pca.fd(p, harm = 2)
         grDevices::dev.off()""",
         **objects,
     )
