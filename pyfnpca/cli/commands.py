@@ -14,7 +14,8 @@ import numpy as np
 import pyfnpca as fn
 
 from ..linear.estimator import CurveEstimator
-from ..tables.reading import join, read_pieces
+from ..tables.reading import read_pieces
+from ..tables.spooling import spooled
 from ..tables.writing import write_header, write_rows
 from ..values.arrays import Array
 from ..values.files import replacing
@@ -24,8 +25,6 @@ from ..values.times import describe_time
 from .arguments import METHODS, table_options
 
 RESULTS = ("scores.csv", "reconstructions.csv", "model.npz", "report.html")
-# A wide file with more values than this is read again for each pass, not kept.
-MOST_VALUES_KEPT = 8_000_000
 VALUES_A_WRITE = 200_000
 COMPARED_CURVES = 5_000
 
@@ -35,9 +34,10 @@ def fit(arguments: argparse.Namespace) -> None:
     paths = [folder / name for name in RESULTS]
     _check_replaceable(paths, [arguments.file], arguments.force)
     _say(arguments, f"Reading {arguments.file}")
-    data, first = _read(arguments)
+    pieces = read_pieces(arguments.file, table_options(arguments))
+    first = next(pieces)
     model = _estimator(arguments, first)
-    with _folder(folder), ExitStack() as stack:
+    with _folder(folder), spooled(first, pieces, folder) as data, ExitStack() as stack:
         # All four files appear together, once the last is complete.
         scores, curves, saved, report = (stack.enter_context(replacing(path)) for path in paths)
         _say(arguments, f"Fitting {type(model).__name__}")
@@ -79,10 +79,10 @@ def transform(arguments: argparse.Namespace) -> None:
 
 def compare(arguments: argparse.Namespace) -> None:
     _say(arguments, f"Reading {arguments.file}")
-    data, _ = _read(arguments)
-    if isinstance(data, fn.Pieces):
-        data = data.sample(COMPARED_CURVES)
-        print(f"On a random sample of {len(data):,} curves:")
+    pieces = fn.Pieces(lambda: read_pieces(arguments.file, table_options(arguments)))
+    data, _, n_curves = pieces.draw(COMPARED_CURVES)
+    if len(data) < n_curves:
+        print(f"On a sample of {len(data):,} of the {n_curves:,} curves:")
     _say(arguments, f"Cross-validating on {len(data):,} curves")
     table = fn.compare(data, arguments.components, cv=arguments.cv, random_state=arguments.seed)
     print(table.to_string(index=False, float_format="{:.4g}".format))
@@ -100,20 +100,6 @@ def _check_replaceable(paths: list[Path], inputs: list[Path], force: bool) -> No
             raise ValueError(f"{path} is an input, and would be replaced. Give -o another place.")
         if not force:
             raise ValueError(f"{path} exists. Give -o another place, or replace it with --force.")
-
-
-def _read(arguments: argparse.Namespace) -> tuple[Any, Observations]:
-    """The curves, or `Pieces` if they are many; and the first of them."""
-    options = table_options(arguments)
-    kept: list[Observations] = []
-    count = 0
-    for piece in read_pieces(arguments.file, options):
-        if count and count + piece.values.size > MOST_VALUES_KEPT:
-            return fn.Pieces(lambda: read_pieces(arguments.file, options)), kept[0]
-        kept.append(piece)
-        count += int(np.prod(piece.shape))
-    data = join(kept)
-    return data, data
 
 
 def _estimator(arguments: argparse.Namespace, data: Observations) -> CurveEstimator:

@@ -15,9 +15,9 @@ from ..values.arrays import Array
 from ..values.inputs import Data
 from ..values.pieces import as_pieces
 
-# A larger set is described through a random sample.
+# A larger set is described through a sample.
 MOST_CURVES = 5_000
-MOST_VALUES = 3_000_000
+MOST_VALUES = 1_000_000
 EXAMPLES = 3
 # Nonlinearity has paid if it cuts the held-out error by this share, and by more than chance.
 WORTHWHILE_GAIN = 0.05
@@ -108,11 +108,11 @@ def examine(model: CurveEstimator, X: Any, refit: bool, random_state: int) -> Fi
         "held_out": lambda: _held_out(model) if findings.is_nonlinear else None,
         "bands": lambda: checked.prediction_bands(examples, np.linspace(*model.domain_, 200)),
         "outliers": lambda: checked.outliers(sample),
-        "bootstrap": lambda: bootstrap(linear, sample, random_state=random_state),
+        "bootstrap": lambda: bootstrap(linear, X, random_state=random_state),
     }
     if not refit:
         findings.omitted = dict.fromkeys(parts, "It needs refits, which were turned off.")
-    elif len(sample) < n_curves:
+    elif n_curves > MOST_CURVES:
         findings.omitted["bootstrap"] = "With so many curves the report does not resample them."
     elif linear.smoother_ is None:
         findings.omitted["bootstrap"] = (

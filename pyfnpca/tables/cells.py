@@ -127,8 +127,7 @@ def parquet_pieces(path: Path) -> tuple[list[str], Iterator[pd.DataFrame]]:
         start = 1
         try:
             with parquet.ParquetFile(path, buffer_size=2**16, pre_buffer=False) as file:
-                # Numbers take an eighth of the memory of text.
-                size = 1 + 4 * CELLS_A_PIECE // max(len(names), 1)
+                size = 1 + CELLS_A_PIECE // max(len(names), 1)
                 for batch in file.iter_batches(size, use_threads=False):
                     piece = batch.select(order).to_pandas(ignore_metadata=True, use_threads=False)
                     piece.index = pd.RangeIndex(start, start + len(piece))

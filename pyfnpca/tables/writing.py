@@ -1,6 +1,7 @@
 """Results as CSV that a spreadsheet opens safely."""
 
 import csv
+import io
 import re
 from collections.abc import Iterable, Sequence
 from typing import Any, TextIO
@@ -17,12 +18,18 @@ def as_cell(label: Any) -> str:
     return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
 
 
+def _as_fields(labels: Iterable[Any]) -> str:
+    line = io.StringIO()
+    csv.writer(line).writerow(map(as_cell, labels))
+    return line.getvalue().removesuffix("\r\n")
+
+
 def write_header(file: TextIO, names: Iterable[Any]) -> None:
-    csv.writer(file, lineterminator="\n").writerow(map(as_cell, names))
+    file.write(f"{_as_fields(names)}\n")
 
 
 def write_rows(file: TextIO, labels: Iterable[Sequence[Any]], values: Array) -> None:
     """One row for each set of labels, then its values with every digit."""
-    csv.writer(file, lineterminator="\n").writerows(
-        [*map(as_cell, names), *row] for names, row in zip(labels, values.tolist(), strict=True)
-    )
+    for names, row in zip(labels, values.tolist(), strict=True):
+        # Numbers need no quoting, and the csv module takes long to find that out.
+        file.write(f"{_as_fields(names)},{','.join(map(repr, row))}\n")

@@ -86,9 +86,7 @@ def test_a_file_read_in_pieces_gives_the_result_in_memory(monkeypatch, name, off
     (frame.to_csv if name.endswith("csv") else frame.to_parquet)(name)
     expected = fn.FPCA(basis=fn.BSplineBasis((0, 1), 9), lam=1e-4).fit(frame)
     monkeypatch.setattr(cells, "CELLS_A_PIECE", 50)
-    monkeypatch.setattr(commands, "MOST_VALUES_KEPT", 100)
     monkeypatch.setattr(commands, "VALUES_A_WRITE", 100)
-    monkeypatch.delattr(commands, "join")
     assert run(f"fit {name} --method linear --n-basis 9 --lam 1e-4 --quick") == 0
     tolerance = {"rtol": 0, "atol": 1e-10 + 50 * np.spacing(offset)}
     assert_allclose(read("results/scores.csv"), expected.scores_, **tolerance)
