@@ -37,6 +37,19 @@ check-r: $(READY)
 	  && OMP_NUM_THREADS=1 "$(ENV)/bin/R" CMD check --no-manual fnpca_*.tar.gz \
 	  && ! grep '^Status:.*WARNING' fnpca.Rcheck/00check.log
 
+VIGNETTES := canadian_weather nonlinear_cases brownian_bridge sparse_growth
+
+vignettes: $(VIGNETTES:%=vignette-%) vignette-r
+
+$(VIGNETTES:%=vignette-%): vignette-%: $(READY)
+	mkdir -p build/vignettes
+	$(PYTHON) -m jupytext --quiet --to ipynb --output build/vignettes/$*.ipynb vignettes/$*.py
+	$(PYTHON) -m nbconvert --log-level ERROR --execute --to html --output-dir results/vignettes \
+	  build/vignettes/$*.ipynb
+
+docs: $(READY)
+	$(PYTHON) -m mkdocs build --strict
+
 vignette-r: $(READY)
 	mkdir -p build/r-library
 	"$(ENV)/bin/R" CMD INSTALL --library=build/r-library r_bridge/fnpca
