@@ -45,7 +45,7 @@ $(VIGNETTES:%=vignette-%): vignette-%: $(READY)
 	mkdir -p build/vignettes
 	$(PYTHON) -m jupytext --quiet --to ipynb --output build/vignettes/$*.ipynb vignettes/$*.py
 	$(PYTHON) -m nbconvert --log-level ERROR --execute --to html --output-dir results/vignettes \
-	  build/vignettes/$*.ipynb
+	  --KernelManager.transport=ipc build/vignettes/$*.ipynb
 
 docs: $(READY)
 	$(PYTHON) -m mkdocs build --strict
