@@ -8,6 +8,8 @@ from .options import Options, TableError
 from .spelling import MISSING, as_text, is_number, time_kind, to_number, undo_r_name
 from .table import ID_NAMES, TIME_NAMES, VALUE_NAMES, Table, key
 
+TIME_PREFIXES = ("x", "v", "h", "d", "w", "m", "nm", "min", "visit", "att")
+
 
 class Layout(NamedTuple):
     """Positions of columns. `kind` is one of `LAYOUTS`."""
@@ -36,7 +38,32 @@ def find_layout(table: Table, options: Options) -> Layout:
             f"A long table needs a column of ids and one of times. Name them with id= and t=, "
             f"from {_listed(names)}."
         )
-    return Layout(kind, id, t, _chosen(names, options) or [_value_column(table, id, t)])
+    values = _chosen(names, options) or [_value_column(table, id, t)]
+    _check_other_columns(table, Layout(kind, id, t, values), options)
+    return Layout(kind, id, t, values)
+
+
+def _check_other_columns(table: Table, layout: Layout, options: Options) -> None:
+    """Refuse a long table in which a column that would be ignored changes the meaning."""
+    names, rows, id, t = table.names, table.first, layout.id, layout.t
+    assert t is not None
+    repeats = rows.duplicated([id, t]).mean()
+    for column, name in enumerate(names):
+        if not name or column in (id, t, *layout.values):
+            continue
+        is_time = key(name) in TIME_NAMES and rows.groupby(id)[column].nunique().max() > 1
+        if is_time and options.t is None and key(names[t]) != "t":
+            raise TableError(
+                f"Both {names[t]!r} and {name!r} could be the times. Choose with t=, or combine "
+                "them in one column."
+            )
+        is_factor = rows[column].nunique() <= min(len(rows) / 2, 50)
+        tells_apart = repeats > 0.2 and rows.duplicated([id, t, column]).mean() < repeats / 2
+        if is_factor and tells_apart and options.layout is None:
+            raise TableError(
+                f"Rows with the same id and time differ in {name!r}. Give each variable its own "
+                "column, or each curve its own id. If they are replicates, set layout= to long."
+            )
 
 
 def has_numbers(table: Table, column: int) -> bool:
@@ -61,7 +88,10 @@ def _find(names: list[str], wanted: str | None, usual: Sequence[str], option: st
             )
         return found[0]
     keys = [key(name) for name in names]
-    return next((keys.index(name) for name in usual if name in keys), None)
+    name = next((name for name in usual if name in keys), None)
+    if name and keys.count(name) > 1:
+        raise TableError(f"Several columns are named {name!r}. Rename them, or set {option}=.")
+    return keys.index(name) if name else None
 
 
 def _chosen(names: list[str], options: Options) -> list[int]:
@@ -94,13 +124,9 @@ def _kind(
         return "long" if id is not None or repeats else "columns"
     if id is not None and t is not None and (not labelled or (repeats and len(labelled) < 4)):
         return "long"
-    if labelled and (id is not None or t != first):
-        return "wide"
     if labelled:
-        # A row a day or a year, with hours or months across, is a common kind of curve.
-        is_plain = "#" not in (time_kind(undo_r_name(names[labelled[0]])) or "")
-        if key(names[first]) in ("date", "year") and is_plain:
-            return "wide"
+        if kind := "wide" if id is not None else _numbered_kind(table, first, labelled):
+            return kind
     elif repeats and len(names) < 20:
         return "long"
     elif id is not None and len(names) > 3:
@@ -111,6 +137,22 @@ def _kind(
         f"Its columns, {_listed(names)}, do not show how the curves lie. Set layout= to wide (one "
         "row a curve), columns (one column a curve) or long (one row a measurement)."
     )
+
+
+def _numbered_kind(table: Table, first: int, labelled: list[int]) -> str | None:
+    """With no id column, numbered columns may be times, or curves beside a column of times."""
+    name = key(table.names[first])
+    kind = time_kind(undo_r_name(table.names[labelled[0]])) or ""
+    is_timed = "#" not in kind or key(kind) in (*TIME_NAMES, *TIME_PREFIXES)
+    if name in TIME_NAMES:
+        if not is_timed:
+            return "columns"
+        # A row a day or a year, with hours or months across, is a common kind of curve.
+        return "wide" if name in ("date", "year") and key(kind) not in ("x", "v") else None
+    if first in labelled or not has_numbers(table, first):
+        return "wide"
+    are_ids = all(as_text(cell).isdigit() for cell in table.first[first].iloc[:200])
+    return "wide" if is_timed and are_ids else None
 
 
 def _is_mistyped(table: Table, column: int) -> bool:

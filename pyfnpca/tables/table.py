@@ -25,6 +25,7 @@ TIME_NAMES = (
 )
 VALUE_NAMES = ("y", "value", "values")
 LEADING_ROWS = 60
+_NOTE = re.compile(r"```|sep=|# |(sources?|notes?) ?:", re.IGNORECASE)
 
 
 class Table(NamedTuple):
@@ -67,7 +68,8 @@ def open_table(path: Path, options: Options) -> Table:
 
 
 def _has_content(row: Row) -> bool:
-    return any(map(str.strip, row[1])) and not row[1][0].startswith(("```", "sep="))
+    first, *others = row[1] or [""]
+    return any(map(str.strip, others)) or bool(first.strip() and not _NOTE.match(first))
 
 
 def _split_header(rows: Iterator[Row], options: Options) -> tuple[list[str], Iterator[Row]]:
@@ -103,8 +105,9 @@ def _first_full_row(rows: list[Row], options: Options) -> int:
     def is_named(row: int) -> bool:
         return is_full(row) and any(key(cell) in known for cell in rows[row][1])
 
-    def has_numbers(row: int) -> bool:
-        return sum(map(is_number, rows[row][1][:20])) > 0
+    def is_numeric(row: int) -> bool:
+        texts = [cell.strip() for cell in rows[row][1][1:20] if cell.strip()]
+        return 2 * sum(time_kind(text) in ("number", "date") for text in texts) > len(texts)
 
     first = next(filter(is_full, range(len(rows))), None)
     if first is None:
@@ -112,12 +115,13 @@ def _first_full_row(rows: list[Row], options: Options) -> int:
             "No row looks like the header of a table with two or more columns. Set header_row= "
             "or separator=."
         )
-    # Export details or group names can fill a row too; the names below them are the header.
+    # A title or group names can fill a row too; the names below them are the header.
     for row in range(first, len(rows)):
         if is_named(row):
             return row
-        if has_numbers(row):
-            break
+        if is_full(row) and is_numeric(row):
+            is_set_apart = row > first and rows[row][0] > rows[row - 1][0] + 1
+            return row if is_set_apart and len(rows[row][1]) != len(rows[first][1]) else first
     return first
 
 

@@ -65,6 +65,8 @@ SPELLINGS = {
     "windows line ends": lambda text: text.replace("\n", "\r\n"),
     "old mac line ends": lambda text: text.replace("\n", "\r"),
     "title": lambda text: "Growth, by station\n\n" + text,
+    "title with commas": lambda text: "Growth, 2024\n\n" + text,
+    "source": lambda text: text + "\nSource: the lab,,\n",
     "padded title": lambda text: european("Study 12,,,\n,,,\n" + text),
     "export details": lambda text: "Exported,2024-01-05\nBy,lab 3\n" + text,
     "excel's separator line": lambda text: "sep=;\n" + european(text),
@@ -208,6 +210,10 @@ def test_ids_with_no_header(read):
     assert (data.ids.tolist(), data.t.tolist()) == (["a", "b", "c"], [1, 2, 3])
 
 
+def test_numbered_curves_beside_a_column_of_times(read):
+    assert read("time,s1,s2\n0,1,2\n1,2,3\n5,2,4\n").ids.tolist() == ["s1", "s2"]
+
+
 def test_a_row_a_day(read):
     data = read("date,0,1,2\n2024-01-05,1,2,3\n2024-01-06,2,3,4\n")
     assert data.ids.tolist() == ["2024-01-05", "2024-01-06"]
@@ -238,6 +244,11 @@ def test_a_subject_with_no_values_is_kept(read):
         (LONG.replace("007,2", "007,soon"), "Row 6, column 't': 'soon' is not a time"),
         (LONG.replace("007,2", "007,"), "Row 6, column 't': the time is empty"),
         ("id,t,y\na,13/01/2024,1\na,14/01/2024,1\na,01/15/2024,2\n", "Row 4, column 't'"),
+        ("id,date,time,y\na,2024-01-01,08:00,1\na,2024-01-02,09:00,2\n", "Both 'time' and 'date'"),
+        ("id,t,joint,y\na,0,hip,1\na,0,knee,9\na,1,hip,2\na,1,knee,8\n", "differ in 'joint'"),
+        ("id,t,y,y\na,0,1,5\na,1,3,6\n", "Several columns are named 'y'"),
+        (",boy01,boy02\n1,81,76\n1.25,84,80\n", "Set layout="),
+        ("depth,core1,core2\n10,1,2\n20,2,3\n", "Set layout="),
         ("id,t,y\n", "a header but no rows"),
         ("\n\n", "It is empty"),
     ],
