@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from itertools import islice
 from typing import Any
 
@@ -15,6 +16,7 @@ from .options import TableError
 MISSING = frozenset(("", ".", "-", "\u2013", "\u2014", "na", "n/a", "#n/a", "<na>", "null", "none"))
 MONTHS = "january february march april may june july august september october november december"
 
+_RUN = 200  # cells that one unusual spelling slows down
 _MONTH_NUMBERS = {
     spelling: number
     for number, name in enumerate(MONTHS.split(), 1)
@@ -90,13 +92,9 @@ def to_numbers(cells: pd.DataFrame, decimal: str, names: Sequence[str]) -> Array
     if all(kind.kind in "fiu" for kind in set(cells.dtypes)):
         numbers = cells.to_numpy(float)
     else:
-        numbers = np.empty(cells.shape)
-        for row, texts in enumerate(cells.to_numpy(object).tolist()):
-            try:
-                numbers[row] = _plain_numbers(texts, decimal)
-            except (ValueError, TypeError):
-                parsed = (to_number(as_text(text), decimal) for text in texts)
-                numbers[row] = [np.inf if number is None else number for number in parsed]
+        texts = cells.to_numpy(object).ravel().tolist()
+        runs = (texts[start : start + _RUN] for start in range(0, len(texts), _RUN))
+        numbers = np.concatenate([_read_numbers(run, decimal) for run in runs]).reshape(cells.shape)
     if np.isinf(numbers).any():
         row, column = np.argwhere(np.isinf(numbers))[0]
         text = as_text(cells.iat[row, column])
@@ -108,14 +106,15 @@ def to_numbers(cells: pd.DataFrame, decimal: str, names: Sequence[str]) -> Array
     return numbers
 
 
-def _plain_numbers(texts: list[str], decimal: str) -> list[float]:
-    """The quick way through a row that needs no interpretation."""
-    joined = "".join(texts)
-    if "_" in joined or (decimal == "," and "." in joined):
-        raise ValueError
-    if decimal == ",":
-        texts = [text.replace(",", ".") for text in texts]
-    return [float(text) if text else np.nan for text in texts]
+def _read_numbers(cells: Sequence[Any], decimal: str) -> list[float]:
+    """`to_number` of each cell, or infinity for a bad one. It is quick if all are plain."""
+    with suppress(ValueError, TypeError):
+        joined = "".join(cells)
+        if "_" not in joined and (decimal == "." or "." not in joined):
+            texts = cells if decimal == "." else [text.replace(",", ".") for text in cells]
+            return [np.nan if text == "" or text == "NA" else float(text) for text in texts]
+    parsed = (to_number(as_text(cell), decimal) for cell in cells)
+    return [np.inf if number is None else number for number in parsed]
 
 
 def _is_date(text: str) -> bool:
@@ -154,7 +153,8 @@ def to_times(
     if kind == "date":
         times = _dates(texts, day_first)
     else:
-        times = np.array([_time(text, kind, decimal) for text in texts], dtype=float)
+        spelt = (_time(text, kind) for text in texts)
+        times = np.array(_read_numbers(texts, decimal) if kind == "number" else list(spelt), float)
         times[np.isinf(times)] = np.nan
     if pd.isna(times).any():
         bad = int(pd.isna(times).argmax())
@@ -165,9 +165,7 @@ def to_times(
     return pd.Index(times)
 
 
-def _time(text: str, kind: str | None, decimal: str) -> float | None:
-    if kind == "number":
-        return to_number(text, decimal)
+def _time(text: str, kind: str | None) -> float | None:
     if kind is None or time_kind(text) != kind:
         return None
     if clock := _CLOCK.fullmatch(text):
