@@ -11,12 +11,11 @@ from scipy import linalg, optimize, special
 from ..values.arrays import Array, Indices, share, whole_number
 from ..values.inputs import Data
 from ..values.limits import MAX_RESAMPLES
-from ..values.observations import Observations
 from ..values.progress import track
 from .eigenproblem import gram, metric_root, whitening
 from .fpca import FPCA
 from .moments import Moments, stack_variables
-from .sparse import fit_mixed_model
+from .sparse import SparseFit
 
 # A component may swap places with this many beyond the kept ones.
 _SPARE_COMPONENTS = 2
@@ -33,6 +32,8 @@ class Interval(NamedTuple):
 @dataclass(frozen=True)
 class Bootstrap:
     """The result of `bootstrap`. A simultaneous band holds one whole function, in all variables.
+
+    A component that sparse data do not support at all has NaN for its bounds.
 
     Attributes:
         t: The times of the bands.
@@ -89,7 +90,7 @@ def bootstrap(
     Args:
         model: A fitted `FPCA`. For a nonlinear model, pass its `linear_`.
         X: The curves that it was fitted to.
-        n_resamples: 1000 unless given, or 200 for sparse data, where each is a new fit.
+        n_resamples: 1000 unless given, or 200 for sparse data, where each is a refit.
         level: The confidence level.
         t: The times of the bands; the model's unless given.
         random_state: A seed or a numpy `Generator`.
@@ -113,7 +114,7 @@ def bootstrap(
     root = metric_root(basis, model.harmonic_lam_, model.harmonic_penalty)
     whiten, back = whitening(gram(basis, model.basis_), root, model.variable_weights_)
     fitted = np.linalg.solve(back, stack_variables(model.harmonics_.coefs).T)
-    n_curves, axes, resample = _resampler(model, X, whiten)
+    n_curves, rank, axes, resample = (_dense if model.smoother_ else _sparse)(model, X, whiten)
     fitted, back = axes.T @ fitted, back @ axes
 
     means, variances, totals, directions = [], [], [], []
@@ -133,30 +134,26 @@ def bootstrap(
         for k, estimate in enumerate(model.harmonics_(times))
     ]
     ratios, drawn = model.explained_variance_ratio_, np.array(variances)
-    return Bootstrap(
-        times,
-        level,
-        n_resamples,
+    intervals = (
         _reflected(model.eigenvalues_[:count] @ model.rotation_**2, drawn, level, _log, np.exp),
         _reflected(ratios, drawn / totals, level, _logit, special.expit),
         _reflected(ratios.cumsum(), drawn.cumsum(axis=1) / totals, level, _logit, special.expit),
-        *mean_bands,
         *(Interval(*np.stack(bands, axis=1)) for bands in zip(*harmonic_bands, strict=True)),
     )
+    for interval in intervals:
+        interval.lower[rank:] = interval.upper[rank:] = np.nan
+    return Bootstrap(times, level, n_resamples, *intervals[:3], *mean_bands, *intervals[3:])
 
 
-def _resampler(
-    model: FPCA, X: Any, whiten: Array
-) -> tuple[int, Array, Callable[[Indices], tuple[Array, Array]]]:
-    """The number of curves, orthonormal axes that hold them after whitening, and a function.
+class _Resampler(NamedTuple):
+    n_curves: int
+    rank: int  # how many components the data support
+    axes: Array  # orthonormal columns that hold the whitened curves
+    # From rows to their mean coefficients, and their second moments on the axes.
+    resample: Callable[[Indices], tuple[Array, Array]]
 
-    For some rows, that gives their mean coefficients and their second moments on those axes.
-    """
-    if model.smoother_ is None:
-        data = model._observed(model._new_data(X))
-        _require_training_curves(model, model._moments(data).mean)
-        return len(data), np.eye(len(whiten)), lambda rows: _refit(model, data[rows], whiten)
 
+def _dense(model: FPCA, X: Any, whiten: Array) -> _Resampler:
     def coefficients(piece: Data) -> Array:
         return stack_variables(model._in_own_basis(piece).coefs)
 
@@ -170,15 +167,27 @@ def _resampler(
         mean = np.bincount(rows, minlength=len(coefs)) @ coefs / len(rows)
         return mean, Moments.of(reduced[rows]).second(model.center)
 
-    return len(coefs), axes, resample
+    return _Resampler(len(coefs), len(axes), axes, resample)
 
 
-def _refit(model: FPCA, data: Observations, whiten: Array) -> tuple[Array, Array]:
-    mixed = fit_mixed_model(data, model.basis_, model.penalty)
-    if model.lam_:
-        mixed = mixed.smoothed(model.lam_, model.penalty, data)
-    moments = mixed.expected_moments(data)
-    return moments.mean, whiten @ moments.second(model.center) @ whiten.T
+def _sparse(model: FPCA, X: Any, whiten: Array) -> _Resampler:
+    data = model._observed(model._new_data(X))
+    _require_training_curves(model, model._moments(data).mean)
+    fit = SparseFit(data, model.sparse_basis_, model.penalty, model.lam_)
+    original = fit.resampled(np.ones(len(data)), model.n_components_)
+    # The model's moments also hold what the components leave over, which stays as it is.
+    rest = model.moments_.second() - original.factor @ original.factor.T
+
+    def resample(rows: Indices) -> tuple[Array, Array]:
+        refit = fit.resampled(
+            np.bincount(rows, minlength=len(data)).astype(float), model.n_components_
+        )
+        mean = model.moments_.mean + refit.mean - original.mean
+        moments = Moments(1, mean, rest + refit.factor @ refit.factor.T)
+        return mean, whiten @ moments.second(model.center) @ whiten.T
+
+    rank = original.factor.shape[1] + (not model.center)
+    return _Resampler(len(data), rank, np.eye(len(whiten)), resample)
 
 
 def _require_training_curves(model: FPCA, mean: Array) -> None:

@@ -25,7 +25,7 @@ from .mixed_model import MixedModel
 from .moments import Moments, stack_variables, unstack_variables
 from .rotation import VARIMAX_POINTS, varimax
 from .smoother import Smoother
-from .sparse import fit_mixed_model, sparse_basis
+from .sparse import SparseFit, sparse_basis
 
 # The most curves and values that the mixed model is fitted to. All curves enter the moments.
 _SPARSE_BOUNDS = 10_000, 1_000_000
@@ -207,12 +207,13 @@ class FPCA(CurveEstimator):
         if len(data) < self.n_curves_:
             data = pieces.draw(*_SPARSE_BOUNDS).data
         assert isinstance(data, Observations)
-        self.basis_ = self.basis or sparse_basis(data, self.penalty)
-        self.mixed_model_ = fit_mixed_model(data, self.basis_, self.penalty)
-        self.noise_variance_ = self.mixed_model_.noise_variance
+        self.sparse_basis_ = self.basis or sparse_basis(data, self.penalty)
         self.lam_ = 0.0 if isinstance(self.lam, str) else float(self.lam)
-        if self.lam_:
-            self.mixed_model_ = self.mixed_model_.smoothed(self.lam_, self.penalty, data)
+        self.mixed_model_ = SparseFit(data, self.sparse_basis_, self.penalty, self.lam_).model()
+        self.basis_, self.noise_variance_ = (
+            self.mixed_model_.basis,
+            self.mixed_model_.noise_variance,
+        )
 
     def _sample(self) -> Sample:
         if self.sample_ is None:
@@ -220,8 +221,11 @@ class FPCA(CurveEstimator):
         return Sample(self.sample_, self.sample_.ids, self.n_curves_)
 
     def _moments(self, data: Data) -> Moments:
-        if isinstance(data, Observations) and self.smoother_ is None:
-            return self.mixed_model_.expected_moments(data)
+        if isinstance(data, Observations):
+            if self.smoother_ is None:
+                return self.mixed_model_.expected_moments(data)
+            if self.smoother_.takes(data):
+                return self.smoother_.moments(data)
         return Moments.of(stack_variables(self._in_own_basis(data).coefs))
 
     def _in_own_basis(self, data: Data) -> Curves:
@@ -377,7 +381,10 @@ class FPCA(CurveEstimator):
             rows, loadings = curves.coefs, self._loadings(curves.basis)
         mean = np.sum(np.atleast_3d(self.mean_.coefs) * self._loadings(self.mean_.basis), axis=1)
         pairs = zip(np.atleast_3d(rows).transpose(2, 0, 1), loadings.T, strict=True)
-        return np.stack([part @ weights for part, weights in pairs], axis=2) - self.center * mean
+        return (
+            np.stack([(weights.T @ part.T).T for part, weights in pairs], axis=2)
+            - self.center * mean
+        )
 
     def _transform(self, data: Data) -> Array:
         return self._variable_scores(data).sum(axis=2)

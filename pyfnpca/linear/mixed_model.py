@@ -8,12 +8,14 @@ import numpy as np
 from scipy import linalg, optimize, special
 
 from ..smoothing.least_squares import smoother_matrix
+from ..smoothing.margins import widened
 from ..values.arrays import Array
 from ..values.basis import Basis
 from ..values.curves import Curves
 from ..values.observations import Observations
 from ..values.operators import Operator
 from ..values.records import Recordable
+from ..values.times import Domain
 from .frequencies import Frequencies
 from .moments import Moments, unstack_variables
 from .posterior import Posterior, posteriors
@@ -79,6 +81,11 @@ class MixedModel(Recordable):
         (mean, loadings), (new_mean, new_loadings) = self.functions(times), result.functions(times)
         lost = (mean - new_mean) ** 2 + np.sum((loadings - new_loadings) ** 2, axis=2)
         return replace(result, noise_variance=self.noise_variance + counts @ lost / len(t))
+
+    def on_domain(self, domain: Domain) -> Self:
+        basis, matrix = widened(self.basis, domain)
+        wide: Any = np.kron(np.eye(len(self.noise_variance)), matrix)
+        return replace(self, basis=basis, mean=wide @ self.mean, factor=wide @ self.factor)
 
     def functions(self, t: Array) -> tuple[Array, Array]:
         """The mean (len(t) x p) and the columns of `factor` (len(t) x p x rank) at times t."""

@@ -47,7 +47,8 @@ def _batches(data: Observations, rank: int) -> Iterator[tuple[Indices, Array, Ar
             step = max(_BATCH_VALUES // max(values[0].size, rank), rank)
             for start in range(0, len(rows), step):
                 part = rows[start : start + step]
-                block = values[part] if seen.all() else values[part][:, seen]
+                block = values if len(part) == len(values) else values[part]
+                block = block if seen.all() else block[:, seen]
                 yield part[None], data.t[None, seen], block[None]
         alone = np.setdiff1d(alone, np.concatenate([alone[:0], *shared]))
     if not len(alone):
@@ -75,7 +76,8 @@ def posteriors(
         distinct, place = np.unique(t, return_inverse=True)
         mean, loadings = functions(distinct)
         seen = ~np.isnan(values[:, 0])
-        residuals = (values - mean[place][:, None]) / np.sqrt(noise)
+        residuals = values - mean[place][:, None]
+        residuals *= noise**-0.5
         if not seen.all():
             residuals = np.where(seen[:, None], residuals, 0)
         loadings = loadings[place] * (seen / np.sqrt(noise))[..., None]

@@ -9,17 +9,22 @@ import numpy as np
 from scipy.interpolate import make_interp_spline
 
 from ..smoothing.least_squares import smoother_matrix
+from ..smoothing.margins import widened
 from ..smoothing.pooling import PooledCurves, choose_basis, choose_lambda
 from ..smoothing.smooth import series_groups, smooth
-from ..values.arrays import Array, non_negative
+from ..values.arrays import Array
 from ..values.basis import Basis
 from ..values.curves import Curves, combine
 from ..values.observations import Observations
 from ..values.operators import Operator
 from ..values.records import Recordable
+from .moments import Moments, stack_variables
 
 # A curve is dense if it has a point this near to everywhere, as a share of the domain.
 _NEAR = 1 / 40
+_BAND_VALUES = 2**18  # as many as stay in the cache
+_BLOCK_FUNCTIONS = 8
+_MAX_BAND_CONDITION = 1e3
 
 
 @dataclass(frozen=True)
@@ -31,6 +36,7 @@ class Smoother(Recordable):
     t: Array | None = None
     lam: float = 0.0
     penalty: Operator | int | None = None
+    inner: Basis | None = None  # what is fitted, if `basis` only widens it
 
     @classmethod
     def choose(
@@ -41,28 +47,70 @@ class Smoother(Recordable):
         penalty: Operator | int | None,
     ) -> tuple[Self, Array]:
         """The smoother for these complete curves, and the variance that it takes as noise."""
-        pooled = PooledCurves.of(data.values, data.t)
+        some = data[:: 1 + len(data) // 200]  # enough to measure the noise
+        pooled = PooledCurves.of((some if basis and lam != "auto" else data).values, data.t)
         basis = basis or choose_basis(pooled, data.domain, penalty)
         if lam == "auto":
             lam = choose_lambda(pooled, basis(data.t), basis.penalty_root(penalty))
         elif lam == "gcv":
             lam = smooth(data, basis, "gcv", penalty).lam
-        smoother = cls(basis, data.t, non_negative(lam, "lam"), penalty)
-        some = data[:: 1 + len(data) // 200]
+        wide = widened(basis, data.domain)[0]
+        smoother = cls(wide, data.t, float(lam), penalty, None if wide == basis else basis)
         left = np.mean(np.atleast_3d(some.values - smoother(some)(data.t)) ** 2, axis=(0, 1))
         return smoother, np.maximum(pooled.noise_variance, left)
 
     @cached_property
     def matrix(self) -> Array:
         """n_basis x T."""
-        root = self.basis.penalty_root(self.penalty) if self.lam else None
-        return smoother_matrix(self.basis(self.t), root, self.lam)
+        basis = self.inner or self.basis
+        root = basis.penalty_root(self.penalty) if self.lam else None
+        matrix = smoother_matrix(basis(self.t), root, self.lam)
+        return widened(basis, self.basis.domain)[1] @ matrix if self.inner else matrix
 
     def takes(self, data: Observations) -> bool:
         return data.is_complete and self.t is not None and np.array_equal(data.t, self.t)
 
     def __call__(self, data: Observations) -> Curves:
         return Curves(self.basis, combine(data.values, self.matrix), data.ids, data.variables)
+
+    def moments(self, data: Observations) -> Moments:
+        """Of the smoothed curves' coefficients.
+
+        A spline is zero at most times, so its products with the values are cheap. Where rounding
+        allows, the moments of those products are taken, and turned into the coefficients' after.
+        """
+        if data.variable_shape or data.size < _BAND_VALUES or self._band is None:
+            return Moments.of(stack_variables(self(data).coefs))
+        blocks, inverse = self._band
+        products = np.empty((self.basis.n_basis, len(data)))
+        step = max(_BAND_VALUES // len(data.t), 64)
+        for start in range(0, len(data), step):
+            rows = slice(start, start + step)
+            for functions, times, block in blocks:
+                np.matmul(block, data.values[rows, times].T, out=products[functions, rows])
+        moments = Moments.of(products.T)
+        return Moments(len(data), inverse @ moments.mean, inverse @ moments.scatter @ inverse)
+
+    @cached_property
+    def _band(self) -> tuple[list[tuple[slice, slice, Array]], Array] | None:
+        """The transposed design's blocks that are not zero, and the normal matrix's inverse."""
+        design = self.basis(self.t)
+        normal = design.T @ design
+        if self.lam:
+            normal += self.lam * self.basis.penalty(self.penalty)
+        if (
+            self.inner
+            or not design.any(axis=0).all()
+            or np.linalg.cond(normal) > _MAX_BAND_CONDITION
+        ):
+            return None
+        blocks = []
+        for start in range(0, self.basis.n_basis, _BLOCK_FUNCTIONS):
+            functions = slice(start, start + _BLOCK_FUNCTIONS)
+            support = np.flatnonzero(design[:, functions].any(axis=1))
+            times = slice(support[0], support[-1] + 1)
+            blocks.append((functions, times, design[times, functions].T.copy()))
+        return blocks, np.linalg.inv(normal)
 
     def restore(self, predicted: Curves, data: Observations) -> Curves:
         """Add to each dense curve's prediction what the prediction missed at its points.
@@ -79,8 +127,8 @@ class Smoother(Recordable):
                 series[rows] = values @ self.matrix.T
                 continue
             edges = np.concatenate([data.domain[:1], (t[1:] + t[:-1]) / 2, data.domain[1:]])
-            residuals = values - series[rows] @ self.basis(t).T
-            series[rows] += residuals @ np.diff(self._step_responses(edges), axis=0)
+            responses = np.diff(self._step_responses(edges), axis=0)
+            series[rows] += values @ responses - series[rows] @ (self.basis(t).T @ responses)
         coefs = coefs.transpose(0, 2, 1).reshape(predicted.shape)
         return Curves(self.basis, coefs, predicted.ids, predicted.variables)
 

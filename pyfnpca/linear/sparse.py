@@ -6,11 +6,14 @@ a component that the data do not support shrinks to nothing. Each curve has a no
 own, so that a few wild ones do not earn a component. The algorithm is variational EM.
 """
 
+import copy
 from dataclasses import replace
+from typing import Literal
 
 import numpy as np
 from scipy import linalg, sparse
 
+from ..smoothing.margins import IRREGULAR_SLACK, covered_range
 from ..smoothing.pooling import PooledCurves, choose_basis, spline_basis
 from ..values.arrays import Array, Indices, whole_number
 from ..values.basis import Basis
@@ -31,9 +34,12 @@ _MAX_STEPS = 300
 _FREE_STEPS = 40
 # The fit ends when no variance changes by this share in one step.
 _TOLERANCE = 5e-4
+_RESAMPLE_TOLERANCE = 1e-3
 _START_NOISE = 1e-2
 # The degrees of freedom of the noise's t distribution.
 _TAIL = 8
+
+_Stage = Literal["loose", "adapting", "fixed"]
 
 
 def sparse_basis(data: Observations, penalty: Operator | int | None) -> Basis:
@@ -49,7 +55,8 @@ def sparse_basis(data: Observations, penalty: Operator | int | None) -> Basis:
         rows = np.flatnonzero(counts >= typical)[:500]
         pooled = PooledCurves.of(_joined(data[rows].points(), len(rows), grid), grid)
         size = max(size, choose_basis(pooled, data.domain).n_basis)
-    return spline_basis(distinct, data.domain, min(size, _MAX_DEFAULT_BASIS_SIZE), penalty)
+    domain = covered_range(distinct, data.domain, IRREGULAR_SLACK)
+    return spline_basis(distinct, domain, min(size, _MAX_DEFAULT_BASIS_SIZE), penalty)
 
 
 def _joined(points: Points, n_curves: int, grid: Array) -> Array:
@@ -121,13 +128,20 @@ class _Variable:
         precisions = self.weights[:, None] / self.noise
         return self.quadratic * precisions[..., None], self.linear * precisions
 
-    def update(self, first: Array, second: Array, adapt: bool) -> None:
-        """Refit each function in turn, then the noise, to these moments of (1, z)."""
+    def update(self, first: Array, second: Array, copies: Array, stage: _Stage) -> None:
+        """Refit each function in turn, then the noise, to these moments of (1, z).
+
+        Each curve counts `copies` times.
+        """
         errors = self.squares - 2 * np.einsum("ik,ik->i", self.linear, first)
         errors = (errors + np.einsum("ikl,ikl->i", self.quadratic, second)).clip(0)
-        self.mean_noise = max(errors.sum() / self.n_points, MIN_NOISE)
+        n_points = max(copies @ self.lengths, 1)
+        self.mean_noise = max(copies @ errors / n_points, MIN_NOISE)
         self.weights = (_TAIL + self.lengths) / (_TAIL + errors / self.noise)
-        first, second = first * self.weights[:, None], second * self.weights[:, None, None]
+        # The weights average 1 at the solution. Holding them to that gets there sooner.
+        self.weights /= np.average(self.weights, weights=copies)
+        weights = copies * self.weights
+        first, second = first * weights[:, None], second * weights[:, None, None]
         size = first.shape[1]
         moments = (self.counts.T @ second.reshape(len(second), -1)).reshape(-1, size, size)
         targets = self.sums.T @ first
@@ -144,19 +158,18 @@ class _Variable:
             spread = scaled @ root.T
             whitened = root.T @ (target @ spread) / self.noise
             self.functions[:, k], values[:, k] = prior * whitened, scaled @ whitened
-            self.error += (root * prior).T @ (root * prior)
-            if adapt:
+            if stage != "loose":
                 self.doubts[:, k] = np.einsum("um,um->u", spread, spread)
+            if stage == "adapting":
+                self.error += (root * prior).T @ (root * prior)
                 self._adapt_prior(k, whitened, np.sum(root**2, axis=0))
         squared_error = (
-            self.squares @ self.weights
+            self.squares @ weights
             - 2 * np.sum(targets * values)
             + np.sum((moments @ values[..., None])[..., 0] * values)
             + np.einsum("ukk,uk->", moments, self.doubts)
         )
-        # The weights average 1 at the solution. Holding them to that gets there sooner.
-        self.noise = max(squared_error / self.n_points / self.weights.mean(), MIN_NOISE)
-        self.weights /= self.weights.mean()
+        self.noise = max(squared_error / n_points, MIN_NOISE)
 
     def _adapt_prior(self, k: int, whitened: Array, doubt: Array) -> None:
         """Move function k's prior towards the spectrum that best explains the data's part in it."""
@@ -193,9 +206,9 @@ def _latent_moments(variables: list[_Variable]) -> tuple[Array, Array]:
     return first, second
 
 
-def _standardise(variables: list[_Variable], second: Array) -> None:
+def _standardise(variables: list[_Variable], average: Array) -> None:
     """Make z white and the components orthogonal, which speeds EM up, and drop the dead ones."""
-    matrix = np.linalg.cholesky(second.mean(axis=0))
+    matrix = np.linalg.cholesky(average)
     components = np.vstack([v.functions / np.sqrt(v.noise) for v in variables]) @ matrix[:, 1:]
     _, sizes, turn = np.linalg.svd(components, full_matrices=False)
     n_points = max(variable.n_points for variable in variables)
@@ -230,31 +243,68 @@ def _variables(data: Observations, basis: Basis, frequencies: Frequencies) -> li
     return variables
 
 
-def fit_mixed_model(
-    data: Observations, basis: Basis, penalty: Operator | int | None = None
-) -> MixedModel:
-    """The mixed model of these curves, with its rank, smoothness and noise from the data."""
-    whole_number(basis.n_basis, "n_basis for curves with gaps", 1, MAX_SPARSE_BASIS_SIZE)
-    frequencies = Frequencies.of(
-        basis, None if penalty is None else basis._checked_operator(penalty)
-    )
-    variables = _variables(data, basis, frequencies)
-    previous, adapt = np.empty(0), False
+def _iterate(
+    variables: list[_Variable], copies: Array, stage: _Stage, watched: int | None = None
+) -> None:
+    """EM steps, until the first `watched` components, or all of them and the noise, settle."""
+    previous = np.empty(0)
     for step in track(range(_MAX_STEPS), "Fitting the sparse model", _MAX_STEPS):
         first, second = _latent_moments(variables)
         for variable in variables:
-            variable.update(first, second, adapt)
-        _standardise(variables, second)
-        sizes = _log_variances(variables)
+            variable.update(first, second, copies, stage)
+        _standardise(variables, np.tensordot(copies / copies.sum(), second, 1))
+        sizes = _log_variances(variables)[:, :watched]
         change = np.abs(sizes - previous).max() if previous.shape == sizes.shape else np.inf
-        if adapt and change < _TOLERANCE:
+        if stage == "loose":
+            if step >= _FREE_STEPS or change < 20 * _TOLERANCE:
+                stage = "adapting"
+        elif change < (_TOLERANCE if stage == "adapting" else _RESAMPLE_TOLERANCE):
             break
-        previous, adapt = sizes, adapt or step >= _FREE_STEPS or change < 20 * _TOLERANCE
-    back = [variable.scale * frequencies.to_basis for variable in variables]
-    functions = np.vstack([to @ v.functions for to, v in zip(back, variables, strict=True)])
-    level = np.concatenate([frequencies.to_basis @ variable.level for variable in variables])
-    error = linalg.block_diag(*(to @ v.error @ to.T for to, v in zip(back, variables, strict=True)))
-    noise = np.array([variable.mean_noise * variable.scale**2 for variable in variables])
-    factor = functions[:, 1:]
-    moments = Moments(len(data), level + functions[:, 0], len(data) * factor @ factor.T)
-    return replace(MixedModel.from_moments(basis, moments, noise, error), noise_variance=noise)
+        previous = sizes
+
+
+class SparseFit:
+    """The fit to these curves, with its rank, smoothness and noise from the data.
+
+    A positive `lam` smooths it further. Beyond the basis's domain, its curves level off.
+    """
+
+    def __init__(
+        self, data: Observations, basis: Basis, penalty: Operator | int | None, lam: float
+    ) -> None:
+        whole_number(basis.n_basis, "n_basis for curves with gaps", 1, MAX_SPARSE_BASIS_SIZE)
+        self._data, self._basis, self._penalty, self._lam = data, basis, penalty, lam
+        operator = None if penalty is None else basis._checked_operator(penalty)
+        self._frequencies = Frequencies.of(basis, operator)
+        self._variables = _variables(data, basis, self._frequencies)
+        _iterate(self._variables, np.ones(len(data)), "loose")
+
+    def model(self) -> MixedModel:
+        """The model of a new curve, which allows for the errors of the fit."""
+        model, to_basis = self._plain(self._variables), self._frequencies.to_basis
+        errors = [v.scale**2 * to_basis @ v.error @ to_basis.T for v in self._variables]
+        moments, noise = model.moments(len(self._data)), model.noise_variance
+        model = MixedModel.from_moments(self._basis, moments, noise, linalg.block_diag(*errors))
+        return self._finished(replace(model, noise_variance=noise))
+
+    def resampled(self, copies: Array, n_components: int) -> MixedModel:
+        """The supported components, refitted under the same priors to so many copies of each."""
+        variables = [copy.copy(variable) for variable in self._variables]
+        for variable in variables:
+            variable.change_coordinates(np.eye(variable.functions.shape[1]))  # its own arrays
+        _iterate(variables, copies, "fixed", n_components)
+        return self._finished(self._plain(variables))
+
+    def _plain(self, variables: list[_Variable]) -> MixedModel:
+        to_basis = self._frequencies.to_basis
+        mean = np.concatenate(
+            [to_basis @ (v.level + v.scale * v.functions[:, 0]) for v in variables]
+        )
+        factor = np.vstack([v.scale * to_basis @ v.functions[:, 1:] for v in variables])
+        noise = np.array([v.mean_noise * v.scale**2 for v in variables])
+        return MixedModel(self._basis, mean, factor, noise)
+
+    def _finished(self, model: MixedModel) -> MixedModel:
+        if self._lam:
+            model = model.smoothed(self._lam, self._penalty, self._data)
+        return model.on_domain(self._data.domain)

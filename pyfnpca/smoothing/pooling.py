@@ -17,6 +17,7 @@ from ..values.limits import MAX_STACKED_SIZE
 from ..values.operators import Operator
 from ..values.times import Domain
 from .least_squares import Spectrum, minimise_over_lambda
+from .margins import covered_range
 
 MAX_DEFAULT_BASIS_SIZE = 1_000
 _MAX_SAMPLE_CURVES = 2_000
@@ -61,6 +62,8 @@ def _pool_variable(values: Array, t: Array) -> tuple[Array, float]:
     if n > 1:
         from_spectrum = np.median(energy[-short:]) / long / _marchenko_pastur_median(short / long)
         variance = min(variance, from_spectrum)
+    if n_times <= 8 and n > 4 * n_times:  # even the median eigenvalue may be signal
+        variance = min(variance, energy[0] / (np.sqrt(long) - np.sqrt(short)) ** 2)
     variance = max(variance, _MIN_NOISE**2)
     signal = energy > variance * (np.sqrt(short) + np.sqrt(long)) ** 2
     signal[-1] = n > 1
@@ -103,11 +106,7 @@ def spline_basis(
         interior = t[2:-2]  # the not-a-knot interpolant, which is stable at the ends
     else:
         interior = np.quantile(t, np.linspace(0, 1, max(size - 2, 2))[1:-1])
-    # A long stretch with no data gets a span of its own, which the penalty keeps straight.
-    spans = np.diff([t[0], *interior, t[-1]])
-    before = [t[0]] if t[0] - domain[0] > spans[0] / 2 else []
-    after = [t[-1]] if domain[1] - t[-1] > spans[-1] / 2 else []
-    breaks = [domain[0], *before, *interior, *after, domain[1]]
+    breaks = [domain[0], *interior, domain[1]]
     order = max(min(4, len(t)), 0 if penalty is None else Operator(penalty).order + 1)
     return BSplineBasis(domain, order=order, breaks=breaks)
 
@@ -126,7 +125,10 @@ def _spline_error(pooled: PooledCurves, size: int) -> float:
 def choose_basis(
     pooled: PooledCurves, domain: Domain, penalty: Operator | int | None = None
 ) -> BSplineBasis:
-    """Splines one step finer than the best unpenalised size, which leaves the rest to lambda."""
+    """Splines one step finer than the best unpenalised size, which leaves the rest to lambda.
+
+    They span the `covered_range` of the domain.
+    """
     n_times = len(pooled.t)
     limit = min(MAX_DEFAULT_BASIS_SIZE, MAX_STACKED_SIZE // 4 // len(pooled.noise_variance))
     largest = min(n_times // 2, max(limit - 2, 5))
@@ -141,7 +143,7 @@ def choose_basis(
         sizes.append(n_times)
         risks.append(pooled.risk(0, n_times) if len(risks) == len(sizes) - 1 else np.inf)
     size = sizes[min(int(np.argmin(risks)) + 1, len(sizes) - 1)]
-    return spline_basis(pooled.t, domain, size, penalty)
+    return spline_basis(pooled.t, covered_range(pooled.t, domain), size, penalty)
 
 
 def choose_lambda(pooled: PooledCurves, design: Array, penalty_root: Array) -> float:

@@ -1,6 +1,6 @@
 """`smooth`: each curve from its own points, with one basis and one lambda for all."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,7 +8,7 @@ from scipy import optimize
 
 from ..values.arrays import Array, finite_array, non_negative, whole_number
 from ..values.basis import Basis
-from ..values.curves import Curves
+from ..values.curves import Curves, combine
 from ..values.inputs import as_data
 from ..values.limits import MAX_DESIGN_SIZE
 from ..values.observations import Observations
@@ -20,6 +20,7 @@ from .least_squares import (
     minimise_over_lambda,
     smoother_matrix,
 )
+from .margins import IRREGULAR_SLACK, covered_range, widened
 from .pooling import PooledCurves, choose_basis, choose_lambda, spline_basis
 
 
@@ -130,7 +131,8 @@ def _default_basis(data: Observations, penalty: Operator | int | None) -> Basis:
         return choose_basis(PooledCurves.of(data.values, data.t), data.domain, penalty)
     points = data.points()
     size = np.clip(np.bincount(points.curve).max(), 8, 200)
-    return spline_basis(np.unique(points.t), data.domain, int(size), penalty)
+    t = np.unique(points.t)
+    return spline_basis(t, covered_range(t, data.domain, IRREGULAR_SLACK), int(size), penalty)
 
 
 def smooth(
@@ -193,7 +195,12 @@ def smooth(
         spectra = solve_each(lambda design: Spectrum.of(design, root))
         lam = _lambda_by_gcv(groups, spectra) if df is None else _lambda_by_df(groups, spectra, df)
     smoothers = solve_each(lambda design: smoother_matrix(design, root, lam))
-    return _apply(observations, basis, lam, groups, smoothers)
+    result = _apply(observations, basis, lam, groups, smoothers)
+    if basis.domain == observations.domain:
+        return result
+    basis, matrix = widened(basis, observations.domain)
+    coefs = combine(result.curves.coefs, matrix)
+    return replace(result, curves=Curves(basis, coefs, observations.ids, observations.variables))
 
 
 def _apply(

@@ -253,7 +253,8 @@ class Observations(Recordable):
 
     def at_times(self, columns: Mask) -> Self:
         """Observations on a shared grid, at only these of its times."""
-        return self._replace(_values=read_only(self._values[:, columns]), _t=self._t[columns])
+        values = read_only(self._values.compress(columns, axis=1))
+        return self._replace(_values=values, _t=self._t[columns])
 
     def with_ids(self, ids: Any) -> Self:
         return self._replace(ids=as_ids(ids, len(self)))
