@@ -142,7 +142,8 @@ def bootstrap(
     )
     for interval in intervals:
         interval.lower[rank:] = interval.upper[rank:] = np.nan
-    return Bootstrap(times, level, n_resamples, *intervals[:3], *mean_bands, *intervals[3:])
+    fields: tuple[Any, ...] = (*intervals[:3], *mean_bands, *intervals[3:])
+    return Bootstrap(times, level, n_resamples, *fields)
 
 
 class _Resampler(NamedTuple):
@@ -173,17 +174,16 @@ def _dense(model: FPCA, X: Any, whiten: Array) -> _Resampler:
 def _sparse(model: FPCA, X: Any, whiten: Array) -> _Resampler:
     data = model._observed(model._new_data(X))
     _require_training_curves(model, model._moments(data).mean)
-    fit = SparseFit(data, model.sparse_basis_, model.penalty, model.lam_)
+    fit = SparseFit(data, model.sparse_basis_, model.penalty)
     original = fit.resampled(np.ones(len(data)), model.n_components_)
-    # The model's moments also hold what the components leave over, which stays as it is.
-    rest = model.moments_.second() - original.factor @ original.factor.T
+    fitted, base = model.moments_, original.moments(1).mapped(model.hat_)
 
     def resample(rows: Indices) -> tuple[Array, Array]:
-        refit = fit.resampled(
-            np.bincount(rows, minlength=len(data)).astype(float), model.n_components_
-        )
-        mean = model.moments_.mean + refit.mean - original.mean
-        moments = Moments(1, mean, rest + refit.factor @ refit.factor.T)
+        copies = np.bincount(rows, minlength=len(data)).astype(float)
+        refit = fit.resampled(copies, model.n_components_).moments(1).mapped(model.hat_)
+        # The model's moments also hold what the components leave over, which stays as it is.
+        mean = fitted.mean + refit.mean - base.mean
+        moments = Moments(1, mean, fitted.second() + refit.scatter - base.scatter)
         return mean, whiten @ moments.second(model.center) @ whiten.T
 
     rank = original.factor.shape[1] + (not model.center)

@@ -78,15 +78,7 @@ class CurveEstimator(
 
     def _decode_points(self, scores: Array, points: Points) -> Array:
         """Each point's own curve at its own time, as rows x variables."""
-        curves = self._to_curves(scores)
-        coefs = np.atleast_3d(curves.coefs)
-        values = np.empty(points.values.shape)
-        step = 1 + 2**21 // coefs[0].size
-        for start in range(0, len(values), step):
-            rows = slice(start, start + step)
-            design = curves.basis(points.t[rows])
-            values[rows] = np.einsum("ml,mlp->mp", design, coefs[points.curve[rows]])
-        return values
+        return self._to_curves(scores).at(points.curve, points.t)
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Fit the model; `y` is ignored. A fit that fails or is interrupted changes nothing."""

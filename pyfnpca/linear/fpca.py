@@ -8,7 +8,6 @@ from typing import Any, Self
 import numpy as np
 
 from ..smoothing.resampling import resample
-from ..smoothing.smooth import check_design_size
 from ..values.arrays import Array, finite_array, non_negative, whole_number
 from ..values.basis import Basis
 from ..values.curves import Curves
@@ -16,24 +15,17 @@ from ..values.inputs import Data
 from ..values.limits import MAX_STACKED_SIZE
 from ..values.observations import Observations
 from ..values.operators import Operator
-from ..values.pieces import Pieces, Sample, as_pieces, join
+from ..values.pieces import Pieces, as_pieces, join
 from .eigenproblem import gram, metric_root, numerical_rank, solve_eigenproblem
-from .estimator import SAMPLE_BOUNDS, CurveEstimator, gather
+from .estimator import SAMPLE_BOUNDS, gather
 from .harmonic_penalty import cross_validated_lambda
 from .identification import quiet, unidentified, warn_unidentified
-from .mixed_model import MixedModel
 from .moments import Moments, stack_variables, unstack_variables
+from .representation import SmoothingEstimator
 from .rotation import VARIMAX_POINTS, varimax
-from .smoother import Smoother
-from .sparse import SparseFit, sparse_basis
-
-# The most curves and values that the mixed model is fitted to. All curves enter the moments.
-_SPARSE_BOUNDS = 10_000, 1_000_000
-# With this share of the curves complete, those set the smoothing and complete the others.
-_MOSTLY_COMPLETE = 0.9
 
 
-class FPCA(CurveEstimator):
+class FPCA(SmoothingEstimator):
     """Linear functional principal components, with the conventions of fda's `pca.fd`.
 
     Args:
@@ -170,6 +162,7 @@ class FPCA(CurveEstimator):
         self._fit_pieces(as_pieces(data, self._as_fitted))
 
     def _fit_pieces(self, pieces: Pieces) -> None:
+        self._check_size(self.harmonic_basis)
         self._choose_smoothing(pieces)
         moments = reduce(add, pieces.map(self._moments))
         if self.smoother_ is None:
@@ -179,70 +172,10 @@ class FPCA(CurveEstimator):
         self._score(pieces)
         self.is_partial_ = False
 
-    def _choose_smoothing(self, pieces: Pieces) -> None:
-        """Set `smoother_`, or None for sparse data, and a mixed model for any curves with gaps."""
-        sample = self._sample().data
-        own_basis = sample.basis if isinstance(sample, Curves) else self.basis
-        for basis in filter(None, [own_basis, self.harmonic_basis]):
-            size = basis.n_basis * sample.n_variables
-            whole_number(size, "n_basis times the number of variables", 1, MAX_STACKED_SIZE)
-        self.smoother_: Smoother | None = None
-        if isinstance(sample, Curves):
-            self.smoother_, noise, curves = Smoother(sample.basis), np.zeros(1), sample
-        elif len(complete := sample.complete_curves()) >= _MOSTLY_COMPLETE * len(sample):
-            if self.basis:
-                check_design_size(complete, self.basis)
-            self.smoother_, noise = Smoother.choose(complete, self.basis, self.lam, self.penalty)
-            curves = self.smoother_(complete)
-        else:
-            self._fit_sparse(pieces)
-            return
-        self.basis_, self.lam_ = self.smoother_.basis, self.smoother_.lam
-        self.noise_variance_ = noise + np.zeros(sample.n_variables)
-        if len(sample) < self.n_curves_ or not getattr(sample, "is_complete", True):
-            self._model_curves(Moments.of(stack_variables(curves.coefs)))
-
-    def _fit_sparse(self, pieces: Pieces) -> None:
-        data = self._sample().data
-        if len(data) < self.n_curves_:
-            data = pieces.draw(*_SPARSE_BOUNDS).data
-        assert isinstance(data, Observations)
-        self.sparse_basis_ = self.basis or sparse_basis(data, self.penalty)
-        self.lam_ = 0.0 if isinstance(self.lam, str) else float(self.lam)
-        self.mixed_model_ = SparseFit(data, self.sparse_basis_, self.penalty, self.lam_).model()
-        self.basis_, self.noise_variance_ = (
-            self.mixed_model_.basis,
-            self.mixed_model_.noise_variance,
-        )
-
-    def _sample(self) -> Sample:
-        if self.sample_ is None:
-            raise ValueError("This model came without its curves, so it cannot go on. Fit anew.")
-        return Sample(self.sample_, self.sample_.ids, self.n_curves_)
-
-    def _moments(self, data: Data) -> Moments:
-        if isinstance(data, Observations):
-            if self.smoother_ is None:
-                return self.mixed_model_.expected_moments(data)
-            if self.smoother_.takes(data):
-                return self.smoother_.moments(data)
-        return Moments.of(stack_variables(self._in_own_basis(data).coefs))
-
-    def _in_own_basis(self, data: Data) -> Curves:
-        curves = self._smoothed(data)
-        if curves.basis != self.basis_:
-            raise ValueError(f"The curves are in {curves.basis!r}. Smooth them in `basis_`.")
-        return curves
-
     def _update(self, moments: Moments) -> None:
         self._solve(moments)
-        self._model_curves(moments)
-
-    def _model_curves(self, moments: Moments) -> None:
-        noise, error = self.noise_variance_, None
-        if self.smoother_ and self.smoother_.t is not None:
-            error = -np.kron(np.diag(noise), self.smoother_.matrix @ self.smoother_.matrix.T)
-        self.mixed_model_ = MixedModel.from_moments(self.basis_, moments, noise, error)
+        if self.hat_ is None:
+            self._model_curves(moments, self.smoother_)
 
     def _score(self, pieces: Pieces) -> None:
         self.ids_, by_variable = gather(pieces, self._variable_scores)
@@ -256,16 +189,6 @@ class FPCA(CurveEstimator):
         loadings = stack_variables(self._loadings(self.basis_))
         variances = np.diag(loadings @ self.moments_.second() @ loadings.T)
         return loadings @ self.moments_.mean * (not self.center), np.sqrt(variances)
-
-    def _smoothed(self, data: Data) -> Curves:
-        """Curves as in training where the times allow it, else their conditional expectations."""
-        if isinstance(data, Curves):
-            return data
-        if self.smoother_ is None:
-            return self.mixed_model_.predict(data)
-        if self.smoother_.takes(data):
-            return self.smoother_(data)
-        return self.smoother_.restore(self.mixed_model_.predict(data), data)
 
     def _solve(self, moments: Moments) -> None:
         """Everything that follows from the moments of the coefficients."""

@@ -7,13 +7,11 @@ from typing import Any, Self
 import numpy as np
 from scipy import linalg, optimize, special
 
-from ..smoothing.least_squares import smoother_matrix
 from ..smoothing.margins import widened
 from ..values.arrays import Array
 from ..values.basis import Basis
 from ..values.curves import Curves
 from ..values.observations import Observations
-from ..values.operators import Operator
 from ..values.records import Recordable
 from ..values.times import Domain
 from .frequencies import Frequencies
@@ -61,26 +59,13 @@ class MixedModel(Recordable):
         shares = np.sum(factor.reshape(p, len(frequencies.roughness), -1) ** 2, axis=1)
         # Extrapolating from components that so few curves barely determine does mostly harm.
         doubtful = _CAUTION * shares[:, int(2 * np.sqrt(moments.count)) :].sum(axis=1)
-        noise = noise_variance + shares[:, rank:].sum(axis=1)
-        noise = np.max([noise, doubtful, MIN_NOISE * variances], axis=0)
+        dropped = shares[:, rank:].sum(axis=1)
+        noise = np.max([noise_variance + dropped, doubtful, MIN_NOISE * variances], axis=0)
         to_basis = np.kron(np.eye(p), frequencies.to_basis)
         return cls(basis, moments.mean, to_basis @ factor[:, :rank], noise)
 
     def moments(self, count: int) -> Moments:
         return Moments(count, self.mean, count * self.factor @ self.factor.T)
-
-    def smoothed(self, lam: float, penalty: Operator | int | None, data: Observations) -> Self:
-        """The model of these curves after smoothing, had they been measured at all their times."""
-        t, n_curves = data.points().t, len(data)
-        times, counts = np.unique(t, return_counts=True)
-        weights = counts / n_curves if data.is_ragged else np.ones(len(times))
-        design = self.basis(times) * np.sqrt(weights)[:, None]
-        hat: Any = smoother_matrix(design, self.basis.penalty_root(penalty), lam) @ design
-        hat = np.kron(np.eye(len(self.noise_variance)), hat)
-        result = replace(self, mean=hat @ self.mean, factor=hat @ self.factor)
-        (mean, loadings), (new_mean, new_loadings) = self.functions(times), result.functions(times)
-        lost = (mean - new_mean) ** 2 + np.sum((loadings - new_loadings) ** 2, axis=2)
-        return replace(result, noise_variance=self.noise_variance + counts @ lost / len(t))
 
     def on_domain(self, domain: Domain) -> Self:
         basis, matrix = widened(self.basis, domain)
@@ -157,5 +142,5 @@ def _widened(covariance: Array, count: int, roughness: Array) -> Array:
         cost, [0.0, 0.0], method="Nelder-Mead", bounds=[(0, np.log(n + 1)), (-25, 15)],
         options={"initial_simplex": [[0, 0], [0.5, 0], [0, -2]], "xatol": 1e-7, "fatol": np.inf},
     )  # fmt: skip
-    strength, scale = np.exp(best.x)
+    strength, scale = np.exp(best.x.round(3))  # so that rounding in the data changes nothing
     return (count * covariance + scale * np.diag(spectrum)) / (n + strength)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy import linalg
 
 from ..values.arrays import Array
 from ..values.records import Recordable
@@ -39,6 +40,13 @@ class Moments(Recordable):
         between = np.outer(shift, shift) * (self.count * other.count / count)
         mean = self.mean + shift * (other.count / count)
         return Moments(count, mean, self.scatter + other.scatter + between)
+
+    def mapped(self, matrix: Array | None) -> "Moments":
+        """The moments after a matrix, if any, has acted on each variable's coefficients."""
+        if matrix is None:
+            return self
+        full = linalg.block_diag(*[matrix] * (len(self.mean) // matrix.shape[1]))
+        return Moments(self.count, full @ self.mean, full @ self.scatter @ full.T)
 
     def second(self, center: bool = True) -> Array:
         """The covariance with divisor n, or the raw second moments."""

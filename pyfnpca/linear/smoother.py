@@ -1,7 +1,7 @@
 """Turning complete curves into coefficients as in training, and other dense curves to match."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -45,19 +45,41 @@ class Smoother(Recordable):
         basis: Basis | None,
         lam: float | str,
         penalty: Operator | int | None,
-    ) -> tuple[Self, Array]:
-        """The smoother for these complete curves, and the variance that it takes as noise."""
+    ) -> tuple[Self, Self, Array]:
+        """For complete curves: the smoother, one that removes only noise, and the noise variance.
+
+        The two are the same unless `lam` asks for more.
+        """
         some = data[:: 1 + len(data) // 200]  # enough to measure the noise
         pooled = PooledCurves.of((some if basis and lam != "auto" else data).values, data.t)
         basis = basis or choose_basis(pooled, data.domain, penalty)
-        if lam == "auto":
-            lam = choose_lambda(pooled, basis(data.t), basis.penalty_root(penalty))
-        elif lam == "gcv":
+        if lam == "gcv":
             lam = smooth(data, basis, "gcv", penalty).lam
+        enough = choose_lambda(pooled, basis, penalty) if lam else 0.0
         wide = widened(basis, data.domain)[0]
-        smoother = cls(wide, data.t, float(lam), penalty, None if wide == basis else basis)
-        left = np.mean(np.atleast_3d(some.values - smoother(some)(data.t)) ** 2, axis=(0, 1))
-        return smoother, np.maximum(pooled.noise_variance, left)
+        lam = enough if lam == "auto" else float(lam)
+        smoother = cls(wide, data.t, lam, penalty, None if wide == basis else basis)
+        light = smoother if lam <= enough else replace(smoother, lam=enough)
+        left = np.mean(np.atleast_3d(some.values - light(some)(data.t)) ** 2, axis=(0, 1))
+        return smoother, light, np.maximum(pooled.noise_variance, left)
+
+    @classmethod
+    def typical(
+        cls, data: Observations, basis: Basis, lam: float, penalty: Operator | int | None
+    ) -> Self:
+        """What `lam` would do to a curve with no gaps, measured as these typically are."""
+        t = data.points().t
+        grid = np.unique(t)
+        if data.is_ragged:
+            grid = np.quantile(t, np.linspace(0, 1, 500))
+            lam *= len(grid) * len(data) / len(t)
+        wide = widened(basis, data.domain)[0]
+        return cls(wide, grid, lam, penalty, None if wide == basis else basis)
+
+    @cached_property
+    def hat(self) -> Array:
+        """The matrix that smooths coefficients as `matrix` smooths their values."""
+        return self.matrix @ self.basis(self.t)
 
     @cached_property
     def matrix(self) -> Array:
@@ -88,8 +110,7 @@ class Smoother(Recordable):
             rows = slice(start, start + step)
             for functions, times, block in blocks:
                 np.matmul(block, data.values[rows, times].T, out=products[functions, rows])
-        moments = Moments.of(products.T)
-        return Moments(len(data), inverse @ moments.mean, inverse @ moments.scatter @ inverse)
+        return Moments.of(products.T).mapped(inverse)
 
     @cached_property
     def _band(self) -> tuple[list[tuple[slice, slice, Array]], Array] | None:
@@ -112,14 +133,16 @@ class Smoother(Recordable):
             blocks.append((functions, times, design[times, functions].T.copy()))
         return blocks, np.linalg.inv(normal)
 
-    def restore(self, predicted: Curves, data: Observations) -> Curves:
+    def restore(self, predicted: Curves, data: Observations, hat: Array | None) -> Curves:
         """Add to each dense curve's prediction what the prediction missed at its points.
 
         A prediction shrinks towards the training curves. A dense curve needs no such help, and
-        with its residuals restored it gets its own L2 products, however unusual it is.
+        with its residuals restored it gets its own L2 products, however unusual it is. `hat`, if
+        any, smooths the predictions.
         """
         coefs = np.atleast_3d(predicted.coefs).transpose(0, 2, 1).copy()
-        series = coefs.reshape(-1, self.basis.n_basis)
+        before = coefs.reshape(-1, self.basis.n_basis)
+        series = before if hat is None else before @ hat.T
         for rows, t, values, _ in series_groups(data):
             if not self._is_dense(t):
                 continue
@@ -128,8 +151,8 @@ class Smoother(Recordable):
                 continue
             edges = np.concatenate([data.domain[:1], (t[1:] + t[:-1]) / 2, data.domain[1:]])
             responses = np.diff(self._step_responses(edges), axis=0)
-            series[rows] += values @ responses - series[rows] @ (self.basis(t).T @ responses)
-        coefs = coefs.transpose(0, 2, 1).reshape(predicted.shape)
+            series[rows] += values @ responses - before[rows] @ (self.basis(t).T @ responses)
+        coefs = series.reshape(coefs.shape).transpose(0, 2, 1).reshape(predicted.shape)
         return Curves(self.basis, coefs, predicted.ids, predicted.variables)
 
     @cached_property
@@ -151,7 +174,7 @@ class Smoother(Recordable):
         weighted = design * weights[:, None]
         responses = weighted @ np.linalg.pinv(design.T @ weighted, hermitian=True)
         if self.t is not None:
-            responses = responses @ (self.matrix @ self.basis(self.t)).T
+            responses = responses @ self.hat.T
         edges = self.basis.domain[0] + np.append(0, np.cumsum(weights))
         edges, distinct = np.unique(edges, return_index=True)
         totals = np.cumsum(np.pad(responses, ((1, 0), (0, 0))), axis=0)

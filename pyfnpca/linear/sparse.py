@@ -23,7 +23,6 @@ from ..values.operators import Operator
 from ..values.progress import track
 from .frequencies import Frequencies
 from .mixed_model import MIN_NOISE, MixedModel
-from .moments import Moments
 
 _MAX_DEFAULT_BASIS_SIZE = 300
 _MAX_FITTED_RANK = 50
@@ -266,14 +265,12 @@ def _iterate(
 class SparseFit:
     """The fit to these curves, with its rank, smoothness and noise from the data.
 
-    A positive `lam` smooths it further. Beyond the basis's domain, its curves level off.
+    Beyond the basis's domain, its curves level off.
     """
 
-    def __init__(
-        self, data: Observations, basis: Basis, penalty: Operator | int | None, lam: float
-    ) -> None:
+    def __init__(self, data: Observations, basis: Basis, penalty: Operator | int | None) -> None:
         whole_number(basis.n_basis, "n_basis for curves with gaps", 1, MAX_SPARSE_BASIS_SIZE)
-        self._data, self._basis, self._penalty, self._lam = data, basis, penalty, lam
+        self._data, self._basis = data, basis
         operator = None if penalty is None else basis._checked_operator(penalty)
         self._frequencies = Frequencies.of(basis, operator)
         self._variables = _variables(data, basis, self._frequencies)
@@ -285,7 +282,7 @@ class SparseFit:
         errors = [v.scale**2 * to_basis @ v.error @ to_basis.T for v in self._variables]
         moments, noise = model.moments(len(self._data)), model.noise_variance
         model = MixedModel.from_moments(self._basis, moments, noise, linalg.block_diag(*errors))
-        return self._finished(replace(model, noise_variance=noise))
+        return replace(model, noise_variance=noise).on_domain(self._data.domain)
 
     def resampled(self, copies: Array, n_components: int) -> MixedModel:
         """The supported components, refitted under the same priors to so many copies of each."""
@@ -293,7 +290,7 @@ class SparseFit:
         for variable in variables:
             variable.change_coordinates(np.eye(variable.functions.shape[1]))  # its own arrays
         _iterate(variables, copies, "fixed", n_components)
-        return self._finished(self._plain(variables))
+        return self._plain(variables).on_domain(self._data.domain)
 
     def _plain(self, variables: list[_Variable]) -> MixedModel:
         to_basis = self._frequencies.to_basis
@@ -303,8 +300,3 @@ class SparseFit:
         factor = np.vstack([v.scale * to_basis @ v.functions[:, 1:] for v in variables])
         noise = np.array([v.mean_noise * v.scale**2 for v in variables])
         return MixedModel(self._basis, mean, factor, noise)
-
-    def _finished(self, model: MixedModel) -> MixedModel:
-        if self._lam:
-            model = model.smoothed(self._lam, self._penalty, self._data)
-        return model.on_domain(self._data.domain)

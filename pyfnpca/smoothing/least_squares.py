@@ -60,16 +60,18 @@ class Spectrum:
 
     directions: Array  # T x m
     roughness: Array  # m
+    functions: Array  # n_basis x m: coefficients whose values are the directions
 
     @classmethod
     def of(cls, design: Array, penalty_root: Array) -> Self:
         balance = np.linalg.norm(design) / (np.linalg.norm(penalty_root) or 1.0)
-        q = _factor(design, balance * penalty_root)[0]
+        q, r = _factor(design, balance * penalty_root)
         directions, fitted, right = np.linalg.svd(q[: len(design)], full_matrices=False)
         penalised = np.linalg.norm(q[len(design) :] @ right.T, axis=0)
         seen = fitted > 1e-7
         roughness = np.where(penalised > 1e-10, penalised, 0)[seen] / fitted[seen] / balance
-        return cls(directions[:, seen], roughness**2)
+        functions = linalg.solve_triangular(r, right[seen].T) / fitted[seen]
+        return cls(directions[:, seen], roughness**2, functions)
 
     def df(self, lam: float) -> float:
         return float(np.sum(1 / (1 + lam * self.roughness)))

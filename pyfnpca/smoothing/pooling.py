@@ -13,6 +13,7 @@ from scipy.interpolate import BSpline
 
 from ..values.arrays import Array
 from ..values.bases import BSplineBasis
+from ..values.basis import Basis
 from ..values.limits import MAX_STACKED_SIZE
 from ..values.operators import Operator
 from ..values.times import Domain
@@ -24,6 +25,7 @@ _MAX_SAMPLE_CURVES = 2_000
 _MAX_SAMPLE_VALUES = 4_000_000
 # Exact data count as having this much noise, relative to their spread.
 _MIN_NOISE = 1e-6
+_HARMLESS_SWELLING = 4
 
 
 def _difference_variance(values: Array, t: Array) -> float:
@@ -146,9 +148,15 @@ def choose_basis(
     return spline_basis(pooled.t, covered_range(pooled.t, domain), size, penalty)
 
 
-def choose_lambda(pooled: PooledCurves, design: Array, penalty_root: Array) -> float:
-    spectrum = Spectrum.of(design, penalty_root)
+def choose_lambda(pooled: PooledCurves, basis: Basis, penalty: Operator | int | None) -> float:
+    spectrum = Spectrum.of(basis(pooled.t), basis.penalty_root(penalty))
     squared_error = spectrum.residual_sum(pooled.rows)
-    return minimise_over_lambda(
-        lambda lam: pooled.risk(squared_error(lam), spectrum.df(lam)), [spectrum]
-    )
+    # Cp sees only the observed times. Noise that swells between them is an error too.
+    mean_squares = np.sum(spectrum.functions * (basis.gram() @ spectrum.functions), axis=0)
+    swelling = (len(pooled.t) * mean_squares / np.ptp(basis.domain) - _HARMLESS_SWELLING).clip(0)
+
+    def risk(lam: float) -> float:
+        between = len(pooled.rows) * swelling @ (1 + lam * spectrum.roughness) ** -2
+        return pooled.risk(squared_error(lam), spectrum.df(lam)) + between
+
+    return minimise_over_lambda(risk, [spectrum])

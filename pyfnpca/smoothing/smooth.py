@@ -190,7 +190,7 @@ def smooth(
 
     if lam == "auto" and observations.is_complete:
         ordered = observations.sorted()
-        lam = choose_lambda(PooledCurves.of(ordered.values, ordered.t), basis(ordered.t), root)
+        lam = choose_lambda(PooledCurves.of(ordered.values, ordered.t), basis, penalty)
     elif isinstance(lam, str):
         spectra = solve_each(lambda design: Spectrum.of(design, root))
         lam = _lambda_by_gcv(groups, spectra) if df is None else _lambda_by_df(groups, spectra, df)
@@ -198,9 +198,9 @@ def smooth(
     result = _apply(observations, basis, lam, groups, smoothers)
     if basis.domain == observations.domain:
         return result
-    basis, matrix = widened(basis, observations.domain)
+    wide, matrix = widened(basis, observations.domain)
     coefs = combine(result.curves.coefs, matrix)
-    return replace(result, curves=Curves(basis, coefs, observations.ids, observations.variables))
+    return replace(result, curves=Curves(wide, coefs, observations.ids, observations.variables))
 
 
 def _apply(

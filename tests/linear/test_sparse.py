@@ -84,7 +84,10 @@ def test_a_given_lambda_smooths_gapped_curves_as_it_does_complete_ones():
     gapped = np.where(np.random.default_rng(0).random(values.shape) < 0.1, np.nan, values)
     expected = fn.FPCA(2, lam=0.05).fit(values).eigenvalues_[:2]
     assert expected[1] < 0.8 * fn.FPCA(2).fit(values).eigenvalues_[1]
-    assert_allclose(fn.FPCA(2, lam=0.05).fit(gapped).eigenvalues_[:2], expected, rtol=0.1)
+    assert_allclose(fn.FPCA(2, lam=0.05).fit(gapped).eigenvalues_[:2], expected, rtol=0.02)
+    model = fn.FPCA(2, lam=0.05).fit(values)
+    for partial in gapped, np.where(np.arange(51) < 30, values, np.nan):
+        assert_allclose(model.transform(partial), model.scores_, atol=0.1)
 
 
 def test_one_variable_completes_another_in_its_own_units():
