@@ -44,8 +44,8 @@ vignettes: $(VIGNETTES:%=vignette-%) vignette-r
 $(VIGNETTES:%=vignette-%): vignette-%: $(READY)
 	mkdir -p build/vignettes
 	$(PYTHON) -m jupytext --quiet --to ipynb --output build/vignettes/$*.ipynb vignettes/$*.py
-	$(PYTHON) -m nbconvert --log-level ERROR --execute --to html --output-dir results/vignettes \
-	  --KernelManager.transport=ipc build/vignettes/$*.ipynb
+	cd build/vignettes && $(PYTHON) -m nbconvert --log-level ERROR --execute --to html \
+	  --KernelManager.transport=ipc --output-dir ../../results/vignettes $*.ipynb
 
 docs: $(READY)
 	$(PYTHON) -m mkdocs build --strict

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 
 import pyfnpca as fn
 from pyfnpca.values import archive
@@ -46,8 +46,9 @@ def test_a_loaded_model_gives_the_same_results(tmp_path, make, data):
     assert type(loaded) is type(model)
     assert loaded.get_params() == model.get_params()
     assert_array_equal(loaded.ids_, model.ids_)
-    assert_array_equal(loaded.transform(data), model.transform(data))
-    assert_array_equal(loaded.reconstruct(data), model.reconstruct(data))
+    # Arrays come back contiguous, which can change the order of a sum and so its last bit.
+    assert_allclose(loaded.transform(data), model.transform(data), rtol=0, atol=1e-12)
+    assert_allclose(loaded.reconstruct(data), model.reconstruct(data), rtol=0, atol=1e-12)
 
 
 def rewritten(saved, path, change_header=lambda header: None, **entries):

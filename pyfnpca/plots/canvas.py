@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from typing import Any
+from weakref import WeakSet
 
 import numpy as np
 from matplotlib import dates
@@ -22,6 +23,9 @@ GREY = "#777777"
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
 PANELS_A_ROW = 3
 GRID_SIZE = 400
+
+# The figures that `panels` divided, and whose margins are therefore ours to use.
+_divided: WeakSet[Any] = WeakSet()
 
 
 def panels(ax: Any, n_panels: int = 1, n_variables: int = 1, height: float = 4.2) -> Any:
@@ -46,8 +50,10 @@ def panels(ax: Any, n_panels: int = 1, n_variables: int = 1, height: float = 4.2
         n_columns = PANELS_A_ROW if n_panels > 4 else n_columns
     rows_each = -(-(n_variables if n_panels == 1 else n_panels) // n_columns)
     n_rows = rows_each * (1 if n_panels == 1 else n_variables)
-    ax.set_size_inches((7, height) if count == 1 else (10, 0.4 + 2.8 * n_rows))
+    ax.set_size_inches((7, height) if count == 1 else (10, 0.7 + 2.8 * n_rows))
     ax.set_layout_engine("constrained")
+    if count > 1:
+        _divided.add(ax)
     stride = 1 if n_panels == 1 else rows_each * n_columns
     axes = np.empty((n_variables, n_panels), dtype=object)
     for variable, panel in np.ndindex(axes.shape):
@@ -93,9 +99,12 @@ def shown(label: Any, width: int = 32) -> str:
 
 
 def legend(ax: Axes, handles: Sequence[Any], labels: Sequence[Any]) -> None:
-    box = ax.legend(
-        handles, [" "] * len(labels), fontsize="small", framealpha=0.7, edgecolor="none"
-    )
+    blanks, style = [" "] * len(labels), {"fontsize": "small", "edgecolor": "none"}
+    if ax.figure in _divided:
+        # Small panels have no room for one.
+        box = ax.figure.legend(handles, blanks, loc="outside upper center", ncols=6, **style)
+    else:
+        box = ax.legend(handles, blanks, framealpha=0.7, **style)
     for text, label in zip(box.get_texts(), labels, strict=True):
         text.set(text=shown(label), **PLAIN)
 

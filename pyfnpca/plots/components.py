@@ -19,9 +19,7 @@ MODE_PERCENTILES = (5, 25, 50, 75, 95)
 
 def _linear(model: Any) -> FPCA:
     check_is_fitted(model)
-    linear = getattr(model, "linear_", model)
-    if not isinstance(linear, FPCA):
-        raise TypeError(f"{type(model).__name__} has no harmonics. Plot its modes instead.")
+    linear: FPCA = getattr(model, "linear_", model)
     return linear
 
 
@@ -42,7 +40,7 @@ def _title(model: FPCA, component: int) -> str:
 
 
 def harmonics(model: Any, components: Any = None, *, ax: Any = None) -> Any:
-    """The harmonics of an `FPCA`, or of the linear fit inside a `NonlinearFPCA`.
+    """The harmonics of an `FPCA`, or of the linear fit inside a nonlinear model.
 
     Args:
         model: The fitted model.
@@ -69,7 +67,7 @@ def perturbations(model: Any, components: Any = None, *, size: float = 1, ax: An
     """The mean plus and minus each harmonic, as fda's `plot.pca.fd` draws it.
 
     Args:
-        model: A fitted `FPCA` or `NonlinearFPCA`.
+        model: A fitted `FPCA`, or a nonlinear model for its linear fit.
         components: Which ones, from 0; the first six unless given.
         size: The multiple of each harmonic, in standard deviations of its scores.
         ax: One axes for each component and variable.
@@ -118,7 +116,7 @@ def modes(
             for line, colour in zip(lines, colours, strict=True):
                 line.set_color(colour)
             one.set_title(f"Score {component + 1}", fontsize="medium")
-    legend(axes[0, 0], lines, [f"{percentile:g}%" for percentile in percentiles])
+    legend(axes[0, 0], lines, [f"percentile {percentile:g}" for percentile in percentiles])
     label_axes(axes, model.variables_, model.dated_)
     return drawn(axes)
 
@@ -127,7 +125,7 @@ def eigenvalues(model: Any, bootstrap: Any = None, *, count: int = 10, ax: Any =
     """The leading eigenvalues on a log scale, with their shares. Those of the model are filled.
 
     Args:
-        model: A fitted `FPCA` or `NonlinearFPCA`.
+        model: A fitted `FPCA`, or a nonlinear model for its linear fit.
         bootstrap: The result of `bootstrap`, to draw its intervals.
         count: How many eigenvalues to show, if the model has fewer components.
         ax: One axes.
@@ -156,7 +154,7 @@ def bands(model: Any, bootstrap: Any, components: Any = None, *, ax: Any = None)
     """The mean and each harmonic, inside their pointwise and simultaneous bootstrap bands.
 
     Args:
-        model: The fitted `FPCA` or `NonlinearFPCA`.
+        model: A fitted `FPCA`, or a nonlinear model for its linear fit.
         bootstrap: The result of `bootstrap` for it.
         components: Which harmonics, from 0; the first six unless given.
         ax: For each variable, one axes for the mean and one for each component.

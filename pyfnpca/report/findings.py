@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..linear import quiet
 from ..linear.bootstrap import bootstrap
 from ..linear.estimator import CurveEstimator
 from ..linear.fpca import FPCA
@@ -97,10 +96,7 @@ def examine(model: CurveEstimator, X: Any, refit: bool, random_state: int) -> Fi
             f"The model was fitted to {model.n_curves_} curves, but X has {n_curves}. Pass the "
             "curves that it was fitted to."
         )
-    linear = getattr(model, "linear_", model)
-    if not isinstance(linear, FPCA):
-        with quiet():
-            linear = FPCA(model.n_components_, t=model.t).fit(X)
+    linear: Any = getattr(model, "linear_", model)
     examples, residuals = _best_and_worst(model, sample)
     findings = Findings(model, linear, sample, n_curves, examples, residuals, {})
     checked = model if findings.is_nonlinear else linear
@@ -139,12 +135,7 @@ def _best_and_worst(model: CurveEstimator, data: Data) -> tuple[Data, Array]:
 
 
 def _held_out(model: CurveEstimator) -> HeldOut:
-    linear, nonlinear = [], []
-    for fitted, training, held_out in model.held_out_folds():
-        rival = getattr(fitted, "linear_", None)
-        if rival is None:
-            with quiet():
-                rival = FPCA(model.n_components_).fit(training)
-        linear.append(rival.hidden_errors(held_out))
-        nonlinear.append(fitted.hidden_errors(held_out))
+    folds: list[Any] = model.held_out_folds()
+    linear = [fold.model.linear_.hidden_errors(fold.held_out) for fold in folds]
+    nonlinear = [fold.model.hidden_errors(fold.held_out) for fold in folds]
     return HeldOut.of(np.concatenate(linear), np.concatenate(nonlinear))

@@ -139,8 +139,6 @@ def test_loss():
     assert_array_equal(fn.plots.loss(model, ax=Figure()).lines[0].get_ydata(), model.loss_history_)
     with pytest.raises(TypeError, match="no training loss"):
         fn.plots.loss(MODEL)
-    with pytest.raises(TypeError, match="no harmonics"):
-        fn.plots.harmonics(model)
 
 
 def test_too_few_axes_are_refused():
