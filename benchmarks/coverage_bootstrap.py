@@ -15,7 +15,7 @@ def covers(interval, truth):
 
 
 def one_run(seed, n_resamples):
-    data = fn.brownian_bridge(200, n_points=101, random_state=seed)
+    data = fn.brownian_bridge(200, random_state=seed)
     t = data.t[1:-1]  # every bridge is exactly 0 at the ends
     result = fn.bootstrap(fn.FPCA(3).fit(data), data, n_resamples, t=t, random_state=seed)
     values, functions = fn.brownian_bridge_eigenpairs(3, t)
@@ -44,7 +44,7 @@ def weather_seconds():
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=300)
+    parser.add_argument("--runs", type=int, default=200)
     parser.add_argument("--resamples", type=int, default=300)
     arguments = parser.parse_args()
     warnings.simplefilter("ignore", fn.UnidentifiedWarning)

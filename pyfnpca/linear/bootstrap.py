@@ -226,21 +226,28 @@ def _logit(shares: Array) -> Array:
 def _reflected(
     estimate: Array, draws: Array, level: float, forward: Callable[..., Array], inverse: Any
 ) -> Interval:
-    """The basic interval on an unbounded scale, which undoes the bias of sample eigenvalues."""
-    high, low = np.quantile(forward(draws), [(1 + level) / 2, (1 - level) / 2], axis=0)
-    lower, upper = (inverse(2 * forward(estimate) - edge) for edge in (high, low))
+    """The percentile interval joined with its mirror image on an unbounded scale.
+
+    The mirror image undoes the bias of sample eigenvalues. Either alone covers a little too seldom.
+    """
+    edges = np.quantile(forward(draws), [(1 - level) / 2, (1 + level) / 2], axis=0)
+    reach = np.abs(edges - forward(estimate)).max(axis=0)
+    lower, upper = inverse(forward(estimate) - reach), inverse(forward(estimate) + reach)
     return Interval(estimate, np.minimum(lower, estimate), np.maximum(upper, estimate))
 
 
 def _bands(estimate: Array, draws: Array, level: float) -> tuple[Interval, Interval]:
     """The pointwise and the simultaneous band."""
     deviations = np.abs(draws - estimate)
+    # The rank at which the truth is as likely to fall as one more resample would be.
+    level = min(level * (1 + 1 / len(draws)), 1)
     pointwise = np.quantile(deviations, level, axis=0)
+    scale = np.sqrt(np.mean(deviations**2, axis=0))
     # Where every curve is pinned, as a bridge is at its ends, only rounding varies.
-    scale = np.maximum(pointwise, 1e-9 * pointwise.max(axis=0) + 1e-300)
+    scale = np.maximum(scale, 1e-9 * scale.max(axis=0) + 1e-300)
     largest = (deviations / scale).reshape(len(draws), -1).max(axis=1)
-    simultaneous = scale * max(np.quantile(largest, level), 1)
+    simultaneous = np.maximum(scale * np.quantile(largest, level), pointwise)
     return (
-        Interval(estimate, estimate - scale, estimate + scale),
+        Interval(estimate, estimate - pointwise, estimate + pointwise),
         Interval(estimate, estimate - simultaneous, estimate + simultaneous),
     )

@@ -1,4 +1,4 @@
-"""The first half of linear FPCA: from data of any kind to curves in one basis, and their moments."""
+"""The first half of linear FPCA: from any data to curves in one basis, and their moments."""
 
 import math
 from typing import Any

@@ -245,9 +245,8 @@ class Observations(Recordable):
         """A copy less `values`, which has a row for each of `points()`."""
         curve, place = self._positions()
         result = self._values.astype(float)
-        result[place if self.is_ragged else (curve, place)] -= values.reshape(
-            -1, *self.variable_shape
-        )
+        where: Any = place if self.is_ragged else (curve, place)
+        result[where] -= values.reshape(-1, *self.variable_shape)
         return self._replace(_values=read_only(result))
 
     def complete_curves(self) -> Self:
