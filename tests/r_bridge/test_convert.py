@@ -60,8 +60,10 @@ def test_default_knots_equal_fdas(r):
 @given(
     n=st.integers(1, 4),
     size=st.sampled_from([1, 3]),
-    variables=st.sampled_from([None, ("°C",), ("hip", "knee")]),
-    ids=st.sampled_from([None, ["Montréal", "007", "NA", '"); stop("'], [100000, 7, 3, 2]]),
+    variables=st.sampled_from([None, ("°C",), ("value",), ("hip", "knee")]),
+    ids=st.sampled_from(
+        [None, ["Montréal", "007", "NA", '"); stop("'], [100000, 7, 3, 2], ["rep1", "rep2"] * 2]
+    ),
 )
 def test_curves_come_back_unchanged(r, n, size, variables, ids):
     shape = (n, size, 2) if variables and len(variables) == 2 else (n, size)

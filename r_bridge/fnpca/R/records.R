@@ -111,14 +111,16 @@ record_lfd <- function(record) {
   fda::vec2Lfd(weights, c(-1e300, 1e300))
 }
 
-# The first candidate that names all `count` things and is not one of fda's placeholders.
+# The first candidate that names all `count` things. fd() fills in "reps 1" and the like, which
+# name nothing. smooth.basis() fills in "rep1", which a user might have written, so it comes last.
 given_names <- function(count, ...) {
-  for (labels in list(...)) {
-    if (length(labels) == count && !all(grepl("^(reps?|values?|funs) ?[0-9]*$", labels))) {
-      return(as.list(if (is.numeric(labels)) unname(labels) else as.character(labels)))
-    }
+  all_match <- function(labels, pattern) all(grepl(pattern, labels))
+  usable <- function(x) length(x) == count && !all_match(x, "^(reps|values)( \\d+)?$")
+  candidates <- Filter(usable, list(...))
+  if (length(candidates)) {
+    labels <- candidates[[which.min(vapply(candidates, all_match, TRUE, "^(rep|value)\\d*$"))]]
+    as.list(if (is.numeric(labels)) unname(labels) else as.character(labels))
   }
-  NULL
 }
 
 curves_record <- function(x) {

@@ -47,12 +47,14 @@ test_that("an interrupt stops a fit and leaves the session usable", {
       ),
       interrupt = function(i) "interrupted"
     )
-    list(outcome, dim(fpca(growth$hgtf)$scores))
+    progress <- reticulate::import("pyfnpca.values.progress", convert = FALSE)
+    progress$QUIET_SECONDS <- 0
+    list(outcome, tryCatch(bootstrap_fpca(fpca(growth$hgtf)), message = function(m) "progress"))
   }, started, start = callr::r_bg)
   withr::defer(process$kill())
   while (process$is_alive() && !file.exists(started)) Sys.sleep(0.1)
   Sys.sleep(0.5)
   process$interrupt()
   process$wait(120000)
-  expect_equal(process$get_result(), list("interrupted", c(54L, 2L)))
+  expect_equal(process$get_result(), list("interrupted", "progress"))
 })
