@@ -110,4 +110,6 @@ def _summary(found: Findings) -> str:
     )
     if found.held_out:
         table["held-out RMSE"] = [_number(error) for error in found.held_out[:2]]
-    return "\n".join([_describe(found), table.to_string(), found.verdict()])
+    return "\n".join(
+        filter(None, [_describe(found), table.to_string(), found.verdict(), found.advice()])
+    )

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 
 from ..linear.bootstrap import bootstrap
 from ..linear.estimator import CurveEstimator
@@ -18,6 +19,9 @@ from ..values.pieces import as_pieces
 MOST_CURVES = 5_000
 MOST_VALUES = 1_000_000
 EXAMPLES = 3
+STRONG_SKEW = 2.5
+# With gaps each resample is a fit, which solves a system for each curve. This is about a minute.
+SPARSE_RESAMPLES, MOST_SPARSE_WORK = 100, 1e8
 # Nonlinearity has paid if it cuts the held-out error by this share, and by more than chance.
 WORTHWHILE_GAIN = 0.05
 STANDARD_ERRORS = 2
@@ -78,6 +82,17 @@ class Findings:
     def is_nonlinear(self) -> bool:
         return self.model is not self.linear and not getattr(self.model, "is_linear_", False)
 
+    def advice(self) -> str | None:
+        values = self.model._observed(self.sample).points().values
+        for column in values.T:
+            seen = column[~np.isnan(column)]
+            if len(seen) and 0 < seen.min() < seen.max() / 10 and stats.skew(seen) > STRONG_SKEW:
+                return (
+                    "The values are positive and strongly skewed, so a few large ones drive the "
+                    "components. Their logarithms may describe the curves better."
+                )
+        return None
+
     def verdict(self) -> str:
         if self.model is self.linear:
             return "Only linear FPCA was fitted, so nonlinearity was not tried."
@@ -100,21 +115,19 @@ def examine(model: CurveEstimator, X: Any, refit: bool, random_state: int) -> Fi
     examples, residuals = _best_and_worst(model, sample)
     findings = Findings(model, linear, sample, n_curves, examples, residuals, {})
     checked = model if findings.is_nonlinear else linear
+    is_sparse = linear.smoother_ is None
+    n_resamples = SPARSE_RESAMPLES if is_sparse else None
+    sparse_work = n_curves * linear.mean_.coefs.size**3
     parts: dict[str, Callable[[], Any]] = {
         "held_out": lambda: _held_out(model) if findings.is_nonlinear else None,
         "bands": lambda: checked.prediction_bands(examples, np.linspace(*model.domain_, 200)),
         "outliers": lambda: checked.outliers(sample),
-        "bootstrap": lambda: bootstrap(linear, X, random_state=random_state),
+        "bootstrap": lambda: bootstrap(linear, X, n_resamples, random_state=random_state),
     }
     if not refit:
         findings.omitted = dict.fromkeys(parts, "It needs refits, which were turned off.")
-    elif n_curves > MOST_CURVES:
-        findings.omitted["bootstrap"] = "With so many curves the report does not resample them."
-    elif linear.smoother_ is None:
-        findings.omitted["bootstrap"] = (
-            "With gaps or irregular times each resample is a new fit, which takes too long here; "
-            "`pyfnpca.bootstrap` gives them."
-        )
+    elif n_curves > MOST_CURVES or (is_sparse and sparse_work > MOST_SPARSE_WORK):
+        findings.omitted["bootstrap"] = "At this size they take long; `bootstrap` gives them."
     for name, compute in parts.items():
         if name not in findings.omitted:
             try:

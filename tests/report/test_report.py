@@ -84,3 +84,10 @@ def test_many_curves_are_sampled_and_other_curves_refused(monkeypatch):
     assert (len(found.outliers), found.n_curves, list(found.omitted)) == (50, 80, ["bootstrap"])
     with pytest.raises(ValueError, match="fitted to 80 curves"):
         examine(model, data[:10], refit=False, random_state=0)
+
+
+def test_logarithms_are_suggested_for_skewed_values_only():
+    data = fn.simulate_case(1, 60, n_points=20).observations
+    for values, is_skewed in ((np.exp(data.values), True), (data.values + 20, False)):
+        found = examine(fn.FPCA(1).fit(values), values, refit=False, random_state=0)
+        assert (found.advice() is not None) == is_skewed
