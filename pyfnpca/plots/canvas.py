@@ -99,7 +99,8 @@ def shown(label: Any, width: int = 32) -> str:
 
 
 def legend(ax: Axes, handles: Sequence[Any], labels: Sequence[Any]) -> None:
-    blanks, style = [" "] * len(labels), {"fontsize": "small", "edgecolor": "none"}
+    blanks = [" "] * len(labels)
+    style: dict[str, Any] = {"fontsize": "small", "edgecolor": "none"}
     if ax.figure in _divided:
         # Small panels have no room for one.
         box = ax.figure.legend(handles, blanks, loc="outside upper center", ncols=6, **style)
