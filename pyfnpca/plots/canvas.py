@@ -85,7 +85,7 @@ def label_axes(axes: Any, variables: Sequence[str] | None, dated: bool) -> None:
         for ax in row:
             if dated:
                 ax.xaxis_date()
-                locator = dates.AutoDateLocator(minticks=3, maxticks=7)
+                locator = dates.AutoDateLocator(minticks=2, maxticks=7 if len(row) < 3 else 4)
                 ax.xaxis.set_major_locator(locator)
                 ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))
             else:
@@ -110,27 +110,31 @@ def legend(ax: Axes, handles: Sequence[Any], labels: Sequence[Any]) -> None:
         text.set(text=shown(label), **PLAIN)
 
 
+def _cost(box: Bbox, dots: list[Bbox], frame: Bbox) -> int:
+    is_inside = frame.contains(*box.min) and frame.contains(*box.max)
+    return box.count_overlaps(dots) + 3 * (not is_inside)
+
+
 def label_points(ax: Axes, points: Array, labels: Sequence[Any]) -> None:
-    """Write each label on the side of its point where it covers least. Call this last."""
+    """Write each label beside its point, unless earlier ones leave no room. Call this last."""
     ax.margins(0.08)
     ax.autoscale_view()
     scale = ax.figure.dpi / 72
     places = ax.transData.transform(points) / scale
     frame = Bbox(ax.bbox.get_points() / scale)
-    taken = [Bbox([place - 2.5, place + 2.5]) for place in places]
+    dots = [Bbox([place - 2.5, place + 2.5]) for place in places]
+    written: list[Bbox] = []
     for point, place, label in zip(points, places, labels, strict=True):
         text = shown(label, 22)
         width, height = 4.3 * len(text), 8.0
         sides = [(4, -4), (-4 - width, -4), (-width / 2, 4), (-width / 2, -12)]
         sides += [(x, y) for y in (2, -10, 8, -16) for x in (2, -2 - width)]
         boxes = [Bbox([place + side, place + side + (width, height)]) for side in sides]
-        costs = [
-            box.count_overlaps(taken)
-            + 3 * (not frame.contains(*box.min) * frame.contains(*box.max))
-            for box in boxes
-        ]
-        best = int(np.argmin(costs))
-        taken.append(boxes[best])
+        free = [k for k, box in enumerate(boxes) if not box.count_overlaps(written)]
+        if not free:
+            continue
+        best = min(free, key=lambda k: _cost(boxes[k], dots, frame))
+        written.append(boxes[best])
         x, y = sides[best]
         note = ax.annotate(
             text,

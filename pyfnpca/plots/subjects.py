@@ -127,7 +127,8 @@ def scores(
         X: The curves to score; the training curves unless given.
         components: The two scores, from 0; the first two unless given.
         groups: A label for each curve, to colour by.
-        n_labels: How many curves to label, the outermost first; all of up to 50, else 12.
+        n_labels: How many curves to label, the outermost first; all of up to 50, else 12. A
+            label that would cover another is left out.
         ax: One axes.
     """
     check_is_fitted(model)

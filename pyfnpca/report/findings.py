@@ -18,6 +18,7 @@ from ..values.pieces import as_pieces
 # A larger set is described through a sample.
 MOST_CURVES = 5_000
 MOST_VALUES = 1_000_000
+FEWEST_CURVES = 10  # for resampling or holding some out to mean anything
 EXAMPLES = 3
 STRONG_SKEW = 2.5
 # With gaps each resample is a fit, which solves a system for each curve. This is about a minute.
@@ -115,24 +116,27 @@ def examine(model: CurveEstimator, X: Any, refit: bool, random_state: int) -> Fi
     examples, residuals = _best_and_worst(model, sample)
     findings = Findings(model, linear, sample, n_curves, examples, residuals, {})
     checked = model if findings.is_nonlinear else linear
+    t = np.linspace(*model.domain_, 200)
     is_sparse = linear.smoother_ is None
     n_resamples = SPARSE_RESAMPLES if is_sparse else None
     sparse_work = n_curves * linear.mean_.coefs.size**3
     parts: dict[str, Callable[[], Any]] = {
         "held_out": lambda: _held_out(model) if findings.is_nonlinear else None,
-        "bands": lambda: checked.prediction_bands(examples, np.linspace(*model.domain_, 200)),
+        "bands": lambda: checked.prediction_bands(examples, t),
         "outliers": lambda: checked.outliers(sample),
-        "bootstrap": lambda: bootstrap(linear, X, n_resamples, random_state=random_state),
+        "bootstrap": lambda: bootstrap(linear, X, n_resamples, t=t, random_state=random_state),
     }
     if not refit:
         findings.omitted = dict.fromkeys(parts, "It needs refits, which were turned off.")
+    elif n_curves < FEWEST_CURVES:
+        findings.omitted = dict.fromkeys(parts, f"That takes at least {FEWEST_CURVES} curves.")
     elif n_curves > MOST_CURVES or (is_sparse and sparse_work > MOST_SPARSE_WORK):
         findings.omitted["bootstrap"] = "At this size they take long; `bootstrap` gives them."
     for name, compute in parts.items():
         if name not in findings.omitted:
             try:
                 setattr(findings, name, compute())
-            except ValueError as error:  # such as too few curves to hold some out
+            except ValueError as error:  # such as a fold with too low a rank
                 findings.omitted[name] = str(error)
     return findings
 
