@@ -85,7 +85,8 @@ def label_axes(axes: Any, variables: Sequence[str] | None, dated: bool) -> None:
         for ax in row:
             if dated:
                 ax.xaxis_date()
-                locator = dates.AutoDateLocator(minticks=2, maxticks=7 if len(row) < 3 else 4)
+                ax.tick_params(axis="x", labelsize="small")
+                locator = dates.AutoDateLocator(minticks=2, maxticks=7 if len(row) < 3 else 5)
                 ax.xaxis.set_major_locator(locator)
                 ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))
             else:
