@@ -19,6 +19,8 @@ from .sparse import SparseFit
 
 # A component may swap places with this many beyond the kept ones.
 _SPARE_COMPONENTS = 2
+# Resamples in which a component nearly vanishes do not show that it could be huge.
+_MAX_MIRRORING = 0.5
 
 
 class Interval(NamedTuple):
@@ -175,18 +177,32 @@ def _sparse(model: FPCA, X: Any, whiten: Array) -> _Resampler:
     data = model._observed(model._new_data(X))
     _require_training_curves(model, model._moments(data).mean)
     fit = SparseFit(data, model.sparse_basis_, model.penalty)
-    original = fit.resampled(np.ones(len(data)), model.n_components_)
-    fitted, base = model.moments_, original.moments(1).mapped(model.hat_)
+    fitted, n_variables = model.moments_, data.n_variables
+    hat = np.kron(
+        np.eye(n_variables), np.eye(model.basis_.n_basis) if model.hat_ is None else model.hat_
+    )
+    values, vectors = np.linalg.eigh(whiten @ fitted.second() @ whiten.T)
+    rest, leading = np.split(
+        vectors * np.sqrt(values.clip(0)), [max(len(values) - fit.rank, 0)], axis=1
+    )
+
+    def refit(copies: Array) -> tuple[Array, Array]:
+        """The mean, and the whitened components turned to lie nearest to the leading ones."""
+        mixed = fit.resampled(copies, model.n_components_)
+        factor = whiten @ hat @ mixed.factor
+        left, _, right = np.linalg.svd(factor.T @ leading, full_matrices=False)
+        return hat @ mixed.mean, factor @ left @ right
+
+    base_mean, base_factor = refit(np.ones(len(data)))
 
     def resample(rows: Indices) -> tuple[Array, Array]:
-        copies = np.bincount(rows, minlength=len(data)).astype(float)
-        refit = fit.resampled(copies, model.n_components_).moments(1).mapped(model.hat_)
-        # The model's moments also hold what the components leave over, which stays as it is.
-        mean = fitted.mean + refit.mean - base.mean
-        moments = Moments(1, mean, fitted.second() + refit.scatter - base.scatter)
-        return mean, whiten @ moments.second(model.center) @ whiten.T
+        """The model's moments, moved as the resample moves the fit."""
+        mean, factor = refit(np.bincount(rows, minlength=len(data)).astype(float))
+        mean, factor = fitted.mean + mean - base_mean, leading + factor - base_factor
+        root = np.column_stack([factor, rest, whiten @ mean * (not model.center)])
+        return mean, root @ root.T
 
-    rank = original.factor.shape[1] + (not model.center)
+    rank = fit.rank + (not model.center)
     return _Resampler(len(data), rank, np.eye(len(whiten)), resample)
 
 
@@ -231,8 +247,9 @@ def _reflected(
     The mirror image undoes the bias of sample eigenvalues. Either alone covers a little too seldom.
     """
     edges = np.quantile(forward(draws), [(1 - level) / 2, (1 + level) / 2], axis=0)
-    reach = np.abs(edges - forward(estimate)).max(axis=0)
-    lower, upper = inverse(forward(estimate) - reach), inverse(forward(estimate) + reach)
+    reach = np.abs(edges - forward(estimate))
+    below, above = np.clip(reach[::-1], reach, reach + _MAX_MIRRORING)
+    lower, upper = inverse(forward(estimate) - below), inverse(forward(estimate) + above)
     return Interval(estimate, np.minimum(lower, estimate), np.maximum(upper, estimate))
 
 

@@ -57,7 +57,8 @@ class FPCA(SmoothingEstimator):
         variable_shares_: K x p: how each harmonic's squared norm divides among the variables.
         rotation_: The K x K rotation applied to the harmonics.
         unidentified_: Components, from 0, whose eigenvalue is too close to a neighbour's for the
-            single harmonic to mean anything. A fit warns of them.
+            single harmonic to mean anything. So are those past `sparse_rank_`. A fit warns of them.
+        sparse_rank_: After a fit on sparse data, how many components they support.
 
     Examples:
         >>> from pyfnpca import simulate_case
@@ -100,7 +101,7 @@ class FPCA(SmoothingEstimator):
         self._check_settings()
         super().fit(X)
         self.__dict__.pop("_waiting", None)
-        warn_unidentified(self.unidentified_)
+        warn_unidentified(self.unidentified_, self._unsupported())
         return self
 
     def partial_fit(self, X: Any, y: Any = None) -> Self:
@@ -131,6 +132,11 @@ class FPCA(SmoothingEstimator):
             draft._score(as_pieces(data, draft._as_fitted))
             draft.is_partial_ = True
         return self
+
+    def _unsupported(self) -> range:
+        """The components past those that sparse data gave any sign of."""
+        rank = self.n_components_ if self.smoother_ else self.sparse_rank_ + (not self.center)
+        return range(rank, self.n_components_)
 
     def variable_scores(self, X: Any) -> Array:
         """Each variable's part of the scores, n x K x p. Their sum over p is `transform(X)`."""
@@ -233,6 +239,7 @@ class FPCA(SmoothingEstimator):
             # A rotation depends on the span alone, which only a tie at its edge leaves open.
             is_open = unidentified(self.eigenvalues_[count - 1 :], 1, moments.count)
             self.unidentified_ = tuple(range(count)) if is_open else ()
+        self.unidentified_ = tuple(sorted({*self.unidentified_, *self._unsupported()}))
 
         norms = np.sum(np.atleast_3d(self.harmonics_.coefs) * self._loadings(harmonic_basis), 1)
         self.variable_shares_ = norms / norms.sum(axis=1, keepdims=True)

@@ -14,7 +14,7 @@ _is_quiet = ContextVar("is_quiet", default=False)
 
 
 class UnidentifiedWarning(UserWarning):
-    """Nearly equal eigenvalues leave single harmonics unidentified."""
+    """Nearly equal eigenvalues, or too few points, leave single harmonics unidentified."""
 
 
 @contextmanager
@@ -38,12 +38,20 @@ def unidentified(eigenvalues: Array, n_components: int, n_curves: int) -> tuple[
     return tuple(k for k in np.union1d(ties, ties + 1).tolist() if k < n_components)
 
 
-def warn_unidentified(components: tuple[int, ...]) -> None:
-    if components and not _is_quiet.get():
-        names = ", ".join(f"PC{k + 1}" for k in components)
+def warn_unidentified(components: tuple[int, ...], unsupported: range) -> None:
+    if _is_quiet.get():
+        return
+    if tied := ", ".join(f"PC{k + 1}" for k in components if k not in unsupported):
         warnings.warn(
-            f"Nearly equal eigenvalues leave {names} unidentified: another sample could mix "
+            f"Nearly equal eigenvalues leave {tied} unidentified: another sample could mix "
             "neighbouring harmonics. Interpret the tied components together, not one by one.",
+            UnidentifiedWarning,
+            stacklevel=3,
+        )
+    if unsupported:
+        warnings.warn(
+            f"These sparse data support only {unsupported.start} component(s). Later harmonics "
+            "are unidentified, and their scores are nearly 0.",
             UnidentifiedWarning,
             stacklevel=3,
         )

@@ -88,7 +88,8 @@ def find_outliers(
 ) -> pd.DataFrame:
     """`is_clean` says that the held-out curves are known to hold no outliers."""
     targets = model._observed(pieces.draw(2_000, 1_000_000).data)
-    is_thinned = is_sparser(targets, model._observed(folds[0].held_out))
+    targets = targets[np.unique(targets.points().curve)]
+    is_thinned = len(targets) > 0 and is_sparser(targets, model._observed(folds[0].held_out))
     parts: list[Array] = []
     own_distances: dict[tuple[float, ...], Array] = {}
     for refit, _, held_out in folds:

@@ -70,7 +70,8 @@ class SmoothingEstimator(CurveEstimator):
         assert isinstance(data, Observations)
         self.sparse_basis_ = self.basis or sparse_basis(data, self.penalty)
         self.lam_ = 0.0 if isinstance(self.lam, str) else float(self.lam)
-        self.mixed_model_ = SparseFit(data, self.sparse_basis_, self.penalty).model()
+        fit = SparseFit(data, self.sparse_basis_, self.penalty)
+        self.mixed_model_, self.sparse_rank_ = fit.model(), fit.rank
         if self.lam_:
             self.hat_ = Smoother.typical(data, self.sparse_basis_, self.lam_, self.penalty).hat
         self.basis_, self.noise_variance_ = (

@@ -28,6 +28,7 @@ _MAX_DEFAULT_BASIS_SIZE = 300
 _MAX_FITTED_RANK = 50
 _MAX_NODES = 2_000
 _MAX_STEPS = 300
+_MAX_RESAMPLE_STEPS = 60
 # For up to this many steps the priors stay loose and the functions count as known, lest a component
 # be shrunk away before it has formed.
 _FREE_STEPS = 40
@@ -187,10 +188,11 @@ class _Variable:
         best = np.exp(chances @ np.log(sizes * self.shapes) / chances.sum())
         self.priors[:, k] = np.sqrt(prior * best).clip(1e-30)
 
-    def change_coordinates(self, matrix: Array) -> None:
+    def change_coordinates(self, matrix: Array, stage: _Stage) -> None:
         """New functions as combinations of the old."""
-        self.functions = self.functions @ matrix
-        self.doubts, self.priors = self.doubts @ matrix**2, self.priors @ matrix**2
+        self.functions, self.doubts = self.functions @ matrix, self.doubts @ matrix**2
+        is_fixed = stage == "fixed"
+        self.priors = self.priors[:, : matrix.shape[1]] if is_fixed else self.priors @ matrix**2
 
 
 def _latent_moments(variables: list[_Variable]) -> tuple[Array, Array]:
@@ -205,7 +207,7 @@ def _latent_moments(variables: list[_Variable]) -> tuple[Array, Array]:
     return first, second
 
 
-def _standardise(variables: list[_Variable], average: Array) -> None:
+def _standardise(variables: list[_Variable], average: Array, stage: _Stage) -> None:
     """Make z white and the components orthogonal, which speeds EM up, and drop the dead ones."""
     matrix = np.linalg.cholesky(average)
     components = np.vstack([v.functions / np.sqrt(v.noise) for v in variables]) @ matrix[:, 1:]
@@ -214,7 +216,7 @@ def _standardise(variables: list[_Variable], average: Array) -> None:
     alive = max(int(np.sum(sizes**2 * n_points > 0.1)), 1)
     matrix = np.column_stack([matrix[:, 0], matrix[:, 1:] @ turn[:alive].T])
     for variable in variables:
-        variable.change_coordinates(matrix)
+        variable.change_coordinates(matrix, stage)
 
 
 def _log_variances(variables: list[_Variable]) -> Array:
@@ -247,11 +249,12 @@ def _iterate(
 ) -> None:
     """EM steps, until the first `watched` components, or all of them and the noise, settle."""
     previous = np.empty(0)
-    for step in track(range(_MAX_STEPS), "Fitting the sparse model", _MAX_STEPS):
+    n_steps = _MAX_RESAMPLE_STEPS if stage == "fixed" else _MAX_STEPS
+    for step in track(range(n_steps), "Fitting the sparse model", n_steps):
         first, second = _latent_moments(variables)
         for variable in variables:
             variable.update(first, second, copies, stage)
-        _standardise(variables, np.tensordot(copies / copies.sum(), second, 1))
+        _standardise(variables, np.tensordot(copies / copies.sum(), second, 1), stage)
         sizes = _log_variances(variables)[:, :watched]
         change = np.abs(sizes - previous).max() if previous.shape == sizes.shape else np.inf
         if stage == "loose":
@@ -275,6 +278,7 @@ class SparseFit:
         self._frequencies = Frequencies.of(basis, operator)
         self._variables = _variables(data, basis, self._frequencies)
         _iterate(self._variables, np.ones(len(data)), "loose")
+        self.rank = self._variables[0].functions.shape[1] - 1
 
     def model(self) -> MixedModel:
         """The model of a new curve, which allows for the errors of the fit."""
@@ -288,7 +292,7 @@ class SparseFit:
         """The supported components, refitted under the same priors to so many copies of each."""
         variables = [copy.copy(variable) for variable in self._variables]
         for variable in variables:
-            variable.change_coordinates(np.eye(variable.functions.shape[1]))  # its own arrays
+            variable.functions, variable.doubts = variable.functions.copy(), variable.doubts.copy()
         _iterate(variables, copies, "fixed", n_components)
         return self._plain(variables).on_domain(self._data.domain)
 

@@ -1,5 +1,6 @@
 """The door: whatever a user passes as data becomes `Observations` or `Curves`."""
 
+import os
 from typing import Any
 
 import numpy as np
@@ -48,6 +49,8 @@ def _split_frame(frame: pd.DataFrame) -> tuple[pd.DataFrame, Any]:
 def split_matrix(X: Any) -> tuple[Any, Any, Any]:
     """The values of a matrix or a wide DataFrame, with its times and ids or None."""
     times = ids = None
+    if isinstance(X, str | os.PathLike):
+        raise TypeError(f"Pass data, not a path: read_curves({str(X)!r}) reads the file.")
     if isinstance(X, pd.DataFrame):
         X, times = _split_frame(X)
         ids = X.index.to_flat_index().map(str) if X.index.nlevels > 1 else X.index

@@ -32,6 +32,12 @@ def test_the_mixed_model_keeps_components_beyond_the_count():
     assert fn.rmse(curves(GRID), simulation.truth(GRID)) < 0.16
 
 
+def test_warns_of_components_that_the_points_do_not_support():
+    with pytest.warns(fn.UnidentifiedWarning, match="support only 2 component"):
+        model = fn.FPCA(3).fit(sparse_case(1, 200).observations)
+    assert model.unidentified_ == (2,)
+
+
 def test_a_new_subject_is_scored_inside_the_domain_and_named_outside():
     frame = long_table(sparse_case(1, 60, 5).observations).eval("t = 10 * t")
     model = fn.FPCA(2).fit(fn.Observations.from_long(frame, domain=(0, 10)))

@@ -102,6 +102,11 @@ def test_outliers_of_both_kinds_are_found_among_the_training_curves():
     assert_array_equal(table.residual >= table.attrs["residual_cutoff"], table.by_residual)
 
 
+def test_a_curve_with_no_points_is_not_an_outlier():
+    model = fn.FPCA(2).fit(case(1, 30, False, 0).observations)
+    assert not model.outliers(np.full((1, 41), np.nan)).outlier.any()
+
+
 def test_exact_curves_are_not_flagged_for_their_rounding():
     data = fn.simulate_case(1, 300, noise=0).observations
     assert (
