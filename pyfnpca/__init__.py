@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from ._version import __version__
+from .comparison import compare
 from .linear import UnidentifiedWarning
 from .linear.bands import Bands
 from .linear.bootstrap import Bootstrap, bootstrap
@@ -60,6 +61,7 @@ __all__ = [
     "bootstrap",
     "brownian_bridge",
     "brownian_bridge_eigenpairs",
+    "compare",
     "load",
     "plots",
     "read_curves",

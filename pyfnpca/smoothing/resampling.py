@@ -35,8 +35,7 @@ def resample(
     for basis in splines:
         for knot, count in zip(*np.unique(basis.breaks[1:-1], return_counts=True), strict=True):
             repeats[knot] = max(repeats[knot], count + order - basis.order)
-    interior = np.sort(np.repeat(list(repeats), list(repeats.values()))) if repeats else []
-    breaks = np.array([domain[0], *interior, domain[1]])
+    breaks = np.sort([*domain, *(knot for knot, count in repeats.items() for _ in range(count))])
     while True:
         fine = BSplineBasis(domain, order=order, breaks=breaks)
         t = gauss_legendre(np.unique(breaks), order + 1)[0]

@@ -44,9 +44,9 @@ class BSplineBasis(Basis):
         domain = as_domain(domain)
         order = whole_number(order, "order", 1, MAX_SPLINE_ORDER)
         if breaks is None:
-            size = order if n_basis is None else n_basis
-            size = whole_number(size, f"n_basis for order {order}", order, MAX_BASIS_SIZE)
-            breaks = np.linspace(*domain, size - order + 2)
+            wanted = order if n_basis is None else n_basis
+            size = whole_number(wanted, f"n_basis for order {order}", order, MAX_BASIS_SIZE)
+            breaks = np.linspace(domain[0], domain[1], size - order + 2)
         breaks = _checked_breaks(breaks, domain, order)
         size = whole_number(len(breaks) + order - 2, "n_basis", 1, MAX_BASIS_SIZE)
         if n_basis not in (None, size):

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .arrays import Array, finite_array, read_only
+from .arrays import Array, Indices, finite_array, read_only
 from .basis import Basis
 from .labels import as_ids, as_variables, select_rows
 from .operators import Operator
@@ -70,6 +70,22 @@ class Curves(Recordable):
     def __call__(self, t: Any, deriv: int | Operator = 0) -> Array:
         """The n x len(t) (x p) values or derivatives."""
         return combine(self.coefs, self.basis(t, deriv))
+
+    def at(self, curve: Indices, t: Array) -> Array:
+        """The value of `curve[i]` at `t[i]`, as len(t) x p."""
+        coefs = np.atleast_3d(self.coefs)
+        grid, place = np.unique(t, return_inverse=True)
+        if len(self) * len(grid) <= 20 * len(t):
+            return np.atleast_3d(self(grid))[curve, place]
+        runs = np.array_split(np.arange(len(t)), 1 + len(t) * coefs[0].size // 2**21)
+        return np.vstack([np.einsum("ml,mlp->mp", self.basis(t[i]), coefs[curve[i]]) for i in runs])
+
+    def project(self, basis: Basis) -> "Curves":
+        """The nearest curves, in L2, that another basis holds."""
+        if basis == self.basis:
+            return self
+        change = np.linalg.solve(basis.gram(), basis.gram(self.basis))
+        return Curves(basis, combine(self.coefs, change), self.ids, self.variables)
 
     def mean(self) -> "Curves":
         """The pointwise mean, as one curve."""

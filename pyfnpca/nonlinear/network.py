@@ -1,0 +1,162 @@
+"""The functional autoassociative network of Zhong, Zhang and Zhang, with optional bypasses.
+
+Curves run along the last axis of every tensor. The other axes are d inputs, J encoder units,
+K scores, R decoder units and M nodes, the times at which the decoder is evaluated.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+# The values of hidden units that one pass holds. Passes that stay in cache are the fastest.
+PASS_SIZE = 2**19
+
+
+class Activation(NamedTuple):
+    value: Callable[[Tensor], Tensor]
+    slope: Callable[[Tensor, Tensor], Tensor]  # from the argument and the value
+
+
+def _mixed(x: Tensor) -> Tensor:
+    waves, steps = x.chunk(2, dim=-2)
+    return torch.cat([waves.sin(), steps.tanh()], dim=-2)
+
+
+def _mixed_slope(x: Tensor, value: Tensor) -> Tensor:
+    waves, steps = x.chunk(2, dim=-2)[0], value.chunk(2, dim=-2)[1]
+    return torch.cat([waves.cos(), 1 - steps * steps], dim=-2)
+
+
+ACTIVATIONS = {
+    "relu": Activation(torch.relu, lambda x, _: (x > 0).to(x.dtype)),
+    "sigmoid": Activation(torch.sigmoid, lambda _, value: value * (1 - value)),
+    "tanh": Activation(torch.tanh, lambda _, value: 1 - value * value),
+    "sine": Activation(torch.sin, lambda x, _: x.cos()),
+    "sine+tanh": Activation(_mixed, _mixed_slope),
+}
+
+
+def check_activation(name: Any) -> None:
+    if not isinstance(name, str) or name not in ACTIVATIONS:
+        raise ValueError(f"activation must be one of {list(ACTIVATIONS)}, not {name!r}.")
+
+
+def tensor(array: Any, like: Tensor | None = None) -> Tensor:
+    """A copy, never a view of the caller's memory: float64 on the CPU, or of the kind of `like`."""
+    result = torch.from_numpy(np.array(array, dtype=float, order="C"))
+    return result if like is None else result.to(like)
+
+
+def array(values: Tensor) -> Any:
+    return values.detach().cpu().double().numpy()
+
+
+def with_ones(x: Tensor) -> Tensor:
+    """A first row of ones, so that a matrix's first column is its intercept."""
+    return torch.nn.functional.pad(x, (0, 0, 1, 0), value=1.0)
+
+
+class Encoder(NamedTuple):
+    """Equation 5 of the paper."""
+
+    inner: Tensor  # J x (1 + d)
+    outer: Tensor  # K x J
+    bypass: Tensor | None  # K x (1 + d)
+    activation: str
+
+    def __call__(self, inputs: Tensor) -> Tensor:
+        inputs = with_ones(inputs)
+        scores = self.outer @ ACTIVATIONS[self.activation].value(self.inner @ inputs)
+        return scores if self.bypass is None else scores + self.bypass @ inputs
+
+    def weights(self) -> list[Tensor]:
+        return [self.inner, self.outer] + ([] if self.bypass is None else [self.bypass])
+
+
+class Decoder(NamedTuple):
+    """Equations 8 and 9, holding the weight functions' values at the nodes.
+
+    Leading axes before M give groups of curves nodes of their own. The scores are then
+    groups x 1 x K x n.
+    """
+
+    inner: Tensor  # M x R x (1 + K): a_r(t), then gamma_kr(t)
+    outer: Tensor  # M x R: u_r
+    bypass: Tensor | None  # M x (1 + K)
+    activation: str
+
+    def __call__(self, scores: Tensor) -> Tensor:
+        """The M x n values."""
+        scores = with_ones(scores)
+        return self._output(ACTIVATIONS[self.activation].value(self.inner @ scores), scores)
+
+    def _output(self, hidden: Tensor, scores: Tensor) -> Tensor:
+        values = self.outer.unsqueeze(-2) @ hidden
+        if self.bypass is not None:
+            values = values + self.bypass.unsqueeze(-2) @ scores
+        return values.squeeze(-2)
+
+    def linearise(self, scores: Tensor) -> "Linearisation":
+        scores, activation = with_ones(scores), ACTIVATIONS[self.activation]
+        argument = self.inner @ scores
+        hidden = activation.value(argument)
+        slopes = activation.slope(argument, hidden)
+        tangents = (self.inner[..., 1:] * self.outer.unsqueeze(-1)).mT @ slopes
+        if self.bypass is not None:
+            tangents += self.bypass[..., 1:, None]
+        return Linearisation(self._output(hidden, scores), tangents, hidden, slopes)
+
+    def at(self, nodes: Tensor) -> "Decoder":
+        """The decoder at some of its nodes, given as indices of any shape."""
+        bypass = None if self.bypass is None else self.bypass[nodes]
+        return Decoder(self.inner[nodes], self.outer[nodes], bypass, self.activation)
+
+
+def passes(n_curves: int, decoder: Decoder) -> list[slice]:
+    """The curves in runs whose hidden layer is small."""
+    step = max(PASS_SIZE // max(decoder.outer.numel(), 1), 64)
+    return [slice(start, start + step) for start in range(0, max(n_curves, 1), step)]
+
+
+class Linearisation(NamedTuple):
+    values: Tensor  # M x n
+    tangents: Tensor  # M x K x n: the derivatives in the scores
+    hidden: Tensor  # M x R x n
+    slopes: Tensor  # M x R x n
+
+
+class Layout(NamedTuple):
+    """How a decoder with a bypass lies in one matrix, with a column for each weight function."""
+
+    n_units: int
+    n_components: int
+    activation: str
+
+    @property
+    def n_functions(self) -> int:
+        return (self.n_units + 1) * (self.n_components + 1) + self.n_units
+
+    def decoder(self, functions: Tensor) -> Decoder:
+        """Views of a matrix whose rows are nodes, or spline coefficients."""
+        width = self.n_components + 1
+        inner, outer, bypass = functions.split([self.n_units * width, self.n_units, width], dim=1)
+        return Decoder(inner.unflatten(1, (self.n_units, width)), outer, bypass, self.activation)
+
+    def join(self, inner: Tensor, outer: Tensor, bypass: Tensor) -> Tensor:
+        return torch.cat([inner.flatten(1, 2), outer, bypass], dim=1)
+
+    def features(self, decoder: Decoder, scores: Tensor, point: Linearisation) -> Tensor:
+        """M x functions x n: the derivative of each value in each weight function at its node."""
+        scores = with_ones(scores)
+        inner = (point.slopes * decoder.outer.unsqueeze(-1)).unsqueeze(2) * scores
+        return self.join(inner, point.hidden, scores.expand(len(inner), -1, -1))
+
+    def substitute(self, functions: Tensor, offset: Tensor, matrix: Tensor) -> Tensor:
+        """The same decoder in new scores z, where the old ones were `offset + matrix @ z`."""
+        change = torch.block_diag(matrix.new_ones(1), matrix)
+        change[1:, 0] = offset
+        inner, outer, bypass, _ = self.decoder(functions)
+        return self.join(inner @ change, outer, bypass @ change)

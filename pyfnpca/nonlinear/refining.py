@@ -1,0 +1,100 @@
+"""The second stage of training: Levenberg-Marquardt on the decoder and free scores.
+
+That minimises the very distance that projection will report.
+"""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import torch
+from scipy import sparse
+from sklearn.neighbors import kneighbors_graph
+from torch import Tensor
+
+from ..values.progress import track
+from .marquardt import State, marquardt_step, penalise
+from .network import Decoder, array, tensor
+from .prior import Prior, misfit
+from .projection import Problem, best_of, distances
+
+MAX_ANCHORS = 2_000
+_NEIGHBOURS = 10
+# Below this misfit, as a share of the curves' variance, the pull towards neighbours fades.
+_CLOSE_FIT = 0.005
+_RESEAT_EVERY = 5
+# Training stops when a step gains less than this many curves' worth of the loss.
+_MIN_GAIN = 4.0
+RHO = 1.0
+ZP = 1.0
+
+
+def neighbour_means(smoothed: Problem) -> sparse.csr_matrix:
+    """The n x n matrix that averages over each curve's neighbours among the curves."""
+    points = array(smoothed.values * smoothed.weights.sqrt()).T
+    graph = kneighbors_graph(points, int(np.clip(len(points) // 4, 1, _NEIGHBOURS)))
+    graph = graph + graph.T
+    return graph.multiply(1 / graph.sum(axis=1)).tocsr()
+
+
+def _reseat(decoder: Decoder, problem: Problem, scores: Tensor, decoded: Tensor) -> Tensor:
+    """Let each curve move to another's place on the surface, if that is nearer than its own."""
+    stride = 1 + (scores.shape[1] - 1) // MAX_ANCHORS
+    gaps = distances(problem, decoded[:, ::stride])
+    gaps[::stride].diagonal().fill_(torch.inf)
+    return best_of(decoder, problem, [scores, scores[:, ::stride][:, gaps.argmin(1)]], 2).scores
+
+
+@dataclass
+class Refiner:
+    """Keeps the damping and the errors from one run of steps to the next."""
+
+    prior: Prior
+    errors: list[float] = field(default_factory=list)
+    damping: float = 1e-3
+
+    def run(
+        self, problem: Problem, state: State, neighbours: sparse.csr_matrix, max_steps: int
+    ) -> State:
+        """Steps until two in a row gain little. The scores come back white."""
+        layout, design, n_curves = self.prior.layout, self.prior.design, state.scores.shape[1]
+        scatter, gains = 0.0, [np.inf]
+        for step in track(range(1, max_steps + 1), "Refining", max_steps):
+            coefs, scores = state = self._whitened(state)
+            decoder = layout.decoder(design @ coefs)
+            decoded = decoder(scores)
+            self.errors.append(float(problem.cost(decoded, scores).mean()))
+            noise = misfit(problem.values - decoded, problem.weights)
+            penalties = self.prior.decay(noise, n_curves) * self.prior.penalties
+
+            # A pull towards the neighbours keeps the surface from tearing similar curves apart
+            # to pass nearer to each. On a close fit it would only bias the outermost curves.
+            centres = tensor((neighbours @ array(scores).T).T, scores)
+            scatter = scatter or float((scores - centres).square().mean()) + 1e-3
+            local = RHO * noise / scatter * noise / (noise + _CLOSE_FIT)
+            pull = local + ZP * self._pull_to_zero(penalties, coefs)
+            pulled = problem._replace(pull=pull, centres=centres * (local / pull))
+
+            if step % _RESEAT_EVERY == 0:
+                state = State(coefs, _reseat(decoder, pulled, scores, decoded))
+            state, self.damping, gain = marquardt_step(
+                layout, design, penalties, pulled, state, self.damping
+            )
+            gains.append(gain)
+            if max(gains[-2:]) < _MIN_GAIN / n_curves:
+                break
+        return self._whitened(state)
+
+    def _pull_to_zero(self, penalties: Tensor, coefs: Tensor) -> float:
+        """Balances the decay, which larger scores and smaller weights would otherwise evade."""
+        sizes = self.prior.layout.decoder(penalise(penalties, coefs) * coefs)
+        assert sizes.bypass is not None
+        total = sizes.inner[..., 1:].sum() + sizes.bypass[:, 1:].sum()
+        return float(total) / self.prior.layout.n_components + 1e-12
+
+    def _whitened(self, state: State) -> State:
+        offset = state.scores.mean(1)
+        centred = state.scores - offset[:, None]
+        variances, axes = torch.linalg.eigh(centred @ centred.T / centred.shape[1])
+        matrix = (axes * variances.clamp(min=1e-6).sqrt()) @ axes.T
+        coefs = self.prior.layout.substitute(state.coefs, offset, matrix)
+        return State(coefs, torch.linalg.solve(matrix, centred))

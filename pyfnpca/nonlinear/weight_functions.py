@@ -1,0 +1,45 @@
+"""A network's weight functions as `Curves`, under the paper's names."""
+
+import numpy as np
+
+from ..linear.moments import unstack_variables
+from ..values.arrays import Array
+from ..values.basis import Basis
+from ..values.curves import Curves
+from .gauge import Gauge
+from .network import array, tensor
+from .surface import Surface
+
+
+def numbered(name: str, basis: Basis, rows: Array, variable_shape: tuple[int, ...] = ()) -> Curves:
+    """Rows of stacked coefficients, labelled name_1, name_2 and so on."""
+    ids = [f"{name}_{row + 1}" for row in range(len(rows))]
+    return Curves(basis, unstack_variables(rows, variable_shape), ids)
+
+
+def decoder_functions(
+    splines: Basis, inner: Array, variable_shape: tuple[int, ...] = ()
+) -> dict[str, Curves]:
+    """`a` and `gamma` from stacked coefficients x R x (1 + K)."""
+    n_units, n_components = inner.shape[1], inner.shape[2] - 1
+    rows = inner.T[1:].reshape(n_components * n_units, -1)
+    ids = [f"gamma_{k + 1}_{r + 1}" for k, r in np.ndindex(n_components, n_units)]
+    return {
+        "a": numbered("a", splines, inner.T[0], variable_shape),
+        "gamma": Curves(splines, unstack_variables(rows, variable_shape), ids),
+    }
+
+
+def surface_functions(
+    surface: Surface, gauge: Gauge, variable_shape: tuple[int, ...]
+) -> dict[str, Curves]:
+    frame, layout = surface.frame, surface.layout
+    coefs = layout.substitute(*map(tensor, (surface.coefs, gauge.offset, gauge.axes)))
+    decoder = layout.decoder(coefs)
+    products = surface.encoder[0][:, 1:] @ frame.to_inputs
+    beta = frame.each_variable(np.linalg.inv(frame.basis.gram()), products.T).T
+    return {
+        "beta": numbered("beta", frame.basis, beta, variable_shape),
+        **decoder_functions(frame.splines, array(decoder.inner), variable_shape),
+        "u": numbered("u", frame.splines, array(decoder.outer).T, variable_shape),
+    }
