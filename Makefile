@@ -44,8 +44,8 @@ vignettes: $(VIGNETTES:%=vignette-%) vignette-r
 $(VIGNETTES:%=vignette-%): vignette-%: $(READY)
 	mkdir -p build/vignettes
 	$(PYTHON) -m jupytext --quiet --to ipynb --output build/vignettes/$*.ipynb vignettes/$*.py
-	cd build/vignettes && $(PYTHON) -m nbconvert --log-level ERROR --execute --to html \
-	  --KernelManager.transport=ipc --output-dir ../../results/vignettes $*.ipynb
+	cd build/vignettes && TQDM_DISABLE=1 $(PYTHON) -m nbconvert --log-level ERROR --execute \
+	  --to html --KernelManager.transport=ipc --output-dir ../../results/vignettes $*.ipynb
 
 docs: $(READY)
 	$(PYTHON) -m mkdocs build --strict
@@ -53,8 +53,8 @@ docs: $(READY)
 vignette-r: $(READY)
 	mkdir -p build/r-library
 	"$(ENV)/bin/R" CMD INSTALL --library=build/r-library r_bridge/fnpca
-	R_LIBS="$(CURDIR)/build/r-library" $(RSCRIPT) -e 'rmarkdown::render("vignettes/canadian-weather.Rmd", \
-	  output_dir = "results/vignettes", output_file = "canadian-weather-r.html", quiet = TRUE)'
+	R_LIBS="$(CURDIR)/build/r-library" $(RSCRIPT) -e 'source <- "vignettes/canadian-weather.Rmd"' \
+	  -e 'rmarkdown::render(source, output_file = "canadian-weather-r.html", output_dir = "results/vignettes", quiet = TRUE)'
 
 lint: $(READY)
 	$(PYTHON) -m ruff check .

@@ -26,7 +26,6 @@ from .arguments import METHODS, table_options
 
 RESULTS = ("scores.csv", "reconstructions.csv", "model.npz", "report.html")
 VALUES_A_WRITE = 200_000
-COMPARED_CURVES = 5_000
 
 
 def fit(arguments: argparse.Namespace) -> None:
@@ -78,12 +77,8 @@ def transform(arguments: argparse.Namespace) -> None:
 
 
 def compare(arguments: argparse.Namespace) -> None:
-    _say(arguments, f"Reading {arguments.file}")
-    pieces = fn.Pieces(lambda: read_pieces(arguments.file, table_options(arguments)))
-    data, _, n_curves = pieces.draw(COMPARED_CURVES)
-    if len(data) < n_curves:
-        print(f"On a sample of {len(data):,} of the {n_curves:,} curves:")
-    _say(arguments, f"Cross-validating on {len(data):,} curves")
+    _say(arguments, f"Cross-validating on {arguments.file}")
+    data = fn.Pieces(lambda: read_pieces(arguments.file, table_options(arguments)))
     table = fn.compare(data, arguments.components, cv=arguments.cv, random_state=arguments.seed)
     print(table.to_string(index=False, float_format="{:.4g}".format))
     print(f"\n{table.attrs['recommendation']}")

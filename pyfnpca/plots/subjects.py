@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib import colormaps
 from matplotlib.collections import LineCollection
-from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
 from sklearn.utils.validation import check_is_fitted
 
 from ..linear.estimator import CurveEstimator
@@ -62,7 +62,7 @@ def _group_colours(groups: Any, count: int, ax: Any, rows: Indices) -> list[Any]
             f"{len(codes)} items in {len(names)} groups."
         )
     palette = COLOURS if len(names) <= len(COLOURS) else colormaps["tab20"](np.arange(20))
-    keys = [Line2D([], [], color=palette[k], marker="o") for k in range(len(names))]
+    keys = [Patch(color=palette[k]) for k in range(len(names))]
     legend(ax, keys, list(names))
     return [palette[code] for code in codes[rows]]
 
