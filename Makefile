@@ -30,11 +30,11 @@ test-python: $(READY)
 test-r: $(READY)
 	OMP_NUM_THREADS=1 $(RSCRIPT) -e 'testthat::test_local("r_bridge/fnpca", reporter = "summary")'
 
-# R CMD check fails only on errors, so its log is searched for warnings too.
+# The build runs the vignette. The check fails only on errors, so its log is searched for warnings.
 check-r: $(READY)
 	rm -rf build/check-r && mkdir -p build/check-r
 	cd build/check-r && "$(ENV)/bin/R" CMD build ../../r_bridge/fnpca \
-	  && OMP_NUM_THREADS=1 "$(ENV)/bin/R" CMD check --no-manual fnpca_*.tar.gz \
+	  && OMP_NUM_THREADS=1 "$(ENV)/bin/R" CMD check --no-manual --no-vignettes fnpca_*.tar.gz \
 	  && ! grep '^Status:.*WARNING' fnpca.Rcheck/00check.log
 
 VIGNETTES := canadian_weather nonlinear_cases brownian_bridge sparse_growth
@@ -54,7 +54,7 @@ vignette-r: $(READY)
 	mkdir -p build/r-library
 	"$(ENV)/bin/R" CMD INSTALL --library=build/r-library r_bridge/fnpca
 	R_LIBS="$(CURDIR)/build/r-library" $(RSCRIPT) -e 'source <- "vignettes/canadian-weather.Rmd"' \
-	  -e 'rmarkdown::render(source, output_file = "canadian-weather-r.html", output_dir = "results/vignettes", quiet = TRUE)'
+	  -e 'rmarkdown::render(source, output_file = "canadian-weather-r.html", output_dir = "build/vignettes", quiet = TRUE)'
 
 lint: $(READY)
 	$(PYTHON) -m ruff check .

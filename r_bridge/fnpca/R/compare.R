@@ -16,19 +16,20 @@
 #' plot(comparison)
 #' }
 #' @export
-compare_fpca <- function(x, nharm = 1:3, argvals = NULL, folds = 5, seed = 0,
-                         columns = c("id", "t", "y"), rangeval = NULL) {
-  input <- new_input(x, argvals, columns, rangeval)
+compare_fpca <- function(x, nharm = 1:3, argvals = NULL, folds = 5, seed = 0, basis = NULL,
+                         weights = NULL, columns = c("id", "t", "y"), rangeval = NULL) {
+  input <- new_input(x, argvals, columns, basis_range(basis, rangeval))
   require_torch()
   with_core({
     table <- core()$compare(
-      core_data(input), as.list(as_setting(nharm)), as_setting(folds), as_seed(seed)
+      core_data(input), as.list(as_setting(nharm)), as_setting(folds), as_seed(seed),
+      basis = as_setting(basis), variable_weights = weights
     )
     result <- as_frame(table)
     names(result)[names(result) == "n_components"] <- "nharm"
     structure(
       result,
-      recommendation = in_r_terms(as_r(table$attrs$get("recommendation"))),
+      recommendation = as_r(table$attrs$get("recommendation")),
       class = c("fnpca_comparison", "data.frame")
     )
   })

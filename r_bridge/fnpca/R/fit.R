@@ -70,10 +70,10 @@ fpca <- function(fdobj, nharm = 2, harmfdPar = NULL, centerfns = TRUE, argvals =
 #' @param x The curves, in any form that [fpca()] takes.
 #' @param nharm The number of scores a curve.
 #' @param seed The same seed gives the same fit. `NULL` draws one from R's generator.
-#' @param ... Settings of the network. For the default method: `hidden_units`, `n_splines`,
-#'   `weight_decay` and `device`. For the published one: `n_splines` (L), `encoder_units` (J),
-#'   `decoder_units` (R), `n_loss_points` (M), `activation`, `learning_rate`, `batch_size` and
-#'   `epochs`.
+#' @param ... Settings of the network. For the default method: `hidden_units`, `n_splines` and
+#'   `weight_decay`. For the published one: `n_splines` (L), `encoder_units` (J), `decoder_units`
+#'   (R), `n_loss_points` (M), `learning_rate`, `batch_size` and `epochs`. For both: `activation`
+#'   and `device`.
 #' @param method `"published"` fits the nFunNN method as its paper describes it, as a baseline.
 #' @param basis For raw measurements, the `basisfd` to smooth them in.
 #'
@@ -93,16 +93,20 @@ fpca <- function(fdobj, nharm = 2, harmfdPar = NULL, centerfns = TRUE, argvals =
 nfpca <- function(x, nharm = 2, argvals = NULL, seed = 0, ..., method = c("default", "published"),
                   basis = NULL, weights = NULL, columns = c("id", "t", "y"), rangeval = NULL) {
   estimator <- c(default = "NonlinearFPCA", published = "NFunNN")[[match.arg(method)]]
-  if (!is.null(basis) && !inherits(basis, "basisfd")) {
-    fnpca_error("basis must be a basisfd, not ", class(basis)[1], ".")
-  }
-  input <- new_input(x, argvals, columns, if (is.null(rangeval)) basis$rangeval else rangeval)
+  input <- new_input(x, argvals, columns, basis_range(basis, rangeval))
   settings <- list(
     n_components = nharm, random_state = as_seed(seed), basis = basis, variable_weights = weights,
     ...
   )
   require_torch()
   with_core(fit_model(estimator, settings, input))
+}
+
+basis_range <- function(basis, rangeval) {
+  if (!is.null(basis) && !inherits(basis, "basisfd")) {
+    fnpca_error("basis must be a basisfd, not ", class(basis)[1], ".")
+  }
+  if (is.null(rangeval)) basis$rangeval else rangeval
 }
 
 par_settings <- function(par, lambda, name) {

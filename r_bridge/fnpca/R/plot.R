@@ -56,8 +56,8 @@ as_cube <- function(x) array(x, c(NROW(x), NCOL(x), length(x) / NROW(x) / NCOL(x
 each_panel <- function(items, n_variables, panel) {
   count <- length(items) * n_variables
   if (count > 1 && prod(graphics::par("mfrow")) == 1) {
-    shape <- if (n_variables > 1) c(length(items), n_variables) else grDevices::n2mfrow(count, 1.5)
-    old <- graphics::par(mfrow = pmin(shape, 4), mar = c(4, 4, 2.5, 1))
+    across <- if (n_variables > 1) n_variables else ceiling(sqrt(count))
+    old <- graphics::par(mfrow = pmin(c(ceiling(count / across), across), 4), mar = c(4, 4, 2.5, 1))
     on.exit(graphics::par(old))
   }
   for (item in items) for (variable in seq_len(n_variables)) panel(item, variable)

@@ -98,7 +98,7 @@ r_terms <- c(
   "False" = "FALSE", "NaN" = "NA", "a wider domain" = "a wider rangeval",
   "curves, one a row" = "curves, one a column", "times, one a column" = "times, one a row",
   "sample\\(s\\)" = "curve(s)", "feature\\(s\\)" = "time(s)", "NonlinearFPCA" = "nfpca()",
-  "NFunNN" = "the published method", "FPCA" = "fpca()",
+  "NFunNN" = "the published method", "(?<!linear )FPCA" = "fpca()",
   "as Observations" = "as a matrix with argvals", "^t(?= )" = "argvals", "cv(?= must|=)" = "folds",
   "^\\[Errno \\d+\\] (\\w+)" = "\\1"
 )

@@ -95,7 +95,7 @@ plot.fnpca_bootstrap <- function(x, ...) {
     if (k > 1) {
       graphics::abline(h = 0, lty = 3)
     } else if (variable == 1) {
-      labels <- paste0(100 * x$level, "% ", c("pointwise", "simultaneous"))
+      labels <- c("pointwise", "whole curve")
       graphics::legend("topleft", labels, fill = ink[c("band", "wide_band")], bty = "n", cex = 0.7)
     }
   })

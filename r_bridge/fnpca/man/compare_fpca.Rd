@@ -10,6 +10,8 @@ compare_fpca(
   argvals = NULL,
   folds = 5,
   seed = 0,
+  basis = NULL,
+  weights = NULL,
   columns = c("id", "t", "y"),
   rangeval = NULL
 )
@@ -25,6 +27,11 @@ are times, else equal spacing on \code{rangeval} or from 0 to 1.}
 \item{folds}{The number of folds.}
 
 \item{seed}{The same seed gives the same fit. \code{NULL} draws one from R's generator.}
+
+\item{basis}{For raw measurements, the \code{basisfd} to smooth them in.}
+
+\item{weights}{With several variables, each one's weight in the inner product, or \code{"variance"}
+to scale each by its integrated variance.}
 
 \item{columns}{For a data frame, the names of its subject, time and value columns, in that
 order. Name further value columns for several variables.}

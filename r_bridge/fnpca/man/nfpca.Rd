@@ -27,10 +27,10 @@ are times, else equal spacing on \code{rangeval} or from 0 to 1.}
 
 \item{seed}{The same seed gives the same fit. \code{NULL} draws one from R's generator.}
 
-\item{...}{Settings of the network. For the default method: \code{hidden_units}, \code{n_splines},
-\code{weight_decay} and \code{device}. For the published one: \code{n_splines} (L), \code{encoder_units} (J),
-\code{decoder_units} (R), \code{n_loss_points} (M), \code{activation}, \code{learning_rate}, \code{batch_size} and
-\code{epochs}.}
+\item{...}{Settings of the network. For the default method: \code{hidden_units}, \code{n_splines} and
+\code{weight_decay}. For the published one: \code{n_splines} (L), \code{encoder_units} (J), \code{decoder_units}
+(R), \code{n_loss_points} (M), \code{learning_rate}, \code{batch_size} and \code{epochs}. For both: \code{activation}
+and \code{device}.}
 
 \item{method}{\code{"published"} fits the nFunNN method as its paper describes it, as a baseline.}
 

@@ -14,7 +14,7 @@
 \item \code{NULL}: \code{\link[fda:plot.pca.fd]{fda::plot.pca.fd()}} for a linear fit, and the modes for a nonlinear one.
 \item \code{"modes"}: curves along each score, from two standard deviations below its mean to two
 above.
-\item \code{"scores"}: two scores against each other, with the curves' names if they are few.
+\item \code{"scores"}: two scores against each other, with the outer curves' names.
 \item \code{"variance"}: the variance of each score.
 \item \code{"fit"}: reconstructions over the data.
 \item \code{"loss"}: the course of a network's training.

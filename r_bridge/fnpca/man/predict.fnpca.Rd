@@ -18,8 +18,9 @@
 \item{newdata}{Curves in any form that \code{\link[=fpca]{fpca()}} takes; the training curves by default. A data
 frame has the training data's column names, or else \code{id}, \code{t} and \code{y}.}
 
-\item{argvals}{The times of a matrix's rows. By default its row names if they are times, else
-the training times: 101 equally spaced ones after a fit to an \code{fd} or to irregular times.}
+\item{argvals}{The times of a matrix's rows. By default those that its row names had in
+training, or that they spell. Failing that, the training times: 101 equally spaced ones after
+a fit to an \code{fd} or to irregular times.}
 
 \item{type}{\code{"scores"}, or \code{"fd"} for the reconstructed curves.}
 
