@@ -135,7 +135,7 @@ for k in (1, 2, 3):
     one_more = errors.rmse[k, "linear"] - errors.rmse[k + 1, "linear"]
     print(
         f"K={k}: bending changes the error by {-gain:+.2f} °C, and one more linear component by "
-        f"{-one_more:+.2f} °C. The linear error's standard error is {errors.se[k, 'linear']:.2f} °C."
+        f"{-one_more:+.2f} °C (the linear error's se is {errors.se[k, 'linear']:.2f})."
     )
 
 # %% [markdown]

@@ -98,7 +98,7 @@ class Findings:
         if self.model is self.linear:
             return "Only linear FPCA was fitted, so nonlinearity was not tried."
         if not self.is_nonlinear:
-            return "Nonlinearity did not pay: the fit found no bend to learn, and stayed linear."
+            return f"Nonlinearity did not pay. {vars(self.model)['verdict_']}"
         if self.held_out is None:
             return f"Whether nonlinearity paid was not checked. {self.omitted['held_out']}"
         return self.held_out.verdict()

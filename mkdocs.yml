@@ -1,0 +1,43 @@
+site_name: pyfnpca
+site_description: Functional principal component analysis, linear and nonlinear
+theme:
+  name: readthedocs
+  highlightjs: false
+use_directory_urls: false
+validation:
+  anchors: warn
+markdown_extensions:
+  - pymdownx.highlight:
+      noclasses: true
+  - pymdownx.superfences
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [.]
+          options:
+            show_root_heading: true
+            show_source: false
+            heading_level: 3
+            merge_init_into_class: true
+            members_order: source
+            filters: ["!^_"]
+nav:
+  - index.md
+  - Methods:
+      - smoothing.md
+      - linear.md
+      - sparse.md
+      - uncertainty.md
+      - large-data.md
+  - Using it:
+      - files.md
+      - plots.md
+      - command-line.md
+      - model-file.md
+      - r.md
+      - fda.md
+  - Reference:
+      - api.md
+      - limits.md
