@@ -12,7 +12,7 @@ import pandas as pd
 import pyfnpca as fn
 
 REAL_SETS = "cd4_long", "pbc_bilirubin_long", "dti_rcst_missing"
-PACE_BASIS_SIZES = 4, 5, 6, 8, 12
+PACE_BASIS_SIZES = 4, 6, 12
 FOLDS = 5
 
 
@@ -79,7 +79,7 @@ def real(folder):
                 errors.append(at_points(values, grid, tested) - tested.values[:, 0])
             return np.sqrt(np.mean(np.concatenate(errors) ** 2))
 
-        for count in 1, 2, 3, 4:
+        for count in 2, 3, 4:
             start = time.perf_counter()
             error = held_out_error(ours, count)
             seconds = (time.perf_counter() - start) / FOLDS
@@ -93,7 +93,7 @@ def real(folder):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help=f"holds the CSV files {', '.join(REAL_SETS)}")
-    parser.add_argument("--runs", type=int, default=10)
+    parser.add_argument("--runs", type=int, default=5)
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
     print(real(arguments.folder).round(4).to_string(), flush=True)

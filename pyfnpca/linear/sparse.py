@@ -17,7 +17,7 @@ from ..smoothing.margins import IRREGULAR_SLACK, covered_range
 from ..smoothing.pooling import PooledCurves, choose_basis, spline_basis
 from ..values.arrays import Array, Indices, whole_number
 from ..values.basis import Basis
-from ..values.limits import MAX_SPARSE_BASIS_SIZE
+from ..values.limits import MAX_NONLINEAR_COMPONENTS, MAX_SPARSE_BASIS_SIZE
 from ..values.observations import Observations, Points
 from ..values.operators import Operator
 from ..values.progress import track
@@ -35,6 +35,7 @@ _FREE_STEPS = 40
 # The fit ends when no variance changes by this share in one step.
 _TOLERANCE = 5e-4
 _RESAMPLE_TOLERANCE = 1e-3
+_MIN_INFORMATION = 0.05
 _START_NOISE = 1e-2
 # The degrees of freedom of the noise's t distribution.
 _TAIL = 8
@@ -286,7 +287,13 @@ class SparseFit:
         errors = [v.scale**2 * to_basis @ v.error @ to_basis.T for v in self._variables]
         moments, noise = model.moments(len(self._data)), model.noise_variance
         model = MixedModel.from_moments(self._basis, moments, noise, linalg.block_diag(*errors))
-        return replace(model, noise_variance=noise).on_domain(self._data.domain)
+        # Columns that no curve's points could tell anything about would only slow predictions.
+        loadings = model.functions(self._basis.quadrature()[0])[1]
+        longest = np.array([variable.lengths.max() for variable in self._variables])
+        information = (longest / noise) @ np.mean(loadings**2, axis=0)
+        kept = max(int(np.sum(information > _MIN_INFORMATION)), self.rank, MAX_NONLINEAR_COMPONENTS)
+        model = replace(model, factor=model.factor[:, :kept], noise_variance=noise)
+        return model.on_domain(self._data.domain)
 
     def resampled(self, copies: Array, n_components: int) -> MixedModel:
         """The supported components, refitted under the same priors to so many copies of each."""
