@@ -12,6 +12,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 import pyfnpca as fn
 from pyfnpca.values import archive
 
+pytestmark = pytest.mark.filterwarnings("ignore::pyfnpca.UnidentifiedWarning")
+
 DATA = fn.simulate_case(4, 60, n_points=15).observations
 
 
