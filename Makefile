@@ -7,7 +7,7 @@ export RETICULATE_PYTHON := $(ENV)/bin/python
 PYTHON := "$(ENV)/bin/python"
 RSCRIPT := "$(ENV)/bin/Rscript"
 
-.PHONY: env demo test test-python test-r check-r vignette-r lint docs vignettes
+.PHONY: env peer demo test test-python test-r check-r vignette-r lint docs vignettes
 
 env: $(READY)
 
@@ -62,3 +62,8 @@ lint: $(READY)
 	$(PYTHON) -m mypy
 	LINTR_ERROR_ON_LINT=true $(RSCRIPT) -e 'pkgload::load_all("r_bridge/fnpca", quiet = TRUE)' \
 	  -e 'lintr::lint_dir("r_bridge")'
+
+# The authors' package needs an old multimethod, so it gets an environment of its own.
+peer: $(READY)
+	$(PYTHON) -m venv --clear --system-site-packages .peers/nfunnn
+	.peers/nfunnn/bin/python -m pip install --quiet nfunnn==0.0.1 multimethod==1.10
