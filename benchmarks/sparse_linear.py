@@ -24,13 +24,13 @@ def simulated(runs):
                 fn.simulate_case(case, n_points=8, irregular=True, random_state=[run, part])
                 for part in (0, 1)
             )
-            start = time.perf_counter()
+            start = time.process_time()
             model = fn.FPCA(2).fit(train.observations)
-            seconds = time.perf_counter() - start
+            seconds = time.process_time() - start
             error = fn.rmse(model.reconstruct(test.observations, grid), test.truth(grid))
             full = fn.rmse(model.mixed_model_.predict(test.observations)(grid), test.truth(grid))
             rows.append((case, error, full, model.noise_variance_[0] ** 0.5, seconds))
-    columns = ["case", "rmse K=2", "rmse all components", "noise sd (0.1)", "seconds"]
+    columns = ["case", "rmse K=2", "rmse all components", "noise sd (0.1)", "CPU s"]
     return pd.DataFrame(rows, columns=columns).groupby("case").mean()
 
 
@@ -80,13 +80,13 @@ def real(folder):
             return np.sqrt(np.mean(np.concatenate(errors) ** 2))
 
         for count in 2, 3, 4:
-            start = time.perf_counter()
+            start = time.process_time()
             error = held_out_error(ours, count)
-            seconds = (time.perf_counter() - start) / FOLDS
+            seconds = (time.process_time() - start) / FOLDS
             best = min(held_out_error(pace, count, size) for size in PACE_BASIS_SIZES)
             default = held_out_error(pace, count)
             rows.append((name, count, error, default, best, error / default, seconds))
-    columns = ["data", "K", "pyfnpca", "PACE", "PACE, best basis", "ratio to PACE", "seconds a fit"]
+    columns = ["data", "K", "pyfnpca", "PACE", "PACE, best basis", "ratio to PACE", "CPU s a fit"]
     return pd.DataFrame(rows, columns=columns).set_index(["data", "K"])
 
 

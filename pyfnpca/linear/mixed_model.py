@@ -60,7 +60,7 @@ class MixedModel(Recordable):
         # Extrapolating from components that so few curves barely determine does mostly harm.
         doubtful = _CAUTION * shares[:, int(2 * np.sqrt(moments.count)) :].sum(axis=1)
         dropped = shares[:, rank:].sum(axis=1)
-        noise = np.max([noise_variance + dropped, doubtful, MIN_NOISE * variances], axis=0)
+        noise = np.maximum(noise_variance + dropped, np.maximum(doubtful, MIN_NOISE * variances))
         to_basis = np.kron(np.eye(p), frequencies.to_basis)
         return cls(basis, moments.mean, to_basis @ factor[:, :rank], noise)
 

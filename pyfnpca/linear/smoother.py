@@ -144,7 +144,7 @@ class Smoother(Recordable):
         before = coefs.reshape(-1, self.basis.n_basis)
         series = before if hat is None else before @ hat.T
         for rows, t, values, _ in series_groups(data):
-            if not self._is_dense(t):
+            if not self.is_dense(t):
                 continue
             if self.t is not None and np.array_equal(t, self.t):
                 series[rows] = values @ self.matrix.T
@@ -162,7 +162,8 @@ class Smoother(Recordable):
         gaps = np.pad(np.diff(grid), 1)
         return grid, 1.001 * np.maximum(gaps[1:], gaps[:-1]).clip(_NEAR * np.ptp(grid))
 
-    def _is_dense(self, t: Array) -> bool:
+    def is_dense(self, t: Array) -> bool:
+        """Whether these increasing times come near enough to every training time."""
         grid, reach = self._reach
         return bool((np.searchsorted(t, grid - reach) < np.searchsorted(t, grid + reach)).all())
 

@@ -38,5 +38,5 @@ def _is_partial(linear: FPCA, data: Observations) -> Mask:
     partial = np.zeros(len(data) * data.n_variables, bool)
     if not linear.smoother_.takes(data):
         for series, t, *_ in series_groups(data):
-            partial[series] = not linear.smoother_._is_dense(t)
+            partial[series] = not linear.smoother_.is_dense(t)
     return partial.reshape(len(data), -1).any(axis=1)

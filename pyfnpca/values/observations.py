@@ -241,14 +241,6 @@ class Observations(Recordable):
             _values=read_only(values), is_complete=self.is_complete and not hidden.any()
         )
 
-    def minus(self, values: Array) -> Self:
-        """A copy less `values`, which has a row for each of `points()`."""
-        curve, place = self._positions()
-        result = self._values.astype(float)
-        where: Any = place if self.is_ragged else (curve, place)
-        result[where] -= values.reshape(-1, *self.variable_shape)
-        return self._replace(_values=read_only(result))
-
     def complete_curves(self) -> Self:
         """The curves with a value at every time that any curve has, on the grid of those times."""
         if self.is_complete:

@@ -131,7 +131,7 @@ def test_a_loaded_model_gives_the_same_bands_and_outliers(sparse, tmp_path):
 
 def test_a_new_fit_forgets_the_old_folds():
     small, large = (scale * case(1, 30, False, 0).observations.values for scale in (1, 100))
-    model = fn.FPCA(2).fit(small)
+    model = fn.FPCA(2, basis=fn.BSplineBasis((0, 1), 9)).fit(small)
     cutoff = model.outliers(small).attrs["residual_cutoff"]
     assert model.fit(large).outliers(large).attrs["residual_cutoff"] == pytest.approx(100 * cutoff)
 

@@ -42,8 +42,6 @@ def test_wide_and_long_tables_have_the_same_points(seed, share):
     wide, long = fn.Observations(values, t), fn.Observations.from_long(frame)
     assert_same_points(wide, long)
     assert_same_points(wide[:2].followed_by(long[2:]), wide)
-    for data in wide, long:
-        assert not data.minus(wide.points().values).points().values.any()
     assert_same_points(from_record(to_record(long)), wide)
 
 
