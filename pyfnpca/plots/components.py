@@ -5,15 +5,18 @@ from typing import Any
 
 import numpy as np
 from matplotlib import colormaps
+from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
+from scipy.spatial import KDTree
 from sklearn.utils.validation import check_is_fitted
 
 from ..linear.estimator import CurveEstimator
 from ..linear.fpca import FPCA
-from ..values.arrays import whole_number
+from ..values.arrays import Array, Mask, whole_number
 from .canvas import BLUE, COLOURS, GREY, RED, drawn, grid, label_axes, legend, on_axis, panels
 
 MOST_COMPONENTS = 6
+NEAR = 0.3  # standard deviations of the scores
 MODE_PERCENTILES = (5, 25, 50, 75, 95)
 
 
@@ -98,6 +101,8 @@ def modes(
 ) -> Any:
     """The curves along each score, with the other scores at their means.
 
+    A nonlinear model's curve is dotted where no training curve has scores near it.
+
     Args:
         model: Any fitted model.
         components: Which ones, from 0; the first six unless given.
@@ -111,14 +116,25 @@ def modes(
         scores = np.tile(model.scores_.mean(axis=0), (len(percentiles), 1))
         scores[:, component] = np.percentile(model.scores_[:, component], percentiles)
         values = np.atleast_3d(model.inverse_transform(scores, t))
+        is_guess = _is_guess(model, scores)
         for variable, one in enumerate(column):
             lines = one.plot(on_axis(t, model.dated_), values[..., variable].T)
-            for line, colour in zip(lines, colours, strict=True):
-                line.set_color(colour)
+            for line, colour, dotted in zip(lines, colours, is_guess, strict=True):
+                line.set(color=colour, linestyle=":" if dotted else "-")
             one.set_title(f"Score {component + 1}", fontsize="medium")
-    legend(axes[0, 0], lines, [f"percentile {percentile:g}" for percentile in percentiles])
+    keys = [Line2D([], [], color=colour) for colour in colours]
+    legend(axes[0, 0], keys, [f"percentile {percentile:g}" for percentile in percentiles])
     label_axes(axes, model.variables_, model.dated_)
     return drawn(axes)
+
+
+def _is_guess(model: CurveEstimator, scores: Array) -> Mask:
+    if isinstance(model, FPCA) or getattr(model, "is_linear_", False):
+        return np.zeros(len(scores), bool)
+    spread = np.where(model.scores_.std(axis=0) > 0, model.scores_.std(axis=0), 1)
+    known = KDTree(model.scores_ / spread)
+    usual_gap = np.quantile(known.query(known.data[:2000], k=2)[0][:, 1], 0.9)
+    return np.asarray(known.query(scores / spread)[0] > max(usual_gap, NEAR))
 
 
 def eigenvalues(model: Any, bootstrap: Any = None, *, count: int = 10, ax: Any = None) -> Any:

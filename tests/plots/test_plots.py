@@ -141,6 +141,14 @@ def test_loss():
         fn.plots.loss(MODEL)
 
 
+def test_a_nonlinear_mode_far_from_the_data_is_dotted():
+    model = fn.NFunNN(epochs=1).fit(DATA)
+    angles = np.linspace(0, 2 * np.pi, len(DATA), endpoint=False)
+    model.scores_ = np.column_stack([np.cos(angles), np.sin(angles)])
+    ax = fn.plots.modes(model, 0, percentiles=[0, 50, 100], ax=Figure())
+    assert [line.get_linestyle() for line in ax.lines] == ["-", ":", "-"]
+
+
 def test_too_few_axes_are_refused():
     with pytest.raises(ValueError, match="needs 2 axes"):
         fn.plots.modes(MODEL, ax=Figure().subplots())
