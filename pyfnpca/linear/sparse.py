@@ -39,6 +39,8 @@ _MIN_INFORMATION = 0.05
 _START_NOISE = 1e-2
 # The degrees of freedom of the noise's t distribution.
 _TAIL = 8
+# No curve counts for less, or the rare shapes of extreme curves would be written off as noise.
+_MIN_WEIGHT = 0.4
 
 _Stage = Literal["loose", "adapting", "fixed"]
 
@@ -138,8 +140,8 @@ class _Variable:
         errors = (errors + np.einsum("ikl,ikl->i", self.quadratic, second)).clip(0)
         n_points = max(copies @ self.lengths, 1)
         self.mean_noise = max(copies @ errors / n_points, MIN_NOISE)
-        self.weights = (_TAIL + self.lengths) / (_TAIL + errors / self.noise)
-        # The weights average 1 at the solution. Holding them to that gets there sooner.
+        self.weights = ((_TAIL + self.lengths) / (_TAIL + errors / self.noise)).clip(_MIN_WEIGHT)
+        # Holding the weights' average at 1 speeds the noise's convergence.
         self.weights /= np.average(self.weights, weights=copies)
         weights = copies * self.weights
         first, second = first * weights[:, None], second * weights[:, None, None]

@@ -32,6 +32,11 @@ def test_the_mixed_model_keeps_components_beyond_the_count():
     assert fn.rmse(curves(GRID), simulation.truth(GRID)) < 0.16
 
 
+def test_extreme_curves_are_not_mistaken_for_noise():
+    model = fn.FPCA(2).fit(sparse_case(5, 1000, seed=[3, 0]).observations)
+    assert model.noise_variance_[0] ** 0.5 == pytest.approx(0.1, rel=0.1)
+
+
 def test_warns_of_components_that_the_points_do_not_support():
     with pytest.warns(fn.UnidentifiedWarning, match="support only 2 component"):
         model = fn.FPCA(3).fit(sparse_case(1, 200).observations)
