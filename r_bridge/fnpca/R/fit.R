@@ -79,9 +79,9 @@ fpca <- function(fdobj, nharm = 2, harmfdPar = NULL, centerfns = TRUE, argvals =
 #'
 #' @return An object of class `fnpca`, with `scores` (a matrix, one row a curve), `center` (the
 #'   `fd` at zero scores), `variance_explained` (1 - SSE/SST of the reconstructed curves) and
-#'   `loss` (the course of training). The default method adds `is_linear`, and
-#'   `linear_variance_explained` for the same number of linear components. It holds no Python
-#'   object, so [saveRDS()] keeps it whole.
+#'   `loss` (the course of training). The default method adds `is_linear`, a `verdict` that says
+#'   why, and `linear_variance_explained` for the same number of linear components. It holds no
+#'   Python object, so [saveRDS()] keeps it whole.
 #' @seealso [predict.fnpca()], [plot.fnpca()], [modes()], [compare_fpca()]
 #' @examples
 #' \donttest{

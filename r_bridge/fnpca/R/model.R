@@ -30,6 +30,7 @@ nonlinear_result <- function(model, kind) {
   )
   if (kind != "NFunNN") {
     result$is_linear <- as_r(model$is_linear_)
+    result$verdict <- in_r_terms(as_r(model$verdict_))
     result$linear_variance_explained <- as_r(model$linear_$variance_explained_)
   }
   result

@@ -12,7 +12,7 @@ summary.fnpca <- function(object, ...) {
   curves <- if (!is.null(object$input)) augment.fnpca(object)
   structure(
     list(
-      overview = glance.fnpca(object), components = tidy.fnpca(object),
+      overview = glance.fnpca(object), components = tidy.fnpca(object), verdict = object$verdict,
       residuals = if (!is.null(curves)) stats::setNames(curves$.resid, curves$.id)
     ),
     class = "summary.fnpca"
@@ -22,14 +22,14 @@ summary.fnpca <- function(object, ...) {
 #' @rdname summary.fnpca
 #' @export
 print.fnpca <- function(x, digits = 3, ...) {
-  print_overview(glance.fnpca(x), tidy.fnpca(x), digits)
+  print_overview(glance.fnpca(x), tidy.fnpca(x), x$verdict, digits)
   invisible(x)
 }
 
 #' @rdname summary.fnpca
 #' @export
 print.summary.fnpca <- function(x, digits = 3, ...) {
-  print_overview(x$overview, x$components, digits)
+  print_overview(x$overview, x$components, x$verdict, digits)
   if (length(x$residuals)) {
     cat("\nRoot mean squared residual of a curve:\n")
     print(stats::quantile(x$residuals, na.rm = TRUE), digits = digits)
@@ -39,7 +39,7 @@ print.summary.fnpca <- function(x, digits = 3, ...) {
   invisible(x)
 }
 
-print_overview <- function(overview, components, digits) {
+print_overview <- function(overview, components, verdict, digits) {
   title <- c(
     linear = "Linear FPCA", nonlinear = "Nonlinear FPCA", published = "nFunNN as published"
   )[[overview$method]]
@@ -50,9 +50,7 @@ print_overview <- function(overview, components, digits) {
     cat(" (linear FPCA: ", percent(overview$linear.variance.explained), ")", sep = "")
   }
   cat("\n")
-  if (overview$method == "nonlinear" && overview$is.linear) {
-    cat("The fit stayed linear: bending did not predict these curves better.\n")
-  }
+  writeLines(strwrap(verdict))
   cat("\n")
   names(components)[names(components) == "percent"] <- "varprop"
   print(components, digits = digits, row.names = FALSE)
