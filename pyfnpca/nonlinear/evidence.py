@@ -12,7 +12,7 @@ from .surface import Surface
 _EDGE_MARGIN = 1.2
 _PERMUTATIONS = 200
 _SIGNIFICANCE = 2.5  # standard deviations
-_MAX_TEST_CURVES = 1_000
+_MAX_TEST_CURVES = 500
 _BLOCKS = 5
 
 

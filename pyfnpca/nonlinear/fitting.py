@@ -21,7 +21,9 @@ from .surface import Surface
 from .unfolding import follow, unfold
 
 _MAX_STEPS = 16
-_MAX_EXTRA_STEPS = 5
+_MAX_EXTRA_STEPS = 4
+_ENSEMBLE_CURVES = 128
+_MAX_MEMBERS = 4
 # Bounds the largest tensor of a training step: nodes x weight functions x curves.
 _MAX_FEATURES = 30_000_000
 _MAX_NORMAL_VALUES = 100_000_000
@@ -61,21 +63,36 @@ class Fitting:
         """The mean squared error at each step so far, as a share of the curves' variance."""
         return np.array(self._refiner.errors)
 
-    def start(self, rows: Indices) -> Surface:
-        smoothed = self._smoothed(rows)
-        self._encoder, state, errors = unfold(self._prior, self._inputs(rows), smoothed, self._rng)
-        self._refiner, neighbours = Refiner(self._prior, errors), neighbour_means(smoothed)
+    def start(self, rows: Indices) -> None:
+        """Train a new network on these curves."""
+        self._rows, smoothed, inputs = rows, self._smoothed(rows), self._inputs(rows)
+        # On few curves much depends on the first weights, and averaging decoders is cheap.
+        n_members = int(np.clip(_ENSEMBLE_CURVES // len(rows), 1, _MAX_MEMBERS))
+        self._prior = replace(self._prior, n_members=n_members)
+        self._encoder, members, errors = unfold(self._prior, inputs, smoothed, self._rng)
+        layout, coefs = self._prior.layout.merge(members)
+        self._prior = replace(self._prior, layout=layout)
+        self._state, self._refiner = (
+            State(coefs, self._encoder(inputs)),
+            Refiner(self._prior, errors),
+        )
         if self._is_sparse:
-            state = self._refiner.run(smoothed, state, neighbours, _MAX_EXTRA_STEPS)
-        state = self._refiner.run(self._problem(rows), state, neighbours, _MAX_STEPS)
-        return self._surface(rows, state)
+            self._refine(smoothed, _MAX_EXTRA_STEPS)
+        self._refine(self._problem(), _MAX_STEPS)
 
-    def extend(self, rows: Indices, surface: Surface, latent: Array) -> Surface:
-        """Go on from `surface`, with these curves at these latent scores."""
-        state = State(self._tensor(surface.coefs), self._tensor(latent))
-        neighbours = neighbour_means(self._smoothed(rows))
-        state = self._refiner.run(self._problem(rows), state, neighbours, _MAX_EXTRA_STEPS)
-        return self._surface(rows, state)
+    def add(self, rows: Indices, latent: Array) -> None:
+        """Go on training, with these curves too, which start at these latent scores."""
+        self._rows = np.concatenate([self._rows, rows])
+        scores = torch.cat([self._state.scores, self._tensor(latent)], dim=1)
+        self._state = self._state._replace(scores=scores)
+        self._refine(self._problem(), _MAX_EXTRA_STEPS)
+
+    def retrain_encoder(self) -> None:
+        follow(self._encoder, self._inputs(self._rows), self._state.scores, self._rng)
+
+    def _refine(self, problem: Problem, max_steps: int) -> None:
+        neighbours = neighbour_means(self._smoothed(self._rows))
+        self._state = self._refiner.run(problem, self._state, neighbours, max_steps)
 
     def _tensor(self, values: Array) -> Tensor:
         return tensor(values, self._prior.design)
@@ -87,38 +104,37 @@ class Fitting:
         values = self._frame.at_nodes(self._curves[rows])
         return Problem(self._tensor(values), self._tensor(self._frame.weights))
 
-    def _problem(self, rows: Indices) -> Problem:
+    def _problem(self) -> Problem:
         if not self._is_sparse:
-            return self._smoothed(rows)
-        values, weights = self._frame.binned(self._observed[rows], self._curves[rows])
+            return self._smoothed(self._rows)
+        values, weights = self._frame.binned(self._observed[self._rows], self._curves[self._rows])
         return Problem(self._tensor(values), self._tensor(weights))
 
-    def _surface(self, rows: Indices, state: State) -> Surface:
-        frame, layout, latent = self._frame, self._prior.layout, array(state.scores)
-        follow(self._encoder, self._inputs(rows), state.scores, self._rng)
-        stride = 1 + (len(rows) - 1) // MAX_ANCHORS
+    def surface(self) -> Surface:
+        """The network as it stands."""
+        frame, layout = self._frame, self._prior.layout
+        stride = 1 + (len(self._rows) - 1) // MAX_ANCHORS
+        rows, anchors = self._rows[::stride], array(self._state.scores)[:, ::stride]
         noise = self._noise / frame.scales**2 + 1e-8
         surface = Surface(
             frame,
             layout.activation,
             layout.n_units,
-            coefs=array(state.coefs),
+            coefs=array(self._state.coefs),
             detail=np.zeros((len(frame.mean), 1 + layout.n_components)),
             encoder=[array(weights) for weights in self._encoder.weights()],
-            anchors=latent[:, ::stride],
+            anchors=anchors,
             noise=noise,
             misfit=noise,
         )
+        fitted, detail = surface.anchor_coefs, surface.detail
         if not self._is_sparse:
-            left = frame.scaled(self._curves[rows]) - surface.decode(latent)
-            detail = left @ np.linalg.pinv(np.vstack([np.ones(len(rows)), latent]))
-            surface = replace(surface, detail=detail)
-        return replace(surface, misfit=self._misfit(surface, self._observed[rows[::stride]]))
+            regressors = np.vstack([np.ones(len(rows)), anchors])
+            detail = (frame.scaled(self._curves[rows]) - fitted) @ np.linalg.pinv(regressors)
+            fitted = fitted + detail @ regressors
 
-    def _misfit(self, surface: Surface, anchored: Observations) -> Array:
-        """Each variable's variance about the surface, beyond the measurement noise."""
-        points = anchored.points()
-        fitted = self._frame.curves(surface.anchor_coefs).at(points.curve, points.t)
-        variance = np.nanmean(((points.values - fitted) / self._frame.scales) ** 2, axis=0)
-        share_fitted = min(surface.anchors.size / np.sum(~np.isnan(points.values)), 0.5)
-        return np.maximum(variance / (1 - share_fitted) - surface.noise, 0)
+        points = self._observed[rows].points()
+        errors = (points.values - frame.curves(fitted).at(points.curve, points.t)) / frame.scales
+        share_fitted = min(anchors.size / np.sum(~np.isnan(errors)), 0.5)
+        variance = np.nanmean(errors**2, axis=0) / (1 - share_fitted)
+        return replace(surface, detail=detail, misfit=np.maximum(variance - noise, 0))

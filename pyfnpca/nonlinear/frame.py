@@ -116,8 +116,14 @@ class Frame(Recordable):
     @cached_property
     def to_basis(self) -> tuple[Array, Array]:
         """Times, and the matrix that projects a function's values there on the data's basis."""
-        t, weights = self.basis.quadrature(self.splines)
-        return t, linalg.cho_solve((metric_root(self.basis), False), self.basis(t).T * weights)
+        edges, n_nodes = self.basis.panels()
+        edges = np.union1d(edges, self.splines.breaks)
+        # Least squares needs no exact rule, only enough points, and two suit plain cubic splines.
+        is_cubic = isinstance(self.basis, BSplineBasis) and n_nodes == 4
+        is_plain = is_cubic and len(self.basis.panels()[0]) + 2 == self.basis.n_basis
+        t, weights = gauss_legendre(edges, 2 if is_plain else max(n_nodes, 4))
+        q, r = np.linalg.qr(self.basis(t) * np.sqrt(weights)[:, None])
+        return t, linalg.solve_triangular(r, q.T * np.sqrt(weights))
 
     def scaled(self, curves: Curves) -> Array:
         """Stacked coefficients x n in the data's basis, centred and scaled."""

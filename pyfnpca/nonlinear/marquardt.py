@@ -27,7 +27,7 @@ class State(NamedTuple):
 
 def penalise(penalties: Tensor, coefs: Tensor) -> Tensor:
     """Each of F matrices, L x L, times its own column of the L x F coefficients."""
-    return (penalties @ coefs.T.unsqueeze(2)).squeeze(2).T
+    return (penalties @ coefs.mT.unsqueeze(-1)).squeeze(-1).mT
 
 
 def conjugate_gradients(

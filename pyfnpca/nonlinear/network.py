@@ -4,44 +4,16 @@ Curves run along the last axis of every tensor. The other axes are d inputs, J e
 K scores, R decoder units and M nodes, the times at which the decoder is evaluated.
 """
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from .activations import ACTIVATIONS, activate
+
 # The values of hidden units that one pass holds. Passes that stay in cache are the fastest.
 PASS_SIZE = 2**19
-
-
-class Activation(NamedTuple):
-    value: Callable[[Tensor], Tensor]
-    slope: Callable[[Tensor, Tensor], Tensor]  # from the argument and the value
-
-
-def _mixed(x: Tensor) -> Tensor:
-    waves, steps = x.chunk(2, dim=-2)
-    return torch.cat([waves.sin(), steps.tanh()], dim=-2)
-
-
-def _mixed_slope(x: Tensor, value: Tensor) -> Tensor:
-    waves, steps = x.chunk(2, dim=-2)[0], value.chunk(2, dim=-2)[1]
-    return torch.cat([waves.cos(), 1 - steps * steps], dim=-2)
-
-
-ACTIVATIONS = {
-    "relu": Activation(torch.relu, lambda x, _: (x > 0).to(x.dtype)),
-    "sigmoid": Activation(torch.sigmoid, lambda _, value: value * (1 - value)),
-    "tanh": Activation(torch.tanh, lambda _, value: 1 - value * value),
-    "sine": Activation(torch.sin, lambda x, _: x.cos()),
-    "sine+tanh": Activation(_mixed, _mixed_slope),
-}
-
-
-def check_activation(name: Any) -> None:
-    if not isinstance(name, str) or name not in ACTIVATIONS:
-        raise ValueError(f"activation must be one of {list(ACTIVATIONS)}, not {name!r}.")
 
 
 def tensor(array: Any, like: Tensor | None = None) -> Tensor:
@@ -69,7 +41,7 @@ class Encoder(NamedTuple):
 
     def __call__(self, inputs: Tensor) -> Tensor:
         inputs = with_ones(inputs)
-        scores = self.outer @ ACTIVATIONS[self.activation].value(self.inner @ inputs)
+        scores = self.outer @ activate(self.inner @ inputs, self.activation)
         return scores if self.bypass is None else scores + self.bypass @ inputs
 
     def weights(self) -> list[Tensor]:
@@ -79,8 +51,8 @@ class Encoder(NamedTuple):
 class Decoder(NamedTuple):
     """Equations 8 and 9, holding the weight functions' values at the nodes.
 
-    Leading axes before M give groups of curves nodes of their own. The scores are then
-    groups x 1 x K x n.
+    A leading axis before M holds several decoders of the same scores, or groups of curves with
+    nodes of their own, whose scores are then groups x 1 x K x n.
     """
 
     inner: Tensor  # M x R x (1 + K): a_r(t), then gamma_kr(t)
@@ -90,8 +62,10 @@ class Decoder(NamedTuple):
 
     def __call__(self, scores: Tensor) -> Tensor:
         """The M x n values."""
+        if torch.is_grad_enabled() and self.inner.requires_grad:
+            return _Decode.apply(scores, *self)
         scores = with_ones(scores)
-        return self._output(ACTIVATIONS[self.activation].value(self.inner @ scores), scores)
+        return self._output(ACTIVATIONS[self.activation].apply(self.inner @ scores), scores)
 
     def _output(self, hidden: Tensor, scores: Tensor) -> Tensor:
         values = self.outer.unsqueeze(-2) @ hidden
@@ -100,10 +74,8 @@ class Decoder(NamedTuple):
         return values.squeeze(-2)
 
     def linearise(self, scores: Tensor) -> "Linearisation":
-        scores, activation = with_ones(scores), ACTIVATIONS[self.activation]
-        argument = self.inner @ scores
-        hidden = activation.value(argument)
-        slopes = activation.slope(argument, hidden)
+        scores = with_ones(scores)
+        hidden, slopes = ACTIVATIONS[self.activation].with_slopes(self.inner @ scores)
         tangents = (self.inner[..., 1:] * self.outer.unsqueeze(-1)).mT @ slopes
         if self.bypass is not None:
             tangents += self.bypass[..., 1:, None]
@@ -113,6 +85,32 @@ class Decoder(NamedTuple):
         """The decoder at some of its nodes, given as indices of any shape."""
         bypass = None if self.bypass is None else self.bypass[nodes]
         return Decoder(self.inner[nodes], self.outer[nodes], bypass, self.activation)
+
+
+class _Decode(torch.autograd.Function):
+    """The decoder's gradient by hand, which never forms one for the whole hidden layer."""
+
+    @staticmethod
+    def forward(ctx: Any, scores: Tensor, *weights: Any) -> Tensor:
+        ctx.decoder, ctx.scores = Decoder(*(_detached(w) for w in weights)), scores.detach()
+        values, *ctx.parts = ctx.decoder.linearise(ctx.scores)
+        return values
+
+    @staticmethod
+    def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
+        (tangents, hidden, slopes), errors = ctx.parts, grads[0].unsqueeze(-2)
+        pulls = errors * with_ones(ctx.scores)  # M x (1 + K) x n
+        return (
+            (tangents * errors).sum_to_size(ctx.scores.shape),
+            (pulls @ slopes.mT).mT * ctx.decoder.outer.unsqueeze(-1),
+            (errors @ hidden.mT).squeeze(-2),
+            None if ctx.decoder.bypass is None else pulls.sum(-1),
+            None,
+        )
+
+
+def _detached(value: Any) -> Any:
+    return value.detach() if isinstance(value, Tensor) else value
 
 
 def passes(n_curves: int, decoder: Decoder) -> list[slice]:
@@ -142,11 +140,20 @@ class Layout(NamedTuple):
     def decoder(self, functions: Tensor) -> Decoder:
         """Views of a matrix whose rows are nodes, or spline coefficients."""
         width = self.n_components + 1
-        inner, outer, bypass = functions.split([self.n_units * width, self.n_units, width], dim=1)
-        return Decoder(inner.unflatten(1, (self.n_units, width)), outer, bypass, self.activation)
+        inner, outer, bypass = functions.split([self.n_units * width, self.n_units, width], -1)
+        return Decoder(inner.unflatten(-1, (self.n_units, width)), outer, bypass, self.activation)
 
     def join(self, inner: Tensor, outer: Tensor, bypass: Tensor) -> Tensor:
         return torch.cat([inner.flatten(1, 2), outer, bypass], dim=1)
+
+    def merge(self, members: Tensor) -> tuple["Layout", Tensor]:
+        """One wide decoder that equals the mean of several, given as members x L x functions."""
+        inner, outer, bypass, _ = self.decoder(members)
+        assert bypass is not None
+        # Each unit's copies stay side by side, so that "sine+tanh" still splits in the middle.
+        inner, outer = inner.movedim(0, 2).flatten(1, 2), outer.movedim(0, 2).flatten(1, 2)
+        wide = self._replace(n_units=self.n_units * len(members))
+        return wide, self.join(inner, outer / len(members), bypass.mean(0))
 
     def features(self, decoder: Decoder, scores: Tensor, point: Linearisation) -> Tensor:
         """M x functions x n: the derivative of each value in each weight function at its node."""

@@ -22,8 +22,9 @@ from ..values.observations import Points
 from ..values.operators import Operator
 from ..values.progress import track
 from ..values.records import Recordable
+from .activations import check_activation
 from .adam import Adam, batches
-from .network import Decoder, Encoder, array, check_activation, passes, tensor
+from .network import Decoder, Encoder, array, passes, tensor
 from .settings import random_generator, torch_device
 from .weight_functions import decoder_functions, numbered
 
@@ -192,8 +193,8 @@ class NFunNN(CurveEstimator):
 
         def loss(batch: Tensor) -> Tensor:
             decoder = _decoder(design, weights[2], weights[3], activation=self.activation)
-            decoded = decoder(encoder(inputs[:, batch]))
-            return torch.nn.functional.mse_loss(decoded, targets[:, batch])
+            decoded = decoder(encoder(inputs.index_select(1, batch)))
+            return torch.nn.functional.mse_loss(decoded, targets.index_select(1, batch))
 
         history = []
         for _ in track(range(self.epochs), "Training", self.epochs):

@@ -16,11 +16,12 @@ from ..values.curves import Curves
 from ..values.inputs import Data
 from ..values.limits import MAX_BASIS_SIZE, MAX_NONLINEAR_COMPONENTS
 from ..values.pieces import Pieces
+from .activations import check_activation
 from .evidence import bends, is_only_noise_left, noise_edge, predicts_better
 from .fitting import Fitting
 from .frame import Frame
 from .gauge import Gauge
-from .network import Layout, check_activation
+from .network import Layout
 from .scoring import latent_scores
 from .settings import random_generator, torch_device
 from .surface import Surface
@@ -28,7 +29,7 @@ from .weight_functions import surface_functions
 
 # Below this many dense curves, a held-out fifth is too few to judge by.
 _MIN_CURVES_TO_VALIDATE = 100
-_MAX_HELD_OUT = 200
+_MAX_HELD_OUT = 120
 
 
 class NonlinearFPCA(CurveEstimator):
@@ -45,7 +46,7 @@ class NonlinearFPCA(CurveEstimator):
             data unless given. A Fourier basis makes them periodic.
         random_state: The seed of the first weights and of the batches.
         device: Where torch trains, such as "cuda". The fitted model lives on the CPU.
-        hidden_units: R, the decoder's width.
+        hidden_units: R, the decoder's width, an even number.
         n_splines: L, the number of cubic splines in each weight function; from the data unless
             given.
         activation: The decoder's: "sine+tanh" (half of the units each), "sine", "tanh", "sigmoid"
@@ -138,7 +139,8 @@ class NonlinearFPCA(CurveEstimator):
     def _check_settings(self) -> None:
         limit = MAX_NONLINEAR_COMPONENTS
         self.n_components_ = whole_number(self.n_components, "n_components", 1, limit)
-        whole_number(self.hidden_units, "hidden_units", 2, 1_000)
+        if whole_number(self.hidden_units, "hidden_units", 2, 1_000) % 2:
+            raise ValueError(f"hidden_units must be an even number, not {self.hidden_units}.")
         if self.n_splines is not None:
             whole_number(self.n_splines, "n_splines", 4, MAX_BASIS_SIZE // 4)
         if self.weight_decay is not None:
@@ -192,15 +194,17 @@ class NonlinearFPCA(CurveEstimator):
         if len(rows) >= _MIN_CURVES_TO_VALIDATE or linear.smoother_ is None:
             stride = max(5, len(rows) // _MAX_HELD_OUT)
             held_out[stride // 2 :: stride] = True
-        surface = fitting.start(rows[~held_out])
+        fitting.start(rows[~held_out])
+        verdict = "It is nonlinear: what the linear scores leave depends on them."
         if held_out.any():
+            surface = fitting.surface()
             if not predicts_better(surface, linear, observed[rows[held_out]]):
                 return None, "It stayed linear: a bend predicted held-out curves no better."
-            surface = fitting.extend(rows, surface, latent_scores(surface, linear, data[rows]))
+            fitting.add(rows[held_out], latent_scores(surface, linear, data[rows[held_out]]))
+            verdict = "It is nonlinear: the bend predicted held-out curves better."
+        fitting.retrain_encoder()
         self.loss_history_ = fitting.errors
-        if held_out.any():
-            return surface, "It is nonlinear: the bend predicted held-out curves better."
-        return surface, "It is nonlinear: what the linear scores leave depends on them."
+        return fitting.surface(), verdict
 
     def _gain(self, data: Data) -> float:
         """How much more of the curves' variance the surface explains than linear FPCA."""

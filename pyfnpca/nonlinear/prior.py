@@ -34,6 +34,7 @@ class Prior:
     design: Tensor  # nodes x splines, for all variables
     n_variables: int
     fixed_decay: float | None
+    n_members: int = 1  # decoders that will be averaged, which regularises too
 
     @cached_property
     def penalties(self) -> Tensor:
@@ -49,4 +50,6 @@ class Prior:
 
     def decay(self, noise: float, n_curves: int) -> float:
         """The weight of the penalties beside the mean squared error."""
-        return _DECAY * noise / n_curves if self.fixed_decay is None else self.fixed_decay
+        if self.fixed_decay is not None:
+            return self.fixed_decay
+        return _DECAY * noise / (n_curves * self.n_members**0.5)

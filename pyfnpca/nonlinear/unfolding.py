@@ -12,7 +12,7 @@ from torch import Tensor
 
 from ..values.progress import track
 from .adam import Adam, batches
-from .marquardt import State, penalise
+from .marquardt import penalise
 from .network import Encoder, tensor, with_ones
 from .prior import Prior, misfit
 from .projection import Problem
@@ -21,7 +21,7 @@ N_STEPS = 300
 _RATE = 0.02
 _BATCH_SIZE = 128
 _ENCODER_UNITS = 20
-_FOLLOW_STEPS = 150
+_FOLLOW_STEPS = 120
 G0 = 0.5
 U0 = 0.1
 ZC = 0.1
@@ -67,38 +67,41 @@ def _new_decoder(prior: Prior, values: Tensor, scores: Tensor, rng: np.random.Ge
 
 def unfold(
     prior: Prior, inputs: Tensor, problem: Problem, rng: np.random.Generator
-) -> tuple[Encoder, State, list[float]]:
-    """The encoder, the decoder with the encoder's scores, and each step's error."""
-    layout, n_curves = prior.layout, inputs.shape[1]
+) -> tuple[Encoder, Tensor, list[float]]:
+    """The encoder, the member decoders that each decode its scores, and each step's error."""
+    layout, n_members, n_curves = prior.layout, prior.n_members, inputs.shape[1]
     encoder = _new_encoder(inputs, layout.n_components, rng)
-    coefs = _new_decoder(prior, problem.values, encoder(inputs), rng)
+    first = encoder(inputs)
+    coefs = torch.stack([_new_decoder(prior, problem.values, first, rng) for _ in range(n_members)])
     identity = torch.eye(layout.n_components).to(inputs)
     errors: list[float] = []
     misfits: list[float] = []
 
     def loss(batch: Tensor) -> Tensor:
-        scores = encoder(inputs[:, batch])
+        scores = encoder(inputs.index_select(1, batch))
         residuals = problem.values[:, batch] - layout.decoder(prior.design @ coefs)(scores)
-        error = (problem.weights * residuals.square()).sum() / len(batch)
+        error = (problem.weights * residuals.square()).sum() / (len(batch) * n_members)
         if len(errors) % 10 == 0:
-            misfits.append(misfit(residuals.detach(), problem.weights))
+            misfits.append(misfit(residuals[0].detach(), problem.weights))
         errors.append(float(error.detach()))
         noise = sum(misfits[-2:]) / len(misfits[-2:])
-        size = (penalise(prior.penalties, coefs) * coefs).sum()
+        size = (penalise(prior.penalties, coefs) * coefs).sum() / n_members
         size = size + encoder.inner.square().sum() + encoder.outer.square().sum()
         whiteness = (scores @ scores.T / len(batch) - identity).square().sum()
         # The logarithm keeps the gradient's scale while the error falls by orders of magnitude.
         return (error + prior.decay(noise, n_curves) * size + ZC * noise * whiteness).log()
 
     _descend([coefs, *encoder.weights()], loss, n_curves, N_STEPS, rng)
-    return encoder, State(coefs, encoder(inputs)), errors
+    return encoder, coefs, errors
 
 
 def follow(encoder: Encoder, inputs: Tensor, scores: Tensor, rng: np.random.Generator) -> None:
     """Retrain the encoder, in place, to give these scores."""
 
     def loss(batch: Tensor) -> Tensor:
-        error = torch.nn.functional.mse_loss(encoder(inputs[:, batch]), scores[:, batch])
+        error = torch.nn.functional.mse_loss(
+            encoder(inputs.index_select(1, batch)), scores[:, batch]
+        )
         size = encoder.inner.square().sum() + encoder.outer.square().sum()
         return (error + 1e-9).log() + size / len(scores.T)
 

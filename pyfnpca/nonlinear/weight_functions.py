@@ -36,10 +36,11 @@ def surface_functions(
     frame, layout = surface.frame, surface.layout
     coefs = layout.substitute(*map(tensor, (surface.coefs, gauge.offset, gauge.axes)))
     decoder = layout.decoder(coefs)
+    outer = array(decoder.outer).T * np.repeat(frame.scales, frame.splines.n_basis)
     products = surface.encoder[0][:, 1:] @ frame.to_inputs
     beta = frame.each_variable(np.linalg.inv(frame.basis.gram()), products.T).T
     return {
         "beta": numbered("beta", frame.basis, beta, variable_shape),
         **decoder_functions(frame.splines, array(decoder.inner), variable_shape),
-        "u": numbered("u", frame.splines, array(decoder.outer).T, variable_shape),
+        "u": numbered("u", frame.splines, outer, variable_shape),
     }

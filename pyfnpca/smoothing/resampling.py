@@ -13,20 +13,13 @@ from ..values.curves import Curves
 from ..values.limits import MAX_BASIS_SIZE
 
 
-def refine(breaks: Array, n_pieces: int) -> Array:
-    """Cut each span into equal pieces, keeping repeated breaks repeated."""
-    edges = np.unique(breaks)
-    inner = edges[:-1, None] + np.diff(edges)[:, None] * np.arange(1, n_pieces) / n_pieces
-    return np.sort(np.concatenate([breaks, inner.ravel()]))
-
-
 def resample(
     evaluate: Callable[[Array], Array], bases: list[Basis], tolerance: Any, variables: Any = None
 ) -> Curves:
     """Splines that match `evaluate(t)`, n x len(t) (x p), to `tolerance` for each variable.
 
     The functions are smooth combinations of `bases`, so they are only as smooth as those at their
-    knots. The spans are halved until the match is close enough or the basis is at its limit.
+    knots. Spans that miss are halved until none does or the basis is at its limit.
     """
     domain = bases[0].domain
     splines = [basis for basis in bases if isinstance(basis, BSplineBasis)]
@@ -37,12 +30,18 @@ def resample(
             repeats[knot] = max(repeats[knot], count + order - basis.order)
     breaks = np.sort([*domain, *(knot for knot, count in repeats.items() for _ in range(count))])
     while True:
+        edges = np.unique(breaks)
         fine = BSplineBasis(domain, order=order, breaks=breaks)
-        t = gauss_legendre(np.unique(breaks), order + 1)[0]
-        values = evaluate(t)
-        spline = make_lsq_spline(t, values.swapaxes(0, 1), fine.knots, order - 1, method="norm-eq")
-        error = np.abs(spline(t) - values.swapaxes(0, 1)).max(axis=(0, 1))
-        breaks = refine(breaks, 2)
+        t = gauss_legendre(edges, order + 1)[0]
+        values = evaluate(t).swapaxes(0, 1)
+        spline = make_lsq_spline(t, values, fine.knots, order - 1, method="norm-eq")
         # Errors between the nodes can be a few times those at them.
-        if (4 * error <= tolerance).all() or len(breaks) + order > MAX_BASIS_SIZE:
+        excess = (
+            (4 * np.abs(spline(t) - values) / tolerance).reshape(len(edges) - 1, -1).max(axis=1)
+        )
+        room = MAX_BASIS_SIZE - fine.n_basis
+        # The last room goes to the worst spans.
+        worst = np.argsort(-excess)[: min(np.sum(excess > 1), (room + 1) // 2)]
+        if not len(worst) or room < MAX_BASIS_SIZE // 20:
             return Curves(fine, spline.c.swapaxes(0, 1), None, variables)
+        breaks = np.sort(np.concatenate([breaks, (edges[worst] + edges[worst + 1]) / 2]))
