@@ -11,6 +11,7 @@ import pyfnpca as fn
 
 T = np.linspace(0, 1, 365)
 N_SPLINES, N_COMPONENTS, LAMBDA = 65, 4, 1e-6
+clock = time.perf_counter
 
 
 def curves(n_curves):
@@ -68,9 +69,12 @@ def fda_seconds(values):
         system.time({{
             smooth <- fda::smooth.basis(times, y, fda::fdPar(basis, 2, {LAMBDA}))
             fda::pca.fd(smooth$fd, {N_COMPONENTS})
-        }})[["elapsed"]]
+        }})
     }}""")
-    return run(robjects.FloatVector.from_memoryview(memoryview(values.ravel())))[0]
+    user, system, elapsed = run(robjects.FloatVector.from_memoryview(memoryview(values.ravel())))[
+        :3
+    ]
+    return user + system if clock is time.process_time else elapsed
 
 
 def timed(method, values, repeats):
@@ -78,9 +82,9 @@ def timed(method, values, repeats):
     method(values[:500])
     seconds = []
     for _ in range(repeats):
-        start = time.perf_counter()
+        start = clock()
         scores = method(values)
-        seconds.append(time.perf_counter() - start)
+        seconds.append(clock() - start)
     return min(seconds), scores
 
 
@@ -122,7 +126,10 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peers", nargs="*", default=["fdatools", "skfda", "fda"])
     parser.add_argument("--no-growth", action="store_true", help="skip the run that needs 3 GB")
+    parser.add_argument("--cpu-time", action="store_true", help="for one thread on a busy machine")
     arguments = parser.parse_args()
+    if arguments.cpu_time:
+        clock = time.process_time
     warnings.simplefilter("ignore")
     against_peers(arguments.peers)
     if not arguments.no_growth:
