@@ -33,7 +33,9 @@ def imports():
 
 
 def test_imports_point_down():
-    inner = {(source, [*target, "__init__"][1]) for source, target in imports() if target[0] == "pyfnpca"}
+    inner = {
+        (source, [*target, "__init__"][1]) for source, target in imports() if target[0] == "pyfnpca"
+    }
     assert len(inner) > 15
     assert not [pair for pair in inner if DEPTH[pair[0]] > DEPTH.get(pair[1], 0)]
 

@@ -124,3 +124,12 @@ def test_damage_is_refused_or_harmless(saved, place, flip):
     except archive.ModelFileError:
         return
     assert_array_equal(model.reconstruct(DATA), fn.load(saved).reconstruct(DATA))
+
+
+@pytest.mark.parametrize("model", [fn.FPCA(), fn.NonlinearFPCA(), fn.NFunNN(epochs=1)], ids=repr)
+def test_measurements_are_saved_only_on_request(model, tmp_path):
+    path, measurement = tmp_path / "model.npz", DATA.values[3, 4].tobytes()
+    model.fit(DATA).save(path)
+    assert measurement not in path.read_bytes()
+    model.save(path, include_curves=True)
+    assert measurement in path.read_bytes()

@@ -44,7 +44,7 @@ def cross_fit(model: "CurveEstimator") -> list[Fold]:
     if sample is None:
         raise ValueError(
             "This model came without training curves. Pass curves that it never saw as "
-            "`calibration`."
+            "`calibration`, or save the model with include_curves=True."
         )
     _require_enough(sample, "the training set")
     membership = np.random.default_rng(0).permutation(len(sample)) % N_FOLDS

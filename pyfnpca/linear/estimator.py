@@ -249,10 +249,24 @@ class CurveEstimator(
         linear: Any = getattr(self, "linear_", self)
         return linear.mixed_model_
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model file that `pyfnpca.load` opens."""
+    def save(self, path: str | os.PathLike[str], *, include_curves: bool = False) -> None:
+        """Write the model file that `pyfnpca.load` opens.
+
+        Args:
+            path: The file, by convention ending in `.npz`.
+            include_curves: Whether to store `sample_`, the measurements of up to 2,000 training
+                curves. Without it, bands and outliers of a loaded model need `calibration`.
+        """
         check_is_fitted(self)
-        write_archive(path, to_record(self))
+        write_archive(path, to_record(self if include_curves else self._without_curves()))
+
+    def _without_curves(self) -> Self:
+        bare = copy.copy(self)
+        bare.sample_ = None
+        for name, part in self._state().items():
+            if isinstance(part, CurveEstimator):
+                setattr(bare, name, part._without_curves())
+        return bare
 
     def _training_data(self, X: Any) -> Data:
         if hasattr(self, "domain_"):

@@ -117,7 +117,10 @@ class FPCA(SmoothingEstimator):
             is_fitted = hasattr(draft, "moments_")
             pieces = as_pieces(X, draft._as_fitted if is_fitted else draft._training_data)
             data = pieces.draw(np.inf).data
-            if is_fitted and draft.n_curves_ > len(draft._sample().data):
+            if is_fitted and draft.sample_ is None and draft.moments_:
+                draft.n_curves_ += len(data)
+                draft._update(draft.moments_ + draft._moments(data))
+            elif is_fitted and draft.n_curves_ > len(draft._sample().data):
                 draft._describe(draft._sample().extended(data).thinned(*SAMPLE_BOUNDS))
                 draft._update(draft.moments_ + draft._moments(data))
             else:

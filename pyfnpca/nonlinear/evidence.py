@@ -1,17 +1,19 @@
 """Whether the curves bend enough to be worth a nonlinear model."""
 
+from collections.abc import Iterator
+from typing import NamedTuple
+
 import numpy as np
 from sklearn.neighbors import NearestNeighbors
 
 from ..linear.fpca import FPCA
-from ..values.arrays import Array, Indices
+from ..values.arrays import Array
 from ..values.observations import Observations
 from .scoring import latent_scores
 from .surface import Surface
 
 _EDGE_MARGIN = 1.2
-_PERMUTATIONS = 200
-_SIGNIFICANCE = 2.5  # standard deviations
+_TEST_SIZE = 40_000  # random draws times curves
 _MAX_TEST_CURVES = 500
 _BLOCKS = 5
 
@@ -25,57 +27,65 @@ def noise_edge(linear: FPCA, data: Observations) -> float:
     return float(max(_EDGE_MARGIN * edge, 1e-9 * linear.eigenvalues_[0]))
 
 
-def is_only_noise_left(linear: FPCA, edge: float) -> bool:
-    values, count = linear.eigenvalues_, linear.n_components_
-    return count >= min(len(values), linear.n_curves_ - 2) or values[count] <= edge
+class Dependence(NamedTuple):
+    """How alike the linear residuals of curves with like scores are, in standard deviations."""
+
+    of_any_kind: float  # against permuted residuals; noise that grows with the curve counts too
+    one_sided: float  # against residuals of random sign, which only a bend exceeds
+    concentration: float  # the share of the residuals' variance in their first component
 
 
-def bends(values: Array, n_components: int) -> bool:
-    """Whether curves with like linear scores have like residuals, beyond chance.
+def dependence(values: Array, n_components: int) -> Dependence:
+    """Under a linear model the residuals are independent of the scores, whatever their colour.
 
-    Under a linear model the residuals are independent of the scores, whatever their colour, so
-    permuting them gives the statistic's null distribution. `values` is M x n, with L2 as its norm.
+    `values` is M x n, with L2 as its norm.
     """
     values = values.T[:: 1 + (values.shape[1] - 1) // _MAX_TEST_CURVES]
     left, spreads, _ = np.linalg.svd(values - values.mean(axis=0), full_matrices=False)
-    scores = (left * spreads)[:, :n_components]
-    residuals = (left * spreads)[:, n_components : 2 * n_components + 6]
+    scores, residuals, _ = np.hsplit(left * spreads, [n_components, 2 * n_components + 6])
     count = int(np.clip(np.sqrt(len(values)) / 2, 2, 8))
     near = NearestNeighbors(n_neighbors=count).fit(scores).kneighbors(return_distance=False)
-    squares = np.sum(residuals**2, axis=1)
-    gaps = (squares[:, None] + squares - 2 * residuals @ residuals.T).clip(0)
+    squares, products = np.sum(residuals**2, axis=1), residuals @ residuals.T
     # The logarithm sees a surface that lies over the scores in several sheets, such as a ring.
-    gaps = np.log(gaps + 0.05 * squares.mean() + 1e-300)
+    sums = squares[:, None] + squares + 0.05 * squares.mean() + 1e-300
+    gaps = np.log([sums - 2 * products, sums + 2 * products])
 
-    def statistic(order: Indices) -> float:
-        return float(gaps[order[:, None], order[near]].mean())
+    rng, rows = np.random.default_rng(0), np.arange(len(values))
+    n_draws = _TEST_SIZE // len(rows)
+    orders = rng.permuted(np.tile(rows, (n_draws, 1)), axis=1)
+    flips = rng.integers(2, size=orders.shape)
+    permuted = gaps[0, orders[..., None], orders[:, near]].mean(axis=(1, 2))
+    flipped = gaps[flips[..., None] ^ flips[:, near], rows[:, None], near].mean(axis=(1, 2))
+    seen, left_over = gaps[0, rows[:, None], near].mean(), spreads[n_components:] ** 2
+    return Dependence(
+        float((permuted.mean() - seen) / (permuted.std() + 1e-12)),
+        float((flipped.mean() - seen) / (flipped.std() + 1e-12)),
+        float(left_over[:1].sum() / (left_over.sum() + 1e-300)),
+    )
 
-    rng = np.random.default_rng(0)
-    null = [statistic(rng.permutation(len(values))) for _ in range(_PERMUTATIONS)]
-    return bool(statistic(np.arange(len(values))) < np.mean(null) - _SIGNIFICANCE * np.std(null))
 
-
-def predicts_better(surface: Surface, linear: FPCA, held_out: Observations) -> bool:
-    """Whether the surface beats `linear` by a standard error on hidden fifths of held-out curves.
+def hidden_block_errors(surface: Surface, linear: FPCA, held_out: Observations) -> Iterator[Array]:
+    """2 x n squared errors, linear then nonlinear, as each fifth of the curves is hidden in turn.
 
     A crumpled surface passes near any curve, but cannot predict a stretch that it did not see.
     """
     points = held_out.points()
     counts = np.bincount(points.curve, minlength=len(held_out))
     block = (_BLOCKS * points.ranks() // counts[points.curve] + points.curve) % _BLOCKS
-    totals = np.zeros((2, len(held_out)))
     for turn in range(_BLOCKS):
-        hidden = points.where(block == turn)
-        rest = held_out.hide(block == turn)
+        hidden, rest = points.where(block == turn), held_out.hide(block == turn)
         flat = linear._to_curves(linear._transform(rest))
         bent = surface.curves(latent_scores(surface, linear, rest))
-        for total, curves in zip(totals, (flat, bent), strict=True):
-            errors = hidden.values - curves.at(hidden.curve, hidden.t)
-            squares = np.nansum(linear.variable_weights_ * errors**2, axis=1) / counts[hidden.curve]
-            total += np.bincount(hidden.curve, squares, len(held_out))
-        # Ratios, so that the verdict does not hang on one extreme curve.
-        gains = np.subtract(*np.log(totals + 0.1 * totals[0].mean() + 1e-300))
-        significance = gains.mean() * np.sqrt(len(gains)) / (gains.std() + 1e-300)
-        if abs(significance) > 3:
-            break
-    return bool(significance > 1)
+        errors = np.array([hidden.values - c.at(hidden.curve, hidden.t) for c in (flat, bent)])
+        squares = np.nansum(linear.variable_weights_ * errors**2, axis=2) / counts[hidden.curve]
+        yield np.array([np.bincount(hidden.curve, row, len(held_out)) for row in squares])
+
+
+def advantage(errors: Array) -> float:
+    """The nonlinear model's gain in 2 x n errors, in standard errors.
+
+    It averages log ratios, so that the verdict does not hang on one extreme curve.
+    """
+    linear, nonlinear = np.log(errors + 0.1 * errors[0].mean() + 1e-300)
+    gains = linear - nonlinear
+    return float(gains.mean() * np.sqrt(len(gains)) / (gains.std(ddof=1) + 1e-300))

@@ -1,6 +1,7 @@
 """From curves to a `Surface`: the stages of training in their order."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -22,63 +23,65 @@ from .unfolding import follow, unfold
 
 _MAX_STEPS = 16
 _MAX_EXTRA_STEPS = 4
-_ENSEMBLE_CURVES = 128
-_MAX_MEMBERS = 4
 # Bounds the largest tensor of a training step: nodes x weight functions x curves.
 _MAX_FEATURES = 30_000_000
 _MAX_NORMAL_VALUES = 100_000_000
 
 
-class Fitting:
-    """One network, trained first on some of the curves and then on all.
+class Settings(NamedTuple):
+    layout: Layout
+    n_splines: int | None
+    decay: float | None
+    rng: np.random.Generator
+    device: torch.device
 
-    Args:
-        observed: The measured points, which the loss uses if `linear` had to treat them as sparse.
-        curves: The same curves, smoothed or completed by `linear`.
-    """
 
-    def __init__(
-        self,
-        linear: FPCA,
-        observed: Observations,
-        curves: Curves,
-        frame: Frame,
-        layout: Layout,
-        decay: float | None,
-        rng: np.random.Generator,
-        device: torch.device,
-    ) -> None:
-        self._observed, self._curves, self._frame, self._rng = observed, curves, frame, rng
-        self._is_sparse, self._noise = linear.smoother_ is None, linear.noise_variance_
-        n_variables, n_functions = len(frame.scales), layout.n_functions
-        n_weights = n_variables * frame.splines.n_basis * n_functions
-        limit = min(MAX_WEIGHTS, _MAX_NORMAL_VALUES // (3 * n_functions))
+class Job(NamedTuple):
+    """The curves as measured and as `linear` smooths or completes them, and how to train."""
+
+    linear: FPCA
+    observed: Observations
+    curves: Curves
+    frame: Frame
+    settings: Settings
+
+    @property
+    def max_curves(self) -> int:
+        n_features = len(self.frame.weights) * self.settings.layout.n_functions
+        return max(_MAX_FEATURES // n_features, 500)
+
+    def prior(self, n_members: int) -> Prior:
+        frame, (layout, _, decay, _, device) = self.frame, self.settings
+        n_variables = len(frame.scales)
+        n_weights = n_variables * frame.splines.n_basis * layout.n_functions
+        limit = min(MAX_WEIGHTS, _MAX_NORMAL_VALUES // (3 * layout.n_functions))
         whole_number(n_weights, "The number of weights (see hidden_units, n_splines)", 1, limit)
         design = tensor(np.kron(np.eye(n_variables), frame.splines(frame.nodes)))
-        self._prior = Prior(layout, design.to(device, torch.float32), n_variables, decay)
-        self.max_curves = max(_MAX_FEATURES // (len(design) * n_functions), 500)
+        return Prior(layout, design.to(device, torch.float32), n_variables, decay, n_members)
+
+
+class Fitting:
+    """A network trained on some rows of the job's curves, with `n_members` decoders averaged."""
+
+    def __init__(self, job: Job, rows: Indices, n_members: int = 1) -> None:
+        self._observed, self._curves, self._frame = job.observed, job.curves, job.frame
+        self._is_sparse, self._noise = job.linear.smoother_ is None, job.linear.noise_variance_
+        self._rows, self._rng, self._prior = rows, job.settings.rng, job.prior(n_members)
+
+        smoothed, inputs = self._smoothed(rows), self._inputs(rows)
+        self._encoder, members, errors = unfold(self._prior, inputs, smoothed, self._rng)
+        layout, coefs = self._prior.layout.merge(members)
+        self._prior = replace(self._prior, layout=layout)
+        self._state = State(coefs, self._encoder(inputs))
+        self._refiner = Refiner(self._prior, errors)
+        if self._is_sparse:
+            self._refine(smoothed, _MAX_EXTRA_STEPS)
+        self._refine(self._problem(), _MAX_STEPS)
 
     @property
     def errors(self) -> Array:
         """The mean squared error at each step so far, as a share of the curves' variance."""
         return np.array(self._refiner.errors)
-
-    def start(self, rows: Indices) -> None:
-        """Train a new network on these curves."""
-        self._rows, smoothed, inputs = rows, self._smoothed(rows), self._inputs(rows)
-        # On few curves much depends on the first weights, and averaging decoders is cheap.
-        n_members = int(np.clip(_ENSEMBLE_CURVES // len(rows), 1, _MAX_MEMBERS))
-        self._prior = replace(self._prior, n_members=n_members)
-        self._encoder, members, errors = unfold(self._prior, inputs, smoothed, self._rng)
-        layout, coefs = self._prior.layout.merge(members)
-        self._prior = replace(self._prior, layout=layout)
-        self._state, self._refiner = (
-            State(coefs, self._encoder(inputs)),
-            Refiner(self._prior, errors),
-        )
-        if self._is_sparse:
-            self._refine(smoothed, _MAX_EXTRA_STEPS)
-        self._refine(self._problem(), _MAX_STEPS)
 
     def add(self, rows: Indices, latent: Array) -> None:
         """Go on training, with these curves too, which start at these latent scores."""

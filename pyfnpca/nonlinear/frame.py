@@ -24,7 +24,7 @@ _SPLINE_COUNTS = (9, 12, 15, 18, 24, 30, 39, 48, 63, 81, 102)
 # An encoder's input is a linear score over sqrt(its eigenvalue + this share of the first).
 _INPUT_FLOOR = 0.05
 # The share of the bend that ten splines may miss.
-_TOLERANCE = 0.004
+_TOLERANCE = 0.003
 
 
 def _splines(basis: Basis, size: int) -> BSplineBasis:

@@ -17,19 +17,13 @@ from ..values.inputs import Data
 from ..values.limits import MAX_BASIS_SIZE, MAX_NONLINEAR_COMPONENTS
 from ..values.pieces import Pieces
 from .activations import check_activation
-from .evidence import bends, is_only_noise_left, noise_edge, predicts_better
-from .fitting import Fitting
-from .frame import Frame
+from .fitting import Settings
 from .gauge import Gauge
 from .network import Layout
 from .scoring import latent_scores
+from .selection import choose
 from .settings import random_generator, torch_device
-from .surface import Surface
 from .weight_functions import surface_functions
-
-# Below this many dense curves, a held-out fifth is too few to judge by.
-_MIN_CURVES_TO_VALIDATE = 100
-_MAX_HELD_OUT = 120
 
 
 class NonlinearFPCA(CurveEstimator):
@@ -151,11 +145,13 @@ class NonlinearFPCA(CurveEstimator):
     def _fit(self, data: Data) -> None:
         self._check_settings()
         rng, device = random_generator(self.random_state), torch_device(self.device)
+        layout = Layout(self.hidden_units, self.n_components_, self.activation)
+        settings = Settings(layout, self.n_splines, self.weight_decay, rng, device)
         linear = FPCA(self.n_components_, basis=self.basis, variable_weights=self.variable_weights)
         with quiet():
             self.linear_ = linear.fit(data)
-        self.loss_history_ = np.empty(0)
-        self.surface_, self.verdict_ = self._train(data, rng, device)
+            choice = choose(linear, data, self._observed(data), settings)
+        self.verdict_, self.surface_, self.loss_history_ = choice
         # The identity until `_fit_pieces` has every curve's latent scores.
         self.gauge_ = Gauge(np.zeros(self.n_components_), np.eye(self.n_components_))
         self.scores_, self.variance_explained_ = self._transform(data), linear.variance_explained_
@@ -172,39 +168,6 @@ class NonlinearFPCA(CurveEstimator):
                 latent, self.surface_.tangents(latent) * units[..., None], harmonics
             )
             self.scores_ = self.gauge_.scores(latent)
-
-    def _train(
-        self, data: Data, rng: np.random.Generator, device: torch.device
-    ) -> tuple[Surface | None, str]:
-        linear, observed = self.linear_, self._observed(data)
-        edge = noise_edge(linear, observed)
-        if is_only_noise_left(linear, edge):
-            return None, "It stayed linear: the linear components leave nothing but noise."
-        curves = linear._smoothed(data)
-        frame = Frame.of(linear, curves, self.n_splines, edge)
-        # In this order the fit does not depend on that of the rows, and strides are stratified.
-        rows = np.argsort(frame.inputs(curves)[0], kind="stable")
-        if not bends(frame.at_nodes(curves[rows]) * np.sqrt(frame.weights), self.n_components_):
-            return None, "It stayed linear: what the linear scores leave is unrelated to them."
-
-        layout = Layout(self.hidden_units, self.n_components_, self.activation)
-        fitting = Fitting(linear, observed, curves, frame, layout, self.weight_decay, rng, device)
-        rows = rows[:: 1 + (len(rows) - 1) // fitting.max_curves]
-        held_out = np.zeros(len(rows), bool)
-        if len(rows) >= _MIN_CURVES_TO_VALIDATE or linear.smoother_ is None:
-            stride = max(5, len(rows) // _MAX_HELD_OUT)
-            held_out[stride // 2 :: stride] = True
-        fitting.start(rows[~held_out])
-        verdict = "It is nonlinear: what the linear scores leave depends on them."
-        if held_out.any():
-            surface = fitting.surface()
-            if not predicts_better(surface, linear, observed[rows[held_out]]):
-                return None, "It stayed linear: a bend predicted held-out curves no better."
-            fitting.add(rows[held_out], latent_scores(surface, linear, data[rows[held_out]]))
-            verdict = "It is nonlinear: the bend predicted held-out curves better."
-        fitting.retrain_encoder()
-        self.loss_history_ = fitting.errors
-        return fitting.surface(), verdict
 
     def _gain(self, data: Data) -> float:
         """How much more of the curves' variance the surface explains than linear FPCA."""

@@ -19,13 +19,14 @@ from .projection import Problem, best_of, distances
 
 MAX_ANCHORS = 2_000
 _NEIGHBOURS = 10
+_NEIGHBOUR_PULL = 1.5
 # Below this misfit, as a share of the curves' variance, the pull towards neighbours fades.
 _CLOSE_FIT = 0.005
 _RESEAT_EVERY = 5
 # Training stops when a step gains less than this many curves' worth of the loss.
-_MIN_GAIN = 4.0
-RHO = 1.0
-ZP = 1.0
+_MIN_GAIN = 3.0
+_CURVES_A_STEP = 30
+_SETTLING_STEPS = 10
 
 
 def neighbour_means(smoothed: Problem) -> sparse.csr_matrix:
@@ -70,8 +71,8 @@ class Refiner:
             # to pass nearer to each. On a close fit it would only bias the outermost curves.
             centres = tensor((neighbours @ array(scores).T).T, scores)
             scatter = scatter or float((scores - centres).square().mean()) + 1e-3
-            local = RHO * noise / scatter * noise / (noise + _CLOSE_FIT)
-            pull = local + ZP * self._pull_to_zero(penalties, coefs)
+            local = _NEIGHBOUR_PULL * noise / scatter * noise / (noise + _CLOSE_FIT)
+            pull = local + self._pull_to_zero(penalties, coefs)
             pulled = problem._replace(pull=pull, centres=centres * (local / pull))
 
             if step % _RESEAT_EVERY == 0:
@@ -80,7 +81,9 @@ class Refiner:
                 layout, design, penalties, pulled, state, self.damping
             )
             gains.append(gain)
-            if max(gains[-2:]) < _MIN_GAIN / n_curves:
+            # The first steps are heavily damped, which only a small sample needs.
+            is_settled = step >= min(n_curves // _CURVES_A_STEP, _SETTLING_STEPS)
+            if is_settled and max(gains[-2:]) < _MIN_GAIN / n_curves:
                 break
         return self._whitened(state)
 

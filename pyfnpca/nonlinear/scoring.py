@@ -11,7 +11,8 @@ from ..values.observations import Observations
 from .partial import expected_curves
 from .surface import Surface
 
-POWER = 1
+# Misfit is measured on the training curves, and is smooth, so it counts for more than its size.
+_CAUTION = 4
 
 
 def latent_scores(surface: Surface, linear: FPCA, data: Data) -> Array:
@@ -27,7 +28,7 @@ def latent_scores(surface: Surface, linear: FPCA, data: Data) -> Array:
         # when the curves lie close to it, the linear one when few shapes are left open.
         variance = linear.mixed_model_.variance(data[partial], surface.frame.nodes).mean(axis=1)
         doubt = np.sum(variance / surface.frame.scales**2, axis=1)
-        trust = doubt**POWER / (doubt**POWER + surface.misfit.sum() ** POWER)
+        trust = doubt / (doubt + _CAUTION * surface.misfit.sum())
         values[:, partial] += trust * (expected - values[:, partial])
     return surface.project(values, starts)
 

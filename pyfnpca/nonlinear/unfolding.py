@@ -22,9 +22,8 @@ _RATE = 0.02
 _BATCH_SIZE = 128
 _ENCODER_UNITS = 20
 _FOLLOW_STEPS = 120
-G0 = 0.5
-U0 = 0.1
-ZC = 0.1
+_FIRST_SLOPE = 0.65  # of a unit in the scores
+_FIRST_OUTPUT = 0.1
 
 
 def _descend(
@@ -57,8 +56,8 @@ def _new_decoder(prior: Prior, values: Tensor, scores: Tensor, rng: np.random.Ge
     time = np.tile(np.linspace(-1, 1, n_splines // prior.n_variables), prior.n_variables)
     level, trend = rng.normal(size=(2, n_units, 1 + n_components))
     inner = tensor(level + trend * time[:, None, None], design)
-    inner[..., 1:] *= G0 * np.sqrt(2 / n_components)
-    outer = tensor(rng.normal(0, U0, n_units), design).expand(n_splines, -1)
+    inner[..., 1:] *= _FIRST_SLOPE * np.sqrt(2 / n_components)
+    outer = tensor(rng.normal(0, _FIRST_OUTPUT, n_units), design).expand(n_splines, -1)
     coefs = layout.join(inner, outer, design.new_zeros(n_splines, 1 + n_components))
     left = values - layout.decoder(design @ coefs)(scores)
     bypass = torch.linalg.pinv(design) @ left @ torch.linalg.pinv(with_ones(scores))
@@ -89,7 +88,7 @@ def unfold(
         size = size + encoder.inner.square().sum() + encoder.outer.square().sum()
         whiteness = (scores @ scores.T / len(batch) - identity).square().sum()
         # The logarithm keeps the gradient's scale while the error falls by orders of magnitude.
-        return (error + prior.decay(noise, n_curves) * size + ZC * noise * whiteness).log()
+        return (error + prior.decay(noise, n_curves) * size + noise * whiteness).log()
 
     _descend([coefs, *encoder.weights()], loss, n_curves, N_STEPS, rng)
     return encoder, coefs, errors

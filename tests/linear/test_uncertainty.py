@@ -124,6 +124,9 @@ def test_a_loaded_model_gives_the_same_bands_and_outliers(sparse, tmp_path):
         case(1, 1, True, 1).observations,
     )
     model.save(tmp_path / "model.npz")
+    with pytest.raises(ValueError, match="include_curves"):
+        fn.load(tmp_path / "model.npz").prediction_bands(new)
+    model.save(tmp_path / "model.npz", include_curves=True)
     loaded = fn.load(tmp_path / "model.npz")
     assert_allclose(loaded.prediction_bands(new).upper, model.prediction_bands(new).upper)
     assert_allclose(loaded.outliers(new).score_p, model.outliers(new).score_p)

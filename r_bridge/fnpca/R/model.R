@@ -9,7 +9,7 @@ as_result <- function(model, input = NULL) {
   class(result) <- c("fnpca", oldClass(result))
   path <- tempfile()
   on.exit(unlink(path))
-  model$save(path)
+  model$save(path, include_curves = TRUE)
   attach_model_file(result, path)
 }
 
@@ -77,6 +77,8 @@ scores_fd <- function(model, scores) {
 #'
 #' @param object A result of [fpca()], [nfpca()] or [fda::pca.fd()].
 #' @param path The file, by convention ending in `.npz`.
+#' @param include_curves Whether to store the measurements of up to 2,000 training curves. Without
+#'   them, [prediction_bands()] and [outliers()] of the model that is read need `calibration`.
 #' @return `read_model()` gives a result like that of [fpca()] or [nfpca()], less the training
 #'   data. `write_model()` gives `path`, invisibly.
 #' @examples
@@ -84,8 +86,8 @@ scores_fd <- function(model, scores) {
 #' write_model(fpca(growth$hgtf, argvals = growth$age), path)
 #' predict(read_model(path), growth$hgtm[, 1:3])
 #' @export
-write_model <- function(object, path) {
-  with_core(as_model(object)$save(path.expand(path)))
+write_model <- function(object, path, include_curves = FALSE) {
+  with_core(as_model(object)$save(path.expand(path), include_curves = isTRUE(include_curves)))
   invisible(path)
 }
 
