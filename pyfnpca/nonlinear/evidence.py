@@ -1,13 +1,14 @@
 """Whether the curves bend enough to be worth a nonlinear model."""
 
-from collections.abc import Iterator
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 from sklearn.neighbors import NearestNeighbors
 
 from ..linear.fpca import FPCA
-from ..values.arrays import Array
+from ..values.arrays import Array, Mask
 from ..values.observations import Observations
 from .scoring import latent_scores
 from .surface import Surface
@@ -15,7 +16,8 @@ from .surface import Surface
 _EDGE_MARGIN = 1.2
 _TEST_SIZE = 40_000  # random draws times curves
 _MAX_TEST_CURVES = 500
-_BLOCKS = 5
+_PARTS = 5
+_CONFIDENCE = 0.95
 
 
 def noise_edge(linear: FPCA, data: Observations) -> float:
@@ -64,24 +66,36 @@ def dependence(values: Array, n_components: int) -> Dependence:
     )
 
 
-def hidden_block_errors(surface: Surface, linear: FPCA, held_out: Observations) -> Iterator[Array]:
-    """2 x n squared errors, linear then nonlinear, as each fifth of the curves is hidden in turn.
+def predicts_better(surface: Surface, linear: FPCA, held_out: Observations) -> bool:
+    """Whether the surface beats `linear` on points of held-out curves that the scores did not see.
 
-    A crumpled surface passes near any curve, but cannot predict a stretch that it did not see.
+    A crumpled surface passes near any curve, and so near scattered hidden points too. It must
+    therefore halve their error, which crumpling does not, or else predict whole hidden stretches.
     """
     points = held_out.points()
     counts = np.bincount(points.curve, minlength=len(held_out))
-    block = (_BLOCKS * points.ranks() // counts[points.curve] + points.curve) % _BLOCKS
-    for turn in range(_BLOCKS):
-        hidden, rest = points.where(block == turn), held_out.hide(block == turn)
+    required = special.stdtrit(len(held_out) - 1, _CONFIDENCE)
+
+    def errors(is_hidden: Mask) -> Array:
+        """Each curve's, 2 x n: linear, then nonlinear."""
+        hidden, rest = points.where(is_hidden), held_out.hide(is_hidden)
         flat = linear._to_curves(linear._transform(rest))
         bent = surface.curves(latent_scores(surface, linear, rest))
-        errors = np.array([hidden.values - c.at(hidden.curve, hidden.t) for c in (flat, bent)])
-        squares = np.nansum(linear.variable_weights_ * errors**2, axis=2) / counts[hidden.curve]
-        yield np.array([np.bincount(hidden.curve, row, len(held_out)) for row in squares])
+        gaps = np.array([hidden.values - c.at(hidden.curve, hidden.t) for c in (flat, bent)])
+        squares = np.nansum(linear.variable_weights_ * gaps**2, axis=2) / counts[hidden.curve]
+        return np.array([np.bincount(hidden.curve, row, len(held_out)) for row in squares])
+
+    scattered = errors(points.ranks() % _PARTS == _PARTS // 2)
+    if _advantage(scattered * [[0.5], [1]]) > required:
+        return True
+    stretch = (_PARTS * points.ranks() // counts[points.curve] + points.curve) % _PARTS
+    for total in accumulate(errors(stretch == turn) for turn in range(_PARTS)):
+        if abs(_advantage(total)) > 2 * required:
+            break
+    return bool(_advantage(total) > required)
 
 
-def advantage(errors: Array) -> float:
+def _advantage(errors: Array) -> float:
     """The nonlinear model's gain in 2 x n errors, in standard errors.
 
     It averages log ratios, so that the verdict does not hang on one extreme curve.

@@ -54,6 +54,7 @@ class NonlinearFPCA(CurveEstimator):
         verdict_: Why it did or did not, as a sentence.
         linear_: The linear `FPCA` with the same K.
         center_: The curve at zero scores, as `Curves`.
+        largest_residual_: The largest of the training curves' `residuals`.
         loss_history_: The share of variance left unexplained at each step of training.
 
     Examples:
@@ -105,17 +106,25 @@ class NonlinearFPCA(CurveEstimator):
         return self._for_each_curve(X, self._encode)
 
     def beyond_range(self, X: Any) -> Mask:
-        """Whether each curve's scores lie where the model has seen no curve, and so extrapolates.
+        """Whether each curve lies where the model has seen none, so that it extrapolates.
 
-        That is outside the range of a training score, or in a gap wider than any between a
-        training curve and its nearest neighbour.
+        That is outside the range of a training score, in a gap wider than any between a training
+        curve and its nearest neighbour, or farther from the surface than any training curve.
         """
-        scores, seen = self.transform(X), self.scores_
-        low, high, slack = seen.min(axis=0), seen.max(axis=0), 1e-4 * seen.std(axis=0)
-        outside = ((scores < low - slack) | (scores > high + slack)).any(axis=1)
-        tree, units = KDTree(seen / seen.std(axis=0)), seen.std(axis=0)
-        widest = tree.query(seen / units, k=2)[0].max()
-        return outside | (tree.query(scores / units)[0][:, 0] > widest + 1e-4)
+        check_is_fitted(self)
+        units = self.scores_.std(axis=0)
+        seen, slack = self.scores_ / units, 1e-4
+        tree = KDTree(seen)
+        widest = tree.query(seen, k=2)[0].max()
+
+        def flags(data: Data) -> Any:
+            scores = self._transform(data)
+            is_off = self._residuals(data, scores) > (1 + slack) * self.largest_residual_
+            scores = scores / units
+            outside = (scores < seen.min(axis=0) - slack) | (scores > seen.max(axis=0) + slack)
+            return is_off | outside.any(axis=1) | (tree.query(scores)[0][:, 0] > widest + slack)
+
+        return self._for_each_curve(X, flags).astype(bool)
 
     def weight_functions(self) -> dict[str, Curves]:
         """The paper's `beta`, `a` and `gamma`, and the output weights `u`, which vary in time here.
@@ -155,6 +164,9 @@ class NonlinearFPCA(CurveEstimator):
         # The identity until `_fit_pieces` has every curve's latent scores.
         self.gauge_ = Gauge(np.zeros(self.n_components_), np.eye(self.n_components_))
         self.scores_, self.variance_explained_ = self._transform(data), linear.variance_explained_
+        # The floor keeps rounding from flagging exact curves.
+        floor = 1e-7 * np.sqrt(linear.eigenvalues_.sum() / np.ptp(self.domain_))
+        self.largest_residual_ = max(np.nanmax(self._residuals(data, self.scores_)), floor)
         if self.surface_ is not None:
             self.variance_explained_ = min(self.variance_explained_ + self._gain(data), 1.0)
 

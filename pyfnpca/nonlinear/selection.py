@@ -1,16 +1,14 @@
 """Choosing between a surface and the linear plane: cheap tests first, then held-out curves."""
 
-from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
 
 from ..linear.fpca import FPCA
 from ..values.arrays import Array, Indices
 from ..values.inputs import Data
 from ..values.observations import Observations
-from .evidence import Dependence, advantage, dependence, hidden_block_errors, noise_edge
+from .evidence import Dependence, dependence, noise_edge, predicts_better
 from .fitting import Fitting, Job, Settings
 from .frame import Frame
 from .scoring import latent_scores
@@ -24,11 +22,10 @@ _MAX_HELD_OUT = 120
 _ENSEMBLE_CURVES = 128
 _MAX_MEMBERS = 4
 _MAX_ENSEMBLE_FUNCTIONS = 400
-# In standard deviations, or standard errors.
+# In standard deviations.
 _SUGGESTIVE, _SIGNIFICANT, _DECISIVE = 1.0, 2.0, 4.0
 # Noise spreads over many components, but a bend puts at least this share into one.
 _CONCENTRATED = 0.45
-_CONFIDENCE = 0.95
 
 
 class Choice(NamedTuple):
@@ -78,11 +75,7 @@ def _hold_out(job: Job, data: Data, rows: Indices) -> Fitting | None:
     held_out = slice(stride // 2, None, stride)
     fitting, test = Fitting(job, np.delete(rows, held_out)), rows[held_out]
     surface = fitting.surface()
-    required = special.stdtrit(len(test) - 1, _CONFIDENCE)
-    for errors in accumulate(hidden_block_errors(surface, job.linear, job.observed[test])):
-        if abs(advantage(errors)) > required + _SIGNIFICANT:
-            break
-    if advantage(errors) < required:
+    if not predicts_better(surface, job.linear, job.observed[test]):
         return None
     fitting.add(test, latent_scores(surface, job.linear, data[test]))
     return fitting

@@ -71,6 +71,27 @@ def test_never_worse_than_linear(n_curves, noise, memory):
     assert np.max(ratios) <= 1.25
 
 
+def test_noise_that_grows_with_the_curve_is_not_taken_for_a_bend():
+    for seed in range(4):
+        values = fn.simulate_case(1, 20, noise=0, random_state=seed).observations.values
+        noise = np.random.default_rng(seed).normal(size=values.shape) * (0.05 + np.abs(values) / 7)
+        assert fn.NonlinearFPCA().fit(values + noise).is_linear_
+
+
+def test_few_curves_with_a_clear_bend_gain_from_it():
+    fitted = fn.NonlinearFPCA(1).fit(bumps(30, 0)[0])
+    values, truth = bumps(200, 1)
+    flat = fitted.linear_.reconstruct(values)
+    assert fn.rmse(fitted.reconstruct(values), truth) < 0.3 * fn.rmse(flat, truth)
+
+
+def test_peaks_that_move_independently_count_as_a_bend():
+    places = np.random.default_rng(0).normal([0.1, 0.5, 0.9], 0.02, (300, 3))
+    values = np.exp(-(((GRID[:, None, None] - places) / 0.03) ** 2)).sum(axis=2).T
+    fitted = fn.NonlinearFPCA(3).fit(values)
+    assert fitted.variance_explained_ > 0.97 > 0.85 > fitted.linear_.variance_explained_
+
+
 def test_gaussian_curves_keep_the_linear_scores():
     bridges = fn.brownian_bridge(300, n_points=60)
     fitted = fn.NonlinearFPCA(3).fit(bridges)
@@ -132,7 +153,10 @@ def test_centre_modes_and_derivatives(model):
 def test_curves_beyond_the_training_range_are_flagged(model, train):
     assert not model.beyond_range(train.observations).any()
     values = train.observations.values[np.argsort(-np.abs(model.scores_[:, 0]))[:2]]
-    assert model.beyond_range(values * [[1.6], [0.3]]).tolist() == [True, False]
+    assert model.beyond_range(1.6 * values).all()
+    central = model.inverse_transform([[0.1, 0.1]])
+    spiked = central + 3 * (np.arange(51) == 20)
+    assert model.beyond_range(np.vstack([central, spiked])).tolist() == [False, True]
 
 
 def test_weight_functions_rebuild_the_bend(model):
