@@ -257,9 +257,17 @@ class FPCA(SmoothingEstimator):
         if self.variable_weights is None:
             return np.ones(n_variables)
         if isinstance(self.variable_weights, str) and self.variable_weights == "variance":
-            blocks = moments.second().reshape(2 * (n_variables, self.basis_.n_basis))
-            variances = np.einsum("vivj,ij->v", blocks, gram(self.basis_, self.basis_))
-            return 1 / np.where(variances > 0, variances, 1)
+            shape, products = 2 * (n_variables, self.basis_.n_basis), gram(self.basis_, self.basis_)
+            variances, levels = (
+                np.einsum("vivj,ij->v", moments.second(center).reshape(shape), products)
+                for center in (True, False)
+            )
+            # A constant variable varies by rounding, or by the floor of a mixed model.
+            varies = variances > 1e-24 * levels
+            if self.smoother_ is None and self.sample_ is not None:
+                values = self._observed(self.sample_).points().values
+                varies &= np.fmax.reduce(values) != np.fmin.reduce(values)
+            return 1 / np.where(varies, variances, 1)
         given = [] if isinstance(self.variable_weights, str) else self.variable_weights
         weights = finite_array(given, "variable_weights")
         if weights.shape != (n_variables,) or (weights <= 0).any():

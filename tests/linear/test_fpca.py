@@ -268,3 +268,13 @@ def test_bad_use_of_a_fitted_model():
     ]:
         with pytest.raises(ValueError, match=message):
             call()
+
+
+@pytest.mark.parametrize("level", [0, 0.1, 1e4])
+@pytest.mark.parametrize("missing", [0, 0.002, 0.2])
+def test_a_constant_variable_is_not_scaled_up(level, missing):
+    values = fn.simulate_case(1, 40, n_points=12).observations.values
+    both = np.dstack([values, np.full_like(values, level)])
+    both[np.random.default_rng(0).random(both.shape) < missing] = np.nan
+    model = fn.FPCA(2, variable_weights="variance").fit(both)
+    assert_allclose(model.variable_shares_[:, 0], 1, atol=1e-6)
