@@ -25,6 +25,8 @@ def real_array(values: Any, name: str) -> Array:
     try:
         if np.iscomplexobj(values):
             raise TypeError("they are complex")
+        if getattr(getattr(values, "dtype", None), "kind", "f") in "mM":
+            raise TypeError("they are dates or durations")
         return np.asarray(values, dtype=float)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must be a rectangular array of real numbers: {error}") from None

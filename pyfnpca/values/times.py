@@ -1,6 +1,7 @@
 """Times and domains. Dates count in days since 1970-01-01, as in R."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,16 @@ _DURATION_KINDS = ("timedelta64", "timedelta")
 
 
 def _flat(t: Any) -> Any:
-    return t if isinstance(t, pd.Index | pd.Series) else np.atleast_1d(t)
+    """An array, with categories as their values and ISO 8601 text as dates."""
+    t = t if isinstance(t, pd.Index | pd.Series) else np.atleast_1d(t)
+    if isinstance(t.dtype, pd.CategoricalDtype):
+        t = t.to_numpy()
+    if t.ndim == 1 and pd.api.types.infer_dtype(t) == "string":
+        text = pd.Series(np.asarray(t, dtype=object)).dropna()
+        if len(text) and text.str.match(r"\d{4}-\d\d").all():
+            with suppress(ValueError):
+                return pd.to_datetime(t, format="ISO8601", utc=True)
+    return t
 
 
 def are_dates(t: Any) -> bool:
@@ -34,7 +44,10 @@ def as_times(t: Any, name: str = "t") -> Array:
         t = pd.to_datetime(t, utc=True) - pd.Timestamp(0, tz="UTC")
     if kind in _DATE_KINDS + _DURATION_KINDS:
         t = pd.to_timedelta(t) / pd.Timedelta(days=1)
-    times = real_array(t, name)
+    try:
+        times = real_array(t, name)
+    except ValueError as error:
+        raise ValueError(f"{error}. Give numbers, dates, or text such as 2024-01-31.") from None
     if not np.isfinite(times).all():
         position = np.flatnonzero(~np.isfinite(times))[0]
         raise ValueError(

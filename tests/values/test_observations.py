@@ -100,3 +100,20 @@ def test_bad_values(arguments, message):
 def test_bad_long_tables(frame, message):
     with pytest.raises(ValueError, match=message):
         fn.Observations.from_long(frame)
+
+
+@pytest.mark.parametrize(
+    "spell", [lambda dates: dates.astype(str), lambda dates: dates.astype("category")]
+)
+def test_dates_as_text_or_as_categories(spell):
+    dates = pd.Timestamp("2024-01-01") + pd.to_timedelta(VISITS.t, "D")
+    data = fn.Observations.from_long(VISITS.assign(t=spell(dates)), domain=("2024-01", "2024-02"))
+    assert_same_points(data, fn.Observations.from_long(VISITS.assign(t=dates)))
+    assert repr(data).endswith("[2024-01-01, 2024-02-01]>")
+
+
+def test_unclear_dates_and_dates_as_values_are_refused():
+    with pytest.raises(ValueError, match=r"01/02/2024.*text such as 2024-01-31"):
+        fn.Observations.from_long(VISITS.assign(t="01/02/2024"))
+    with pytest.raises(ValueError, match=r"Column 'y'.*dates"):
+        fn.Observations.from_long(VISITS.assign(y=pd.Timestamp("2024")))
