@@ -126,14 +126,17 @@ class Observations(Recordable):
         The result is ragged, unless the subjects fill most of one grid of times.
 
         Args:
-            frame: The table.
+            frame: The table. The ids and times can be columns or levels of its index.
             id: The column of subjects.
             t: The column of times.
             value: The column of values, or a list of columns for several variables.
             domain: (start, end); the range of the times unless given.
         """
-        several = isinstance(value, list | tuple)
+        several = pd.api.types.is_list_like(value)
         columns = list(value) if several else [value]
+        frame = pd.DataFrame(frame)
+        if indexed := [name for name in (id, t) if name in frame.index.names and name not in frame]:
+            frame = frame.reset_index(indexed)
         for name in (id, t, *columns):
             if name not in frame.columns:
                 raise ValueError(

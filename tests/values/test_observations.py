@@ -117,3 +117,11 @@ def test_unclear_dates_and_dates_as_values_are_refused():
         fn.Observations.from_long(VISITS.assign(t="01/02/2024"))
     with pytest.raises(ValueError, match=r"Column 'y'.*dates"):
         fn.Observations.from_long(VISITS.assign(y=pd.Timestamp("2024")))
+
+
+def test_a_long_table_with_an_index_and_a_slice_of_columns():
+    table = VISITS.assign(z=-VISITS.y)
+    indexed = table.set_index(["id", "t"])
+    data = fn.Observations.from_long(indexed, value=indexed.columns)
+    assert data.variables == ("y", "z")
+    assert_same_points(data, fn.Observations.from_long(table, value=["y", "z"]))
