@@ -43,8 +43,10 @@ def select_rows(ids: NDArray[Any], key: Any) -> Indices:
         return np.arange(0)
     if wanted.dtype.kind not in "UO":
         return np.arange(len(ids))[wanted]
-    positions = {name: row for row, name in enumerate(ids.astype(str).tolist())}
+    positions: dict[str, list[int]] = {}
+    for row, name in enumerate(ids.astype(str).tolist()):
+        positions.setdefault(name, []).append(row)
     for name in wanted.tolist():
         if name not in positions:
             raise KeyError(f"No curve has the id {name!r}.")
-    return np.array([positions[name] for name in wanted.tolist()])
+    return np.concatenate([positions[name] for name in wanted.tolist()])

@@ -125,3 +125,8 @@ def test_a_long_table_with_an_index_and_a_slice_of_columns():
     data = fn.Observations.from_long(indexed, value=indexed.columns)
     assert data.variables == ("y", "z")
     assert_same_points(data, fn.Observations.from_long(table, value=["y", "z"]))
+
+
+def test_a_repeated_id_selects_all_its_curves():
+    data = fn.Observations(np.arange(6).reshape(3, 2), [0, 1], ids=["a", "b", "a"])
+    assert data["a"].values[:, 0].tolist() == [0, 4]
