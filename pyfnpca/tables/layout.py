@@ -4,9 +4,10 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from ..values.labels import ID_NAMES, TIME_NAMES, key
 from .options import Options, TableError
 from .spelling import MISSING, as_text, is_number, time_kind, to_number, undo_r_name
-from .table import ID_NAMES, TIME_NAMES, VALUE_NAMES, Table, key
+from .table import VALUE_NAMES, Table
 
 TIME_PREFIXES = ("x", "v", "h", "d", "w", "m", "nm", "min", "visit", "att")
 

@@ -12,13 +12,14 @@ import numpy as np
 import pandas as pd
 
 from ..values.arrays import Array, whole_number
+from ..values.labels import key
 from ..values.limits import MAX_POINTS_A_CURVE
 from ..values.observations import Observations
 from ..values.times import as_domain
 from .layout import Layout, find_layout, has_numbers
 from .options import Options, TableError
 from .spelling import MISSING, as_text, decimal_mark, to_numbers, to_times, undo_r_name
-from .table import Table, key, open_table
+from .table import Table, open_table
 
 SUMMARY_NAMES = ("total", "totals", "grandtotal", "sum", "average", "mean")
 

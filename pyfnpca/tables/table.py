@@ -9,20 +9,12 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from ..values.labels import ID_NAMES, TIME_NAMES, key
 from . import cells
 from .cells import Row
 from .options import Options, TableError
 from .spelling import as_text, is_number, time_kind, to_number
 
-# In order of preference, and spelt as `key` leaves them.
-ID_NAMES = (
-    *("id", "ids", "subject", "subjectid", "subj", "patient", "patientid", "participant"),
-    *("participantid", "curve", "curveid", "sample", "sampleid", "station", "individual", "name"),
-)
-TIME_NAMES = (
-    *("t", "time", "times", "argvals", "timestamp", "datetime", "date", "day", "days", "week"),
-    *("weeks", "month", "months", "year", "years", "hour", "hours", "age", "wavelength"),
-)
 VALUE_NAMES = ("y", "value", "values")
 LEADING_ROWS = 60
 _NOTE = re.compile(r"```|sep=|# |(sources?|notes?) ?:", re.IGNORECASE)
@@ -38,11 +30,6 @@ class Table(NamedTuple):
 
     def pieces(self) -> Iterator[pd.DataFrame]:
         return chain([self.first], self.rest)
-
-
-def key(name: str) -> str:
-    """A column name without its case, punctuation, or unit in brackets."""
-    return re.sub(r"\(.*\)|\[.*\]|[\W_]", "", name.lower())
 
 
 def open_table(path: Path, options: Options) -> Table:

@@ -8,6 +8,7 @@ import pandas as pd
 from sklearn.utils import check_array
 
 from .curves import Curves
+from .labels import ID_NAMES, TIME_NAMES, key
 from .observations import Observations
 from .times import Domain, are_dates
 
@@ -29,11 +30,16 @@ def label_times(labels: pd.Index) -> Any:
 
 
 def _split_frame(frame: pd.DataFrame) -> tuple[pd.DataFrame, Any]:
-    names = [str(label).lower() for label in frame.columns]
-    if {"id", "t"} <= set(names):
-        raise ValueError("This looks like a long table. Pass it through Observations.from_long.")
-    if "id" in names:
-        frame = frame.set_index(frame.columns[names.index("id")])
+    if frame.columns.nlevels == 2 and label_times(frame.columns.unique(1)) is not None:
+        if len(variables := frame.columns.unique(0)) > 1:
+            raise ValueError(
+                f"The columns hold several variables, {list(variables[:5])}. Pass the table "
+                "through Observations.from_long after `stack()`, with those as `value`."
+            )
+        frame = frame.droplevel(0, axis=1)
+    named = {key(label): label for label in frame.columns if isinstance(label, str)}
+    if ids := [named[name] for name in ID_NAMES if name in named]:
+        frame = frame.set_index(ids[0])
     times = label_times(frame.columns)
     if times is None and not isinstance(frame.columns, pd.RangeIndex | pd.MultiIndex):
         text = frame.columns.astype(str)
@@ -43,7 +49,29 @@ def _split_frame(frame: pd.DataFrame) -> tuple[pd.DataFrame, Any]:
                 f"Column {text[~is_time][0]!r} is not a time, unlike most others. Drop it, or make "
                 "it the index if it holds the ids."
             )
-    return frame, times
+        if timed := [named[name] for name in TIME_NAMES if name in named]:
+            raise ValueError(
+                f"Column {timed[0]!r} looks like times, but one row must be one curve. Pass a long "
+                "table through Observations.from_long. If the curves are columns, pass "
+                f"`table.set_index({timed[0]!r}).T`."
+            )
+    return _numbers(frame), times
+
+
+def _numbers(frame: pd.DataFrame) -> pd.DataFrame:
+    if all(dtype.kind in "fiubc" for dtype in set(frame.dtypes)):
+        return frame
+    cells = frame.astype(object)
+    is_bad = (
+        cells.apply(pd.to_numeric, errors="coerce").isna().to_numpy() & cells.notna().to_numpy()
+    )
+    if is_bad.any():
+        row, column = np.argwhere(is_bad)[0]
+        raise ValueError(
+            f"Row {frame.index[row]}, column {frame.columns[column]}: {cells.iat[row, column]!r} "
+            "is not a number. Correct it, mark it as missing with NaN, or drop the column."
+        )
+    return cells.where(cells.notna(), np.nan)
 
 
 def split_matrix(X: Any) -> tuple[Any, Any, Any]:
@@ -51,6 +79,9 @@ def split_matrix(X: Any) -> tuple[Any, Any, Any]:
     times = ids = None
     if isinstance(X, str | os.PathLike):
         raise TypeError(f"Pass data, not a path: read_curves({str(X)!r}) reads the file.")
+    for part in ("curves", "observations"):
+        if isinstance(getattr(X, part, None), Observations | Curves):
+            raise TypeError(f"This is a {type(X).__name__} result. Pass its `.{part}`.")
     if isinstance(X, pd.DataFrame):
         X, times = _split_frame(X)
         ids = X.index.to_flat_index().map(str) if X.index.nlevels > 1 else X.index

@@ -1,11 +1,27 @@
 """The ids of curves and the names of variables, and selecting curves by them."""
 
+import re
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .arrays import Indices, read_only
+
+# Usual names of columns, in order of preference, and spelt as `key` leaves them.
+ID_NAMES = (
+    *("id", "ids", "subject", "subjectid", "subj", "patient", "patientid", "participant"),
+    *("participantid", "curve", "curveid", "sample", "sampleid", "station", "individual", "name"),
+)
+TIME_NAMES = (
+    *("t", "time", "times", "argvals", "timestamp", "datetime", "date", "day", "days", "week"),
+    *("weeks", "month", "months", "year", "years", "hour", "hours", "age", "wavelength"),
+)
+
+
+def key(name: str) -> str:
+    """A column name without its case, punctuation, or unit in brackets."""
+    return re.sub(r"\(.*\)|\[.*\]|[\W_]", "", name.lower())
 
 
 def as_ids(ids: Any, n_curves: int) -> NDArray[Any]:
