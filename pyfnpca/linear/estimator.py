@@ -17,7 +17,7 @@ from ..values.archive import write_archive
 from ..values.arrays import Array, finite_array, share, whole_number
 from ..values.basis import Basis
 from ..values.curves import Curves
-from ..values.inputs import Data, as_data, split_matrix
+from ..values.inputs import Data, as_data, column_names, split_matrix
 from ..values.observations import Observations, Points
 from ..values.operators import Operator
 from ..values.pieces import Pieces, Sample, as_pieces, relabel
@@ -275,6 +275,8 @@ class CurveEstimator(
         if not isinstance(basis, Basis | None):
             raise TypeError(f"A basis must be one such as BSplineBasis, not {basis!r}.")
         data = as_data(X, self.t, basis.domain if basis else None)
+        if names := column_names(X):
+            self.columns_ = names
         self.domain_, self.variables_ = data.domain, data.variables
         self.variable_shape_ = data.variable_shape
         self.t_ = np.linspace(*data.domain, DEFAULT_GRID_SIZE)
@@ -303,6 +305,8 @@ class CurveEstimator(
 
     def _as_fitted(self, X: Any) -> Data:
         if not isinstance(X, Observations | Curves):
+            if hasattr(self, "columns_") and sorted(column_names(X)) == sorted(self.columns_):
+                X = X[list(self.columns_)]
             values, times, ids = split_matrix(X)
             if times is None and values.shape[1] != len(self.t_):
                 raise ValueError(

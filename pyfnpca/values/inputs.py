@@ -74,6 +74,13 @@ def _numbers(frame: pd.DataFrame) -> pd.DataFrame:
     return cells.where(cells.notna(), np.nan)
 
 
+def column_names(X: Any) -> tuple[str, ...]:
+    """A DataFrame's labels, if they are distinct names and so only their order gives the times."""
+    if not isinstance(X, pd.DataFrame) or X.columns.inferred_type != "string":
+        return ()
+    return tuple(X.columns) if X.columns.is_unique and _split_frame(X[:1])[1] is None else ()
+
+
 def split_matrix(X: Any) -> tuple[Any, Any, Any]:
     """The values of a matrix or a wide DataFrame, with its times and ids or None."""
     times = ids = None

@@ -278,3 +278,12 @@ def test_a_constant_variable_is_not_scaled_up(level, missing):
     both[np.random.default_rng(0).random(both.shape) < missing] = np.nan
     model = fn.FPCA(2, variable_weights="variance").fit(both)
     assert_allclose(model.variable_shares_[:, 0], 1, atol=1e-6)
+
+
+def test_named_columns_are_matched_by_name(tmp_path):
+    values = fn.simulate_case(1, 20, n_points=5).observations.values
+    frame = pd.DataFrame(values, columns=["dawn", "morning", "noon", "evening", "night"])
+    model = fn.FPCA(2).fit(frame)
+    model.save(tmp_path / "model.npz")
+    for each in (model, fn.load(tmp_path / "model.npz")):
+        assert_allclose(each.transform(frame.sort_index(axis=1)), model.scores_)
