@@ -18,7 +18,15 @@ from ..values.observations import Observations
 from ..values.times import as_domain
 from .layout import Layout, find_layout, has_numbers
 from .options import Options, TableError
-from .spelling import MISSING, as_text, decimal_mark, to_numbers, to_times, undo_r_name
+from .spelling import (
+    MISSING,
+    as_text,
+    carried_over,
+    decimal_mark,
+    to_numbers,
+    to_times,
+    undo_r_name,
+)
 from .table import Table, open_table
 
 SUMMARY_NAMES = ("total", "totals", "grandtotal", "sum", "average", "mean")
@@ -127,9 +135,10 @@ def _header_times(
         labels = [undo_r_name(table.names[column]) for column in columns]
         # R writes points in these names whatever the file's decimal mark.
         mark = decimal if labels[0] == table.names[columns[0]] else "."
-        return to_times(
+        times = to_times(
             labels, mark, options.day_first, lambda i: f"The header, column {columns[i] + 1}"
         )
+        return carried_over(times, labels[0])
     if usual_times is not None:
         if len(usual_times) != len(columns):
             raise TableError(
@@ -179,7 +188,8 @@ def _by_measurement(table: Table, layout: Layout, decimal: str, options: Options
     labels = [names[column] for column in layout.values]
     if layout.id is None:
         timed = times.notna()
-        return Observations(values[timed].T, times[timed], labels, options.domain)
+        shared = carried_over(times[timed], as_text(id_column.iloc[timed.argmax()]))
+        return Observations(values[timed].T, shared, labels, options.domain)
     if len(set(labels)) < len(labels):
         raise TableError(f"value= names a column twice: {labels}.")
     frame = pd.DataFrame(values, columns=labels)

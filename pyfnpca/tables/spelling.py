@@ -165,6 +165,17 @@ def to_times(
     return pd.Index(times)
 
 
+def carried_over(times: Any, example: str) -> Any:
+    """Months in a row that pass December, or times of day that pass midnight, count on."""
+    period = {"month": 12, "clock": 24}.get(time_kind(example) or "")
+    if period is None:
+        return times
+    turns = np.append(0, np.cumsum(np.diff(times) < 0))
+    carried = np.asarray(times) + period * turns
+    # Labels that were sorted as text fall back too, but carrying them would spread them out.
+    return carried if turns[-1] == 1 and np.ptp(carried) <= np.ptp(np.asarray(times)) else times
+
+
 def _time(text: str, kind: str | None) -> float | None:
     if kind is None or time_kind(text) != kind:
         return None

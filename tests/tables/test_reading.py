@@ -322,3 +322,18 @@ def test_what_pandas_writes_comes_back_exactly(tmp_path_factory, rows, dialect):
     data = fn.read_curves(path)
     assert data.ids.tolist() == frame["id"].tolist()
     assert_array_equal(data.values, frame.iloc[:, 1:])
+
+
+@pytest.mark.parametrize(
+    ("labels", "times"),
+    [
+        ("Oct,Nov,Dec,Jan", [10, 11, 12, 13]),
+        ("22:00,23:30,00:00,06:00", [22, 23.5, 24, 30]),
+        ("10:00,11:00,8:00,9:00", [10, 11, 8, 9]),
+        ("Apr,Feb,Jan,Mar", [4, 2, 1, 3]),
+    ],
+)
+def test_a_winter_or_a_night_stays_in_one_piece(read, labels, times):
+    assert read(f"id,{labels}\na,1,2,3,4\nb,2,3,4,6\n").t.tolist() == times
+    rows = "".join(f"{label},1.5,2\n" for label in labels.split(","))
+    assert read(f"time,a,b\n{rows}").t.tolist() == times
