@@ -1,7 +1,6 @@
 """`read_curves`, and the same reading in pieces for files that are larger than memory."""
 
 import os
-import re
 import warnings
 from collections.abc import Iterator, Sequence
 from itertools import chain
@@ -216,8 +215,6 @@ def _time_column(
         return pd.Index(cells)
     kept = np.flatnonzero(~is_blank)
     spelt = texts[kept].tolist()
-    if "date" in key(name):
-        spelt = [re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", text) for text in spelt]
 
     def place(position: int) -> str:
         return f"Row {cells.index[np.argmax(codes == kept[position])]}, column {name!r}"

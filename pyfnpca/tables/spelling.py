@@ -13,7 +13,9 @@ import pandas as pd
 from ..values.arrays import Array
 from .options import TableError
 
-MISSING = frozenset(("", ".", "-", "\u2013", "\u2014", "na", "n/a", "#n/a", "<na>", "null", "none"))
+MISSING = frozenset(
+    ("", ".", "..", "-", "\u2013", "\u2014", "na", "n/a", "#n/a", "<na>", "null", "none")
+)
 MONTHS = "january february march april may june july august september october november december"
 
 _RUN = 200  # cells that one unusual spelling slows down
@@ -24,13 +26,14 @@ _MONTH_NUMBERS = {
 }
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([., '\u2019])\d{3}(\1\d{3})*((?!\1)[.,]\d*)?")
 _UNCLEAR = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
-_CLOCK = re.compile(r"(\d+):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?")
+_CLOCK = re.compile(r"(\d+):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?(?:\s?([ap])m)?", re.IGNORECASE)
 _YEAR_LAST = re.compile(r"(\d\d?)([-/.])(\d\d?)\2(?:\d\d){1,2}(?:[ T,].*)?")
 _OTHER_DATE = re.compile(
     r"\d{4}([-/.])\d\d?\1\d\d?([ T].*)?|\d{4}-\d\d|\d\d?[- ][A-Za-z]{3,9}[- ]\d\d"
     r"|(?=.*\b(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec))(?=.*\b\d{4}\b).*",
     re.IGNORECASE,
 )
+_PACKED_DATE = re.compile(r"(1[89]|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])?")
 _NUMBERED = re.compile(r"(\D*?)(-?\d+(?:[.,]\d+)?(?:e[-+]?\d+)?)(\D*)")
 
 
@@ -147,6 +150,8 @@ def to_times(
     texts: Sequence[str], decimal: str, day_first: bool | None, place: Callable[[int], str]
 ) -> pd.Index:
     """Numbers or dates, all spelt alike. Clock times count in hours, and months from 1."""
+    if 2 * sum(bool(_PACKED_DATE.fullmatch(text)) for text in texts[:100]) > len(texts[:100]):
+        texts = [re.sub(r"(?<=^\d{4})(?=\d\d)|(?<=^\d{6})(?=\d\d$)", "-", text) for text in texts]
     kinds = [time_kind(text) for text in texts[:100]]
     kind = max(kinds, key=kinds.count)
     times: Any
@@ -180,7 +185,8 @@ def _time(text: str, kind: str | None) -> float | None:
     if kind is None or time_kind(text) != kind:
         return None
     if clock := _CLOCK.fullmatch(text):
-        return int(clock[1]) + int(clock[2]) / 60 + float(clock[3] or 0) / 3600
+        hour = int(clock[1]) % 12 + 12 * (clock[4] in "pP") if clock[4] else int(clock[1])
+        return hour + int(clock[2]) / 60 + float(clock[3] or 0) / 3600
     if numbered := _NUMBERED.fullmatch(text):
         # In "day-3" the dash joins; in "day -3" and "t_-3" it is a sign.
         joined = numbered[1][-1:].isalpha() and len(numbered[1]) > 1

@@ -337,3 +337,18 @@ def test_a_winter_or_a_night_stays_in_one_piece(read, labels, times):
     assert read(f"id,{labels}\na,1,2,3,4\nb,2,3,4,6\n").t.tolist() == times
     rows = "".join(f"{label},1.5,2\n" for label in labels.split(","))
     assert read(f"time,a,b\n{rows}").t.tolist() == times
+
+
+@pytest.mark.parametrize(
+    ("labels", "steps"),
+    [
+        ("20200130,20200131,20200201", [1, 1]),
+        ("X202011,X202012,X202101", [30, 31]),
+        ("9:00 AM,12:30 pm,1:00PM", [3.5, 0.5]),
+        ("200000,200100,200200", [100, 100]),
+    ],
+)
+def test_packed_dates_and_a_twelve_hour_clock(read, labels, steps):
+    data = read(f"id,{labels}\na,1,..,3\nb,2,3,4\n")
+    assert np.diff(data.t).tolist() == steps
+    assert np.isnan(data.values[0, 1])
