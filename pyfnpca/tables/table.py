@@ -76,7 +76,9 @@ def _split_header(rows: Iterator[Row], options: Options) -> tuple[list[str], Ite
     # R's write.table leaves out the cell above the row names.
     if body and all(len(row) == len(leading[start][1]) + 1 and row[-1] for _, row in body):
         names = ["", *names]
-    return names, chain(body, rows)
+    # Files that were joined end to end repeat their header.
+    header = None if is_number(leading[start][1][0]) else list(leading[start][1])
+    return names, (row for row in chain(body, rows) if row[1] != header)
 
 
 def _first_full_row(rows: list[Row], options: Options) -> int:

@@ -352,3 +352,9 @@ def test_packed_dates_and_a_twelve_hour_clock(read, labels, steps):
     data = read(f"id,{labels}\na,1,..,3\nb,2,3,4\n")
     assert np.diff(data.t).tolist() == steps
     assert np.isnan(data.values[0, 1])
+
+
+@pytest.mark.parametrize("text", [WIDE, LONG, COLUMNS])
+def test_files_joined_end_to_end(read, text):
+    header, first, *others = text.splitlines(keepends=True)
+    assert_sample(read("".join([header, first, header, *others])))
