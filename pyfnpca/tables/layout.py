@@ -20,6 +20,7 @@ class Layout(NamedTuple):
     t: int | None
     values: list[int]
     timed: bool = True  # whether a wide table's labels are times
+    variable: int | None = None  # in a wide table with a row for each variable of a curve
 
 
 def find_layout(table: Table, options: Options) -> Layout:
@@ -27,9 +28,15 @@ def find_layout(table: Table, options: Options) -> Layout:
     id = _find(names, options.id, ID_NAMES, "id")
     t = _find(names, options.t, TIME_NAMES, "t")
     labelled = _time_labels(names, id)
+    variable = _find(names, None, ("variable",), "layout")
+    if labelled and None not in (id, variable) and id != variable and not options.t:
+        return _wide(table, id, labelled)._replace(variable=variable)
     kind = options.layout or _kind(table, options, id, t, labelled)
     if kind == "wide":
-        return _wide(table, id, labelled)
+        layout = _wide(table, id, labelled)
+        if options.layout is None:
+            _check_one_variable(table, layout)
+        return layout
     if kind == "columns":
         t = _first_filled(table) if t is None else t
         values = _chosen(names, options) or [c for c, name in enumerate(names) if name and c != t]
@@ -48,7 +55,6 @@ def _check_other_columns(table: Table, layout: Layout, options: Options) -> None
     """Refuse a long table in which a column that would be ignored changes the meaning."""
     names, rows, id, t = table.names, table.first, layout.id, layout.t
     assert t is not None
-    repeats = rows.duplicated([id, t]).mean()
     for column, name in enumerate(names):
         if not name or column in (id, t, *layout.values):
             continue
@@ -58,13 +64,43 @@ def _check_other_columns(table: Table, layout: Layout, options: Options) -> None
                 f"Both {names[t]!r} and {name!r} could be the times. Choose with t=, or combine "
                 "them in one column."
             )
-        is_factor = rows[column].nunique() <= min(len(rows) / 2, 50)
-        tells_apart = repeats > 0.2 and rows.duplicated([id, t, column]).mean() < repeats / 2
-        if is_factor and tells_apart and options.layout is None:
+        if options.layout is None and _tells_apart(table, [id, t], column):
             raise TableError(
                 f"Rows with the same id and time differ in {name!r}. Give each variable its own "
                 "column, or each curve its own id. If they are replicates, set layout= to long."
             )
+
+
+def _tells_apart(table: Table, keys: list[int | None], column: int) -> bool:
+    """Whether the column is a factor that differs between the many rows with the same keys."""
+    rows = table.first
+    repeats = rows.duplicated(keys).mean()
+    is_factor = repeats > 0.2 and rows[column].nunique() <= min(len(rows) / 2, 50)
+    return is_factor and rows.duplicated([*keys, column]).mean() < repeats / 2
+
+
+def _check_one_variable(table: Table, layout: Layout) -> None:
+    """Refuse a wide table whose rows or columns would mix several variables."""
+    names = table.names
+    remedy = "For several variables, give each its own row, named in a column 'variable'."
+    others = sorted(set(range(len(names))) - {layout.id, *layout.values})
+    for column in others if layout.id is not None else ():
+        if not has_numbers(table, column) and _tells_apart(table, [layout.id], column):
+            raise TableError(
+                f"Rows with the same id differ in {names[column]!r}. {remedy} If each row is a "
+                "curve of its own, set layout= to wide."
+            )
+    kinds = Counter(time_kind(names[column]) or "" for column in layout.values)
+    series = [
+        kind.replace("#", "...")
+        for kind, count in kinds.items()
+        if count > 1 and "#" in kind and time_kind(key(kind)) != "month"
+    ]
+    if not layout.timed and len(series) > 1:
+        raise TableError(
+            f"Its header has several series of times, {_listed(series)}. Spell all times alike. "
+            f"{remedy} If the columns are equally spaced times, set layout= to wide."
+        )
 
 
 def has_numbers(table: Table, column: int) -> bool:

@@ -56,7 +56,8 @@ def read_curves(
             "columns" (one column a curve, ids in the header).
         id: The name of the column of ids.
         t: The name of the column of times.
-        value: The name of a long table's column of values, or a list for several variables.
+        value: The name of a long table's column of values, or a list for several variables. In a
+            wide table it chooses among those that a column `variable` names.
         domain: (start, end); the range of the times unless given.
         header_row: The number of the header's row, from 1, or 0 if there is none.
         sheet: The name of a workbook's sheet; the first with numbers unless given.
@@ -86,7 +87,10 @@ def read_pieces(
         decimal = options.decimal or _decimal(table, layout)
         if layout.kind == "wide":
             times = _header_times(table, layout, decimal, options, usual_times)
-            yield from _wide(table, layout, decimal, times, options.domain)
+            if layout.variable is None:
+                yield from _wide(table, layout, decimal, times, options.domain)
+            else:
+                yield _wide_by_variable(table, layout, decimal, times, options)
         else:
             yield _by_measurement(table, layout, decimal, options)
     except ValueError as error:
@@ -169,6 +173,32 @@ def _wide(
         count += len(piece)
         yield Observations(values, times, ids, domain)
     _refuse_summary(ids[-1], piece.index[-1])
+
+
+def _wide_by_variable(
+    table: Table, layout: Layout, decimal: str, times: Any, options: Options
+) -> Observations:
+    """A wide table with a row for each variable of a curve. A row that is absent is missing."""
+    assert layout.id is not None
+    assert layout.variable is not None
+    pieces = list(table.pieces())
+    rows = join(list(_wide(table._replace(rest=iter(pieces[1:])), layout, decimal, times, None)))
+    cells = pd.concat(piece[layout.variable] for piece in pieces)
+    labels = pd.MultiIndex.from_arrays([rows.ids, list(map(as_text, cells))])
+    if labels.has_duplicates:
+        row = int(labels.duplicated().argmax())
+        raise TableError(
+            f"Row {cells.index[row]} repeats the id and variable of an earlier row. Give each "
+            "curve its own id."
+        )
+    ids, found = labels.unique(0), list(labels.unique(1))
+    variables = [options.value] if isinstance(options.value, str) else options.value or found
+    if absent := [name for name in variables if name not in found]:
+        raise TableError(f"It has no variable {absent[0]!r}. Set value= from {found[:12]}.")
+    full = pd.DataFrame(rows.values, labels).reindex(pd.MultiIndex.from_product([ids, variables]))
+    values = full.to_numpy().reshape(len(ids), len(variables), -1).transpose(0, 2, 1)
+    values = values if len(variables) > 1 else values[..., 0]
+    return Observations(values, times, ids, options.domain, variables)
 
 
 def _by_measurement(table: Table, layout: Layout, decimal: str, options: Options) -> Observations:

@@ -358,3 +358,27 @@ def test_packed_dates_and_a_twelve_hour_clock(read, labels, steps):
 def test_files_joined_end_to_end(read, text):
     header, first, *others = text.splitlines(keepends=True)
     assert_sample(read("".join([header, first, header, *others])))
+
+
+BY_VARIABLE = "id,variable,0,1,2\nb,knee,1,2,3\na,knee,4,5,6\nb,hip,7,8,9\nc,hip,0,0,1\n"
+
+
+def test_a_wide_table_with_a_row_for_each_variable(read, monkeypatch):
+    monkeypatch.setattr(cells, "CELLS_A_PIECE", 5)
+    data = read(BY_VARIABLE)
+    assert (data.ids.tolist(), data.variables) == (["b", "a", "c"], ("knee", "hip"))
+    assert_array_equal(data.values[:, 0], [[1, 7], [4, np.nan], [np.nan, 0]])
+    assert_array_equal(read(BY_VARIABLE, value="hip").values, data.values[..., 1])
+    with pytest.raises(ValueError, match="no variable 'toe'"):
+        read(BY_VARIABLE, value=["hip", "toe"])
+    with pytest.raises(ValueError, match="Row 6 repeats"):
+        read(BY_VARIABLE + "a,knee,1,1,1\n")
+
+
+@pytest.mark.parametrize(
+    "text", [BY_VARIABLE.replace("variable", "joint"), "id,hr0,hr1,bp0,bp1\na,1,2,3,4\nb,2,3,4,6\n"]
+)
+def test_variables_are_not_mixed_unless_asked(read, text):
+    with pytest.raises(ValueError, match="several variables"):
+        read(text)
+    assert read(text, layout="wide", domain=(0, 2)).n_variables == 1
