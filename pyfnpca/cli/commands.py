@@ -1,7 +1,6 @@
 """What each command does: read, delegate, write."""
 
 import argparse
-import dataclasses
 import io
 import sys
 from collections.abc import Iterable, Iterator
@@ -59,12 +58,9 @@ def transform(arguments: argparse.Namespace) -> None:
     if arguments.output:
         _check_replaceable([arguments.output], [arguments.file, arguments.model], arguments.force)
     model = fn.load(arguments.model)
-    options = table_options(arguments)
-    if model.variable_shape_ and not options.value:
-        options = dataclasses.replace(options, value=model.variables_)
     _say(arguments, f"Scoring {arguments.file}")
     # Scores are small. Keeping them until the end means that a bad row leaves no half output.
-    pieces = read_pieces(arguments.file, options, model.t_)
+    pieces = read_pieces(arguments.file, table_options(arguments), model.t_, model.variables_)
     results = [(piece.ids, model.transform(piece)) for piece in pieces]
     ids, scores = map(np.concatenate, zip(*results, strict=True))
     if arguments.output:

@@ -51,6 +51,15 @@ def find_layout(table: Table, options: Options) -> Layout:
     return Layout(kind, id, t, values)
 
 
+def has_variables(table: Table, options: Options, variables: Sequence[str]) -> bool:
+    """Whether a long table has these columns, or a wide one a column that names variables."""
+    names, keys = table.names, set(map(key, table.names))
+    id, t = _find(names, options.id, ID_NAMES, "id"), _find(names, options.t, TIME_NAMES, "t")
+    if id is not None and t is not None and keys.issuperset(map(key, variables)):
+        return True
+    return id is not None and "variable" in keys and bool(_time_labels(names, id))
+
+
 def _check_other_columns(table: Table, layout: Layout, options: Options) -> None:
     """Refuse a long table in which a column that would be ignored changes the meaning."""
     names, rows, id, t = table.names, table.first, layout.id, layout.t

@@ -3,6 +3,7 @@
 import os
 import warnings
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,7 @@ from ..values.labels import key
 from ..values.limits import MAX_POINTS_A_CURVE
 from ..values.observations import Observations
 from ..values.times import as_domain
-from .layout import Layout, find_layout, has_numbers
+from .layout import Layout, find_layout, has_numbers, has_variables
 from .options import Options, TableError
 from .spelling import (
     MISSING,
@@ -74,15 +75,21 @@ def read_curves(
 
 
 def read_pieces(
-    path: str | os.PathLike[str], options: Options, usual_times: Array | None = None
+    path: str | os.PathLike[str],
+    options: Options,
+    usual_times: Array | None = None,
+    usual_variables: Sequence[str] | None = None,
 ) -> Iterator[Observations]:
     """A wide table's curves in pieces of bounded size. Other layouts come as one piece.
 
-    A wide table whose header holds no times is at `usual_times`, if given.
+    A wide table whose header holds no times is at `usual_times`, if given. A table that has the
+    `usual_variables` gives those, unless the options name others.
     """
     path = Path(path).expanduser()
     try:
         table = open_table(path, options)
+        if usual_variables and not options.value and has_variables(table, options, usual_variables):
+            options = replace(options, value=usual_variables)
         layout = find_layout(table, options)
         decimal = options.decimal or _decimal(table, layout)
         if layout.kind == "wide":

@@ -156,3 +156,14 @@ def test_compare_prints_the_table_and_the_recommendation(capsys):
 def test_version_from_a_new_process():
     command = [sys.executable, "-m", "pyfnpca", "--version"]
     assert subprocess.check_output(command, text=True) == f"pyfnpca {fn.__version__}\n"
+
+
+@pytest.mark.usefixtures("no_report")
+@pytest.mark.parametrize("values", ["--value z", "--value z --value y"])
+def test_transform_reads_the_variables_that_were_fitted(values):
+    long = WIDE.rename_axis(columns="t").stack()
+    pd.DataFrame({"y": long, "z": 5 - long**2}).to_csv("long.csv")
+    assert run(f"fit long.csv --method linear {values}") == 0
+    for file in ("long.csv", "results/reconstructions.csv"):
+        assert run(f"transform results/model.npz {file} -f -o new.csv") == 0
+        assert_allclose(read("new.csv"), read("results/scores.csv"), atol=0.01)
