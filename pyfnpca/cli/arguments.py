@@ -80,7 +80,10 @@ def _add_table(command: argparse.ArgumentParser) -> Any:
 
 
 def _add_fitting(command: argparse.ArgumentParser) -> None:
-    command.add_argument("--seed", type=_at_least(0), default=0, help="the random seed (0)")
+    add = command.add_argument
+    add("--n-basis", type=_at_least(4), metavar="N", help="smooth in N cubic splines (chosen)")
+    add("--scale", action="store_true", help="scale each variable by its integrated variance")
+    add("--seed", type=_at_least(0), default=0, help="the random seed (0)")
     _add_table(command).add_argument(
         "--domain",
         type=_time,
@@ -107,9 +110,7 @@ def parser() -> argparse.ArgumentParser:
     add("-k", "--components", type=_at_least(1), default=2, metavar="K", help="how many (2)")
     add("-o", "--output", type=Path, default="results", metavar="DIR", help="the folder (results)")
     add("--method", choices=METHODS, default="nonlinear", help="published is nFunNN (nonlinear)")
-    add("--n-basis", type=_at_least(4), metavar="N", help="smooth in N cubic splines (chosen)")
     add("--lam", type=float, help="the linear method's smoothing penalty (chosen)")
-    add("--scale", action="store_true", help="scale each variable by its integrated variance")
     add("--quick", action="store_true", help="skip the parts of the report that need refits")
     add("-f", "--force", action="store_true", help="replace earlier results")
     _add_fitting(fit)

@@ -75,7 +75,14 @@ def transform(arguments: argparse.Namespace) -> None:
 def compare(arguments: argparse.Namespace) -> None:
     _say(arguments, f"Cross-validating on {arguments.file}")
     data = fn.Pieces(lambda: read_pieces(arguments.file, table_options(arguments)))
-    table = fn.compare(data, arguments.components, cv=arguments.cv, random_state=arguments.seed)
+    table = fn.compare(
+        data,
+        arguments.components,
+        cv=arguments.cv,
+        random_state=arguments.seed,
+        basis=arguments.n_basis and fn.BSplineBasis(data.sample(1).domain, arguments.n_basis),
+        variable_weights="variance" if arguments.scale else None,
+    )
     print(table.to_string(index=False, float_format="{:.4g}".format))
     print(f"\n{table.attrs['recommendation']}")
 

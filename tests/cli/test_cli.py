@@ -167,3 +167,11 @@ def test_transform_reads_the_variables_that_were_fitted(values):
     for file in ("long.csv", "results/reconstructions.csv"):
         assert run(f"transform results/model.npz {file} -f -o new.csv") == 0
         assert_allclose(read("new.csv"), read("results/scores.csv"), atol=0.01)
+
+
+def test_compare_takes_the_basis_and_the_scaling_of_fit(monkeypatch):
+    given, table = {}, pd.DataFrame()
+    table.attrs["recommendation"] = ""
+    monkeypatch.setattr(fn, "compare", lambda *arguments, **options: given.update(options) or table)
+    assert run("compare curves.csv --n-basis 7 --scale") == 0
+    assert (given["basis"], given["variable_weights"]) == (fn.BSplineBasis((0, 1), 7), "variance")
