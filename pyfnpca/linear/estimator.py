@@ -146,7 +146,10 @@ class CurveEstimator(
         return self.scores_.mean(axis=0), self.scores_.std(axis=0)
 
     def residuals(self, X: Any) -> Array:
-        """Each curve's root mean squared distance from its reconstruction, at its own points."""
+        """Each curve's root mean squared distance from its reconstruction, at its own points.
+
+        Several variables count by their weights, in the units of the first.
+        """
         return self._for_each_curve(X, lambda data: self._residuals(data, self._transform(data)))
 
     def _residuals(self, data: Data, scores: Array) -> Array:
@@ -155,12 +158,16 @@ class CurveEstimator(
             return np.sqrt(self._squared_errors(data, scores) / data.values[0].size)
         points = data.points()
         errors = points.values - self._decode_at(scores, points)
-        return np.sqrt(points.mean_square(errors, len(data)))
+        return np.sqrt(points.mean_square(errors * self._error_scales(), len(data)))
 
     def _squared_errors(self, complete: Observations, scores: Array) -> Array:
-        decoded = self._decode(scores, complete.t, 0).reshape(len(scores), -1)
-        errors = complete.values.reshape(decoded.shape) - decoded
-        return np.einsum("it,it->i", errors, errors)
+        errors = np.atleast_3d(complete.values) - np.atleast_3d(self._decode(scores, complete.t, 0))
+        return np.einsum("itv,itv->iv", errors, errors) @ self._error_scales() ** 2
+
+    def _error_scales(self) -> Array:
+        """Without the weights, errors would ignore a variable that is in small units."""
+        linear: Any = getattr(self, "linear_", self)
+        return np.sqrt(linear.variable_weights_ / linear.variable_weights_[0])
 
     def _decode_at(self, scores: Array, points: Points) -> Array:
         """`_decode_points`, by way of one grid where the curves share most of their times."""
@@ -193,7 +200,7 @@ class CurveEstimator(
             hidden = folds == fold
             scores = self._transform(data.hide(hidden))
             errors[hidden] = points.values[hidden] - self._decode_at(scores, points.where(hidden))
-        return points.mean_square(errors, len(data))
+        return points.mean_square(errors * self._error_scales(), len(data))
 
     def score(self, X: Any, y: Any = None) -> float:
         """Minus the mean of `hidden_errors`: higher is better."""

@@ -154,3 +154,17 @@ def test_bad_requests():
     ]:
         with pytest.raises(ValueError, match=message):
             call()
+
+
+@pytest.mark.parametrize("missing", [0, 0.001])
+def test_errors_and_outliers_follow_the_variable_weights(missing):
+    values = case(1, 60, False, 0).observations.values
+    both = np.dstack([values, values + np.random.default_rng(0).normal(0, 0.1, values.shape)])
+    both[7, ::2, 1] += 1
+    both[np.random.default_rng(1).random(both.shape) < missing] = np.nan
+    results = []
+    for data in (both, both * [1, 1e-4]):
+        model = fn.FPCA(2, basis=fn.BSplineBasis((0, 1), 8), lam=0, variable_weights="variance")
+        results.append([model.fit(data).residuals(data), model.hidden_errors(data)])
+        assert model.outliers(data).by_residual[7]
+    assert_allclose(*results, rtol=1e-3)
