@@ -136,10 +136,13 @@ def bootstrap(
         for k, estimate in enumerate(model.harmonics_(times))
     ]
     ratios, drawn = model.explained_variance_ratio_, np.array(variances)
+    # A resample of a tiny sample can be one curve over and over, which has no shares.
+    varied = np.ravel(totals) > 1e-20 * model.eigenvalues_.sum()
+    shares = drawn[varied] / np.array(totals)[varied]
     intervals = (
         _reflected(model.eigenvalues_[:count] @ model.rotation_**2, drawn, level, _log, np.exp),
-        _reflected(ratios, drawn / totals, level, _logit, special.expit),
-        _reflected(ratios.cumsum(), drawn.cumsum(axis=1) / totals, level, _logit, special.expit),
+        _reflected(ratios, shares, level, _logit, special.expit),
+        _reflected(ratios.cumsum(), shares.cumsum(axis=1), level, _logit, special.expit),
         *(Interval(*np.stack(bands, axis=1)) for bands in zip(*harmonic_bands, strict=True)),
     )
     for interval in intervals:

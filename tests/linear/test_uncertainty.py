@@ -168,3 +168,9 @@ def test_errors_and_outliers_follow_the_variable_weights(missing):
         results.append([model.fit(data).residuals(data), model.hidden_errors(data)])
         assert model.outliers(data).by_residual[7]
     assert_allclose(*results, rtol=1e-3)
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_three_curves_have_intervals():
+    data = fn.brownian_bridge(3, n_points=12)
+    assert fn.bootstrap(fn.FPCA(1).fit(data), data, 200).table().notna().all(axis=None)
