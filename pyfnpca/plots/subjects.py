@@ -9,10 +9,11 @@ from matplotlib.collections import LineCollection
 from matplotlib.patches import Patch
 from sklearn.utils.validation import check_is_fitted
 
-from ..linear.estimator import CurveEstimator
+from ..linear.estimator import CurveEstimator, gather
 from ..values.arrays import Array, Indices, whole_number
 from ..values.curves import Curves
 from ..values.inputs import Data, as_data
+from ..values.pieces import as_pieces
 from .canvas import (
     BLUE,
     COLOURS,
@@ -132,8 +133,9 @@ def scores(
         ax: One axes.
     """
     check_is_fitted(model)
-    values = model.scores_ if X is None else model.transform(X)
-    ids = model.ids_ if X is None else as_data(X).ids
+    ids, values = model.ids_, model.scores_
+    if X is not None:
+        ids, values = gather(as_pieces(X, model._as_fitted), model._transform)
     if components is None and model.n_components_ == 1:
         points = np.column_stack([values[:, 0].argsort().argsort() + 1, values[:, 0]])
         names = ["Rank", "Score 1"]

@@ -165,3 +165,9 @@ assert fn.plots.curves([[1, 2], [3, 4]]).figure.number == 1
 assert dict(matplotlib.rcParams) == before and "torch" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_scores_of_pieces_under_pandas_output():
+    model = fn.FPCA(2).set_output(transform="pandas").fit(DATA)
+    ax = fn.plots.scores(model, fn.Pieces(lambda: [DATA[:9], DATA[9:]]), ax=Figure())
+    assert_allclose(ax.collections[0].get_offsets(), model.scores_)
