@@ -128,7 +128,7 @@ class CurveEstimator(
 
     def to_curves(self, scores: Any) -> Curves:
         """The curves with these scores."""
-        return self._to_curves(self._checked_scores(scores))
+        return self._to_curves(self._checked_scores(scores)).with_dates(self.dated_)
 
     def modes(self, component: int, steps: Any = (-2, -1, 0, 1, 2)) -> Curves:
         """Curves along one score, counted from 0, at `steps` standard deviations from its mean."""
@@ -140,7 +140,7 @@ class CurveEstimator(
         scores[:, component] += steps * deviations[component]
         curves = self._to_curves(scores)
         ids = [f"{step:+g} sd" if step else "0" for step in steps]
-        return Curves(curves.basis, curves.coefs, ids, curves.variables)
+        return Curves(curves.basis, curves.coefs, ids, curves.variables).with_dates(self.dated_)
 
     def _score_spread(self) -> tuple[Array, Array]:
         return self.scores_.mean(axis=0), self.scores_.std(axis=0)
@@ -287,7 +287,7 @@ class CurveEstimator(
         self.domain_, self.variables_ = data.domain, data.variables
         self.variable_shape_ = data.variable_shape
         self.t_ = np.linspace(*data.domain, DEFAULT_GRID_SIZE)
-        self.dated_ = isinstance(data, Observations) and data.dated
+        self.dated_ = data.dated
         if isinstance(data, Curves):
             return data
         if not data.is_ragged:

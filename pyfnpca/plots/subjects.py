@@ -79,7 +79,7 @@ def curves(data: Any, *, groups: Any = None, max_curves: int = 500, ax: Any = No
     """
     data = as_data(data)
     rows = _spread(len(data), whole_number(max_curves, "max_curves"))
-    series, dated = _series(data[rows]), getattr(data, "dated", False)
+    series, dated = _series(data[rows]), data.dated
     axes = panels(ax, 1, data.n_variables)
     groups = data.ids if groups is None and 1 < len(data) <= len(COLOURS) else groups
     colours = [BLUE] * len(rows)

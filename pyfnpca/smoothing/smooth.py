@@ -200,7 +200,8 @@ def smooth(
         return result
     wide, matrix = widened(basis, observations.domain)
     coefs = combine(result.curves.coefs, matrix)
-    return replace(result, curves=Curves(wide, coefs, observations.ids, observations.variables))
+    curves = Curves(wide, coefs, observations.ids, observations.variables)
+    return replace(result, curves=curves.with_dates(observations.dated))
 
 
 def _apply(
@@ -218,6 +219,6 @@ def _apply(
     gcv = n_points * sse / np.where(n_points - df > 1e-9, n_points - df, np.nan) ** 2
     by_curve = coefs.reshape(len(data), data.n_variables, -1).transpose(0, 2, 1)
     shape = (len(data), basis.n_basis, *data.variable_shape)
-    curves = Curves(basis, by_curve.reshape(shape), data.ids, data.variables)
+    curves = Curves(basis, by_curve.reshape(shape), data.ids, data.variables).with_dates(data.dated)
     gcv = gcv.reshape(len(data), *data.variable_shape)
     return Smoothed(curves, lam, float(df.mean()), gcv, float(sse.sum()))

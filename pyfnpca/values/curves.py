@@ -1,5 +1,6 @@
 """Functions as coefficients in a basis."""
 
+import copy
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,9 @@ class Curves(Recordable):
         ids: A label for each curve; 0 to n-1 unless given.
         variables: A name for each variable, such as "Deg C".
 
+    Attributes:
+        dated: Whether they were smoothed from data at dates, so that plots show dates.
+
     Examples:
         >>> from pyfnpca import MonomialBasis
         >>> parabola = Curves(MonomialBasis((0, 2), 3), [[0, 0, 1]])
@@ -34,6 +38,7 @@ class Curves(Recordable):
     """
 
     kind = "curves"
+    dated = False
 
     def __init__(self, basis: Basis, coefs: Any, ids: Any = None, variables: Any = None) -> None:
         if not isinstance(basis, Basis):
@@ -48,6 +53,11 @@ class Curves(Recordable):
         self.coefs: Array = read_only(coefs)
         self.ids = as_ids(ids, len(coefs))
         self.variables = as_variables(variables, self.n_variables)
+
+    def with_dates(self, dated: bool) -> "Curves":
+        result = copy.copy(self)
+        result.dated = dated
+        return result
 
     @property
     def domain(self) -> Domain:
@@ -89,7 +99,8 @@ class Curves(Recordable):
 
     def mean(self) -> "Curves":
         """The pointwise mean, as one curve."""
-        return Curves(self.basis, self.coefs.mean(axis=0, keepdims=True), ["mean"], self.variables)
+        coefs = self.coefs.mean(axis=0, keepdims=True)
+        return Curves(self.basis, coefs, ["mean"], self.variables).with_dates(self.dated)
 
     def __len__(self) -> int:
         return len(self.coefs)
@@ -97,7 +108,8 @@ class Curves(Recordable):
     def __getitem__(self, key: Any) -> "Curves":
         """Curves by position, slice, mask or text id."""
         rows = select_rows(self.ids, key)
-        return Curves(self.basis, self.coefs[rows], self.ids[rows], self.variables)
+        chosen = Curves(self.basis, self.coefs[rows], self.ids[rows], self.variables)
+        return chosen.with_dates(self.dated)
 
     def __repr__(self) -> str:
         variables = f" of {self.n_variables} variables" if self.variable_shape else ""

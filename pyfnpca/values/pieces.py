@@ -21,7 +21,7 @@ _MIN_SAMPLE_CURVES = 50
 
 def relabel(data: Data, ids: Any) -> Data:
     if isinstance(data, Curves):
-        return Curves(data.basis, data.coefs, ids, data.variables)
+        return Curves(data.basis, data.coefs, ids, data.variables).with_dates(data.dated)
     return data.with_ids(ids)
 
 

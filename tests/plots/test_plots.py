@@ -171,3 +171,11 @@ def test_scores_of_pieces_under_pandas_output():
     model = fn.FPCA(2).set_output(transform="pandas").fit(DATA)
     ax = fn.plots.scores(model, fn.Pieces(lambda: [DATA[:9], DATA[9:]]), ax=Figure())
     assert_allclose(ax.collections[0].get_offsets(), model.scores_)
+
+
+def test_smooth_curves_keep_their_dates():
+    smooth = fn.smooth(fn.Observations(DATA.values, pd.date_range("2024", periods=20))).curves
+    model = fn.FPCA(2).fit(smooth)
+    for curves in (smooth[:3], smooth.mean(), model.modes(0), model.to_curves(model.scores_)):
+        ax = fn.plots.curves(curves, ax=Figure())
+        assert isinstance(ax.xaxis.get_major_formatter(), dates.ConciseDateFormatter)
