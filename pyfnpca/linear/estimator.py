@@ -22,7 +22,7 @@ from ..values.observations import Observations, Points
 from ..values.operators import Operator
 from ..values.pieces import Pieces, Sample, as_pieces, relabel
 from ..values.records import Recordable, to_record
-from ..values.times import as_times, clip_to_domain
+from ..values.times import as_times, clip_to_domain, describe_time
 from .bands import Bands, prediction_bands
 from .calibration import Fold, calibration_folds, cross_fit
 from .mixed_model import MixedModel
@@ -331,6 +331,11 @@ class CurveEstimator(
         if names != fitted_names and sorted(names) == sorted(fitted_names):
             raise ValueError(f"The variables are {names}. Put them in the order {fitted_names}.")
         if isinstance(X, Observations):
+            if self.dated_ and not X.dated and X.domain[1] < self.domain_[0]:
+                raise ValueError(
+                    f"The model's times are dates, from {describe_time(self.domain_[0], True)}, "
+                    f"but these are numbers up to {X.domain[1]:g}. Give dates as the times."
+                )
             return X.on_domain(self.domain_).sorted()
         if not np.allclose(X.domain, self.domain_, rtol=0, atol=1e-10 * np.ptp(self.domain_)):
             raise ValueError(

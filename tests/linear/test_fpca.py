@@ -287,3 +287,10 @@ def test_named_columns_are_matched_by_name(tmp_path):
     model.save(tmp_path / "model.npz")
     for each in (model, fn.load(tmp_path / "model.npz")):
         assert_allclose(each.transform(frame.sort_index(axis=1)), model.scores_)
+
+
+def test_a_model_of_dates_asks_for_dates():
+    data = fn.simulate_case(1, 20, n_points=9).observations
+    model = fn.FPCA(2).fit(fn.Observations(data.values, pd.date_range("2024", periods=9)))
+    with pytest.raises(ValueError, match="dates, from 2024-01-01"):
+        model.transform(data)
