@@ -28,6 +28,7 @@ nav:
   - Methods:
       - smoothing.md
       - linear.md
+      - nonlinear.md
       - sparse.md
       - uncertainty.md
       - large-data.md
@@ -40,4 +41,6 @@ nav:
       - fda.md
   - Reference:
       - api.md
+      - benchmarks.md
       - limits.md
+      - architecture.md

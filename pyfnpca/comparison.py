@@ -10,6 +10,7 @@ import pandas as pd
 from sklearn.model_selection import KFold
 
 from .linear import quiet
+from .linear.eigenproblem import RankError
 from .values.arrays import Array, whole_number
 from .values.basis import Basis
 from .values.inputs import as_data
@@ -40,7 +41,7 @@ def compare(
 
     Args:
         data: Anything that `fit` takes. Of more than 5,000 curves, a sample is used.
-        n_components: The values of K to try.
+        n_components: The values of K to try. Those above the data's rank are left out.
         cv: The number of folds.
         random_state: The seed of the folds and of the networks.
         basis: The basis of both methods.
@@ -65,17 +66,23 @@ def compare(
     folds = KFold(cv, shuffle=True, random_state=random_state).split(np.arange(len(sample)))
 
     errors = np.empty((len(counts), len(METHODS), len(sample)))
-    jobs = product(folds, enumerate(counts))
-    for (train, test), (row, count) in track(jobs, "Comparing", cv * len(counts)):
+    jobs, n_fitted = product(enumerate(counts), folds), len(counts)
+    for (row, count), (train, test) in track(jobs, "Comparing", cv * len(counts)):
         model = NonlinearFPCA(
             count, basis=basis, random_state=random_state, variable_weights=variable_weights
         )
-        with quiet():
-            model.fit(sample[train])
+        try:
+            with quiet():
+                model.fit(sample[train])
+        except RankError:
+            if not row:
+                raise
+            n_fitted = row
+            break
         errors[row, :, test] = model.linear_.hidden_errors(sample[test])[:, None]
         if not model.is_linear_:
             errors[row, 1, test] = model.hidden_errors(sample[test])
-    return _table(counts, errors.reshape(-1, len(sample)))
+    return _table(counts[:n_fitted], errors[:n_fitted].reshape(-1, len(sample)))
 
 
 def _counts(n_components: Any) -> list[int]:

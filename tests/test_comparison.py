@@ -17,6 +17,13 @@ def test_linear_curves_get_the_linear_model_of_their_rank():
     assert (table.rmse > 0.098).all()
 
 
+def test_components_above_the_rank_are_left_out():
+    exact = fn.simulate_case(1, 30, noise=0).observations
+    assert set(fn.compare(exact).n_components) == {1, 2}
+    with pytest.raises(ValueError, match="rank"):
+        fn.compare(exact, 3)
+
+
 def test_bent_curves_get_a_nonlinear_model():
     table = fn.compare(fn.simulate_case(4, 300).observations, (2, 3), cv=3)
     assert recommended(table) == [["nonlinear", 2]]

@@ -54,6 +54,10 @@ def solve_eigenproblem(
     return values, (back @ (vectors * np.where(vectors.sum(axis=0) < 0, -1, 1))).T
 
 
+class RankError(ValueError):
+    """More components were asked for than the curves have."""
+
+
 def numerical_rank(eigenvalues: Array, squared_level: float) -> int:
     """How many eigenvalues exceed rounding, in the solver and in data of this squared norm."""
     eps = np.finfo(float).eps

@@ -136,5 +136,5 @@ def _stand_in(
     with quiet():
         model.fit(Curves(basis, unstack_variables(rows, mean.variable_shape), None, mean.variables))
     model.n_components, model.sample_, model.unidentified_ = count, None, ()
-    vars(model)["moments_"] = None  # those of made-up curves must not merge with real ones
+    model.__dict__["moments_"] = None  # those of made-up curves must not merge with real ones
     return model

@@ -16,7 +16,7 @@ from ..values.limits import MAX_STACKED_SIZE
 from ..values.observations import Observations
 from ..values.operators import Operator
 from ..values.pieces import Pieces, as_pieces, join
-from .eigenproblem import gram, metric_root, numerical_rank, solve_eigenproblem
+from .eigenproblem import RankError, gram, metric_root, numerical_rank, solve_eigenproblem
 from .estimator import SAMPLE_BOUNDS, gather
 from .harmonic_penalty import cross_validated_lambda
 from .identification import quiet, unidentified, warn_unidentified
@@ -287,7 +287,7 @@ class FPCA(SmoothingEstimator):
             shares = np.cumsum(self.eigenvalues_) / self.eigenvalues_.sum()
             return min(int(np.searchsorted(shares, wanted)) + 1, rank)
         if wanted > rank:
-            raise ValueError(
+            raise RankError(
                 f"n_components={wanted} exceeds the rank of the data: the curves vary in only "
                 f"{rank} direction(s). Ask for at most {rank}."
             )

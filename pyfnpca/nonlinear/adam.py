@@ -38,6 +38,6 @@ class Adam:
         return value.detach()
 
 
-def batches(n_curves: int, size: int, rng: np.random.Generator) -> Iterator[Tensor]:
-    """One shuffled pass over the curves."""
-    yield from torch.from_numpy(rng.permutation(n_curves)).split(size)
+def batches(inputs: Tensor, size: int, rng: np.random.Generator) -> Iterator[Tensor]:
+    """One shuffled pass over the columns of `inputs`, as indices on its device."""
+    yield from torch.from_numpy(rng.permutation(inputs.shape[1])).to(inputs.device).split(size)

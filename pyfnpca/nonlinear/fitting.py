@@ -19,7 +19,7 @@ from .prior import Prior
 from .projection import Problem
 from .refining import MAX_ANCHORS, Refiner, neighbour_means
 from .surface import Surface
-from .unfolding import follow, unfold
+from .unfolding import follow, unfold, unrolled
 
 _MAX_STEPS = 16
 _MAX_EXTRA_STEPS = 4
@@ -68,7 +68,8 @@ class Fitting:
         self._is_sparse, self._noise = job.linear.smoother_ is None, job.linear.noise_variance_
         self._rows, self._rng, self._prior = rows, job.settings.rng, job.prior(n_members)
 
-        smoothed, inputs = self._smoothed(rows), self._inputs(rows)
+        smoothed = self._smoothed(rows)
+        inputs = unrolled(self._inputs(rows), self._prior.layout.n_components)
         self._encoder, members, errors = unfold(self._prior, inputs, smoothed, self._rng)
         layout, coefs = self._prior.layout.merge(members)
         self._prior = replace(self._prior, layout=layout)

@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 from scipy import linalg
 
-from ..linear.eigenproblem import gram, metric_root
+from ..linear.eigenproblem import metric_root
 from ..linear.fpca import FPCA
 from ..linear.moments import stack_variables, unstack_variables
 from ..values.arrays import Array
@@ -19,31 +19,53 @@ from ..values.basis import Basis, gauss_legendre
 from ..values.curves import Curves
 from ..values.observations import Observations
 from ..values.records import Recordable
+from ..values.times import Domain
 
 _SPLINE_COUNTS = (9, 12, 15, 18, 24, 30, 39, 48, 63, 81, 102)
 # An encoder's input is a linear score over sqrt(its eigenvalue + this share of the first).
 _INPUT_FLOOR = 0.05
 # The share of the bend that ten splines may miss.
 _TOLERANCE = 0.003
+_MAX_MARGIN = 0.05
 
 
-def _splines(basis: Basis, size: int) -> BSplineBasis:
-    """Cubic splines whose knots crowd where those of the data's basis do."""
-    edges = np.unique(basis.breaks) if isinstance(basis, BSplineBasis) else basis.domain
+def _splines(basis: Basis, span: Domain, size: int) -> BSplineBasis:
+    """Cubic splines on `span` whose knots crowd where those of the data's basis do."""
+    knots = basis.breaks if isinstance(basis, BSplineBasis) else np.array(span)
+    edges = np.unique(knots.clip(*span))
     breaks = np.interp(np.linspace(0, 1, size - 2), np.linspace(0, 1, len(edges)), edges)
-    return BSplineBasis(basis.domain, breaks=breaks)
+    return BSplineBasis(span, breaks=breaks)
 
 
-def _choose_splines(basis: Basis, shapes: Array, n_curves: int) -> BSplineBasis:
+def _fine_rule(basis: Basis, splines: BSplineBasis) -> tuple[Array, Array]:
+    """Nodes on the splines' own span, and the roots of weights, exact for products of both."""
+    edges, n_nodes = basis.panels()
+    edges = np.union1d(edges.clip(*splines.domain), splines.breaks)
+    t, weights = gauss_legendre(edges, max(n_nodes, splines.order))
+    return t, np.sqrt(weights)[:, None]
+
+
+def _choose_splines(basis: Basis, span: Domain, shapes: Array, n_curves: int) -> BSplineBasis:
     """The fewest that resolve `shapes` (n_basis x m), to a tolerance that grows with their cost."""
-    energy = np.sum(shapes * (gram(basis, basis) @ shapes))
+    t, roots = _fine_rule(basis, _splines(basis, span, _SPLINE_COUNTS[-1]))
+    values = roots * (basis(t) @ shapes)
     for size in _SPLINE_COUNTS:
-        splines = _splines(basis, size)
-        products = splines.gram(basis) @ shapes
-        missed = energy - np.sum(products * np.linalg.solve(splines.gram(), products))
-        if missed <= _TOLERANCE * (size / 10) ** 2 * energy or 2 * size >= n_curves:
+        splines = _splines(basis, span, size)
+        missed = np.linalg.lstsq(roots * splines(t), values)[1].sum()
+        if missed <= _TOLERANCE * (size / 10) ** 2 * np.sum(values**2) or 2 * size >= n_curves:
             break
     return splines
+
+
+def _span(linear: FPCA, t: Array) -> Domain:
+    """The domain, less any long margins with no times, where the default curves are level."""
+    (start, end), margin = linear.domain_, _MAX_MARGIN * np.ptp(t)
+    if linear.basis is not None:
+        return start, end
+    return (
+        t.min() if t.min() - start > margin else start,
+        t.max() if end - t.max() > margin else end,
+    )
 
 
 @dataclass(frozen=True)
@@ -52,13 +74,16 @@ class Frame(Recordable):
 
     kind = "frame"
     basis: Basis
-    splines: BSplineBasis  # of the weight functions
+    splines: BSplineBasis  # of the weight functions, which are level beyond its domain
     mean: Array  # stacked coefficients
     scales: Array  # of each variable; scaled curves have mean square 1, summed over variables
     to_inputs: Array  # d x stacked coefficients: the leading linear scores, conditioned
 
     @classmethod
-    def of(cls, linear: FPCA, curves: Curves, n_splines: int | None, noise_edge: float) -> Self:
+    def of(
+        cls, linear: FPCA, curves: Curves, t: Array, n_splines: int | None, noise_edge: float
+    ) -> Self:
+        """For the curves that `linear` was fitted to, which were measured at times `t`."""
         basis, n_components = curves.basis, linear.n_components_
         rows, width = stack_variables(curves.coefs), np.ptp(basis.domain)
         mean, total = rows.mean(axis=0), linear.eigenvalues_.sum() / width
@@ -78,9 +103,10 @@ class Frame(Recordable):
         signal = np.sqrt(np.maximum(spreads**2 - noise_edge / linear.eigenvalues_.sum(), 0))
         bends = (signal * axes)[n_components:].reshape(-1, basis.n_basis)
         shapes = linalg.solve_triangular(metric_root(basis), bends.T)
-        splines = (
-            _splines(basis, n_splines) if n_splines else _choose_splines(basis, shapes, len(rows))
-        )
+        if n_splines:
+            splines = _splines(basis, _span(linear, t), n_splines)
+        else:
+            splines = _choose_splines(basis, _span(linear, t), shapes, len(rows))
         return cls(basis, splines, mean, np.sqrt(total / linear.variable_weights_), to_inputs)
 
     @property
@@ -110,17 +136,19 @@ class Frame(Recordable):
         """The L2 projection on polynomials in each span: point values would alias fine detail."""
         order, breaks = self._nodes_a_span, self.splines.breaks
         broken = [breaks[0], *np.repeat(breaks[1:-1], order), breaks[-1]]
-        pieces = BSplineBasis(self.basis.domain, order=order, breaks=broken)
-        return pieces(self.nodes) @ np.linalg.solve(pieces.gram(), pieces.gram(self.basis))
+        pieces = BSplineBasis(self.splines.domain, order=order, breaks=broken)
+        t, roots = _fine_rule(self.basis, self.splines)
+        products = (roots**2 * pieces(t)).T @ self.basis(t)
+        return pieces(self.nodes) @ np.linalg.solve(pieces.gram(), products)
 
     @cached_property
     def to_basis(self) -> tuple[Array, Array]:
         """Times, and the matrix that projects a function's values there on the data's basis."""
         edges, n_nodes = self.basis.panels()
+        spans = np.diff(self.basis.breaks) if isinstance(self.basis, BSplineBasis) else None
+        # Least squares needs no exact rule, and two points a span suit even cubic splines.
+        is_plain = spans is not None and n_nodes == 4 and spans.max() < 3 * spans.min()
         edges = np.union1d(edges, self.splines.breaks)
-        # Least squares needs no exact rule, only enough points, and two suit plain cubic splines.
-        is_cubic = isinstance(self.basis, BSplineBasis) and n_nodes == 4
-        is_plain = is_cubic and len(self.basis.panels()[0]) + 2 == self.basis.n_basis
         t, weights = gauss_legendre(edges, 2 if is_plain else max(n_nodes, 4))
         q, r = np.linalg.qr(self.basis(t) * np.sqrt(weights)[:, None])
         return t, linalg.solve_triangular(r, q.T * np.sqrt(weights))

@@ -168,6 +168,7 @@ class NFunNN(CurveEstimator):
 
     @property
     def center_(self) -> Curves:
+        check_is_fitted(self)
         return self._to_curves(self.scores_.mean(axis=0, keepdims=True))
 
     @torch.inference_mode(False)
@@ -198,7 +199,7 @@ class NFunNN(CurveEstimator):
 
         history = []
         for _ in track(range(self.epochs), "Training", self.epochs):
-            epoch = batches(len(curves), self.batch_size, rng)
+            epoch = batches(inputs, self.batch_size, rng)
             total = sum(adam.step(loss, batch, self.learning_rate) * len(batch) for batch in epoch)
             history.append(float(total) / len(curves))
             if not np.isfinite(history[-1]):

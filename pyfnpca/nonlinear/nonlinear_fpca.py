@@ -98,6 +98,7 @@ class NonlinearFPCA(CurveEstimator):
 
     @property
     def center_(self) -> Curves:
+        check_is_fitted(self)
         curves = self.to_curves(np.zeros((1, self.n_components_)))
         return Curves(curves.basis, curves.coefs, ["center"], curves.variables)
 
@@ -174,7 +175,8 @@ class NonlinearFPCA(CurveEstimator):
         super()._fit_pieces(pieces)
         if self.surface_ is not None:
             frame, latent = self.surface_.frame, self.scores_.T
-            units = np.sqrt(frame.weights * self.linear_.eigenvalues_.sum())
+            share = np.ptp(frame.splines.domain) / np.ptp(self.domain_)
+            units = np.sqrt(frame.weights * share * self.linear_.eigenvalues_.sum())
             harmonics = frame.deviations_at_nodes(self.linear_.harmonics_) * units
             self.gauge_ = Gauge.of(
                 latent, self.surface_.tangents(latent) * units[..., None], harmonics

@@ -17,6 +17,7 @@ from .surface import Surface
 _MIN_CURVES = 12
 # With fewer curves a held-out fifth is a poor judge, so a clear bend needs no such proof.
 _MANY_CURVES = 100
+_CURVES_A_SCORE = 4  # but they must fill a grid with this many along each score
 _MAX_HELD_OUT = 120
 # On few curves much depends on the first weights, and averaging decoders is cheap.
 _ENSEMBLE_CURVES = 128
@@ -41,8 +42,8 @@ def choose(linear: FPCA, data: Data, observed: Observations, settings: Settings)
         return Choice(f"It stayed linear: {len(data)} curves are too few to show a bend.")
     if not (linear.eigenvalues_[count:] > edge).any():
         return Choice("It stayed linear: the linear components leave nothing but noise.")
-    curves = linear._smoothed(data)
-    frame = Frame.of(linear, curves, settings.n_splines, edge)
+    curves, t = linear._smoothed(data), observed.t if observed.is_complete else observed.points().t
+    frame = Frame.of(linear, curves, t, settings.n_splines, edge)
     # In this order the fit does not depend on that of the rows, and strides are stratified.
     rows = np.argsort(frame.inputs(curves)[0], kind="stable")
     signs = dependence(frame.at_nodes(curves[rows]) * np.sqrt(frame.weights), count)
@@ -51,7 +52,8 @@ def choose(linear: FPCA, data: Data, observed: Observations, settings: Settings)
 
     job = Job(linear, observed, curves, frame, settings)
     rows = rows[:: 1 + (len(rows) - 1) // job.max_curves]
-    if len(rows) < _MANY_CURVES and linear.smoother_ is not None and _is_clear(signs):
+    is_few = _CURVES_A_SCORE**count <= len(rows) < _MANY_CURVES
+    if is_few and linear.smoother_ is not None and _is_clear(signs):
         affordable = _MAX_ENSEMBLE_FUNCTIONS // settings.layout.n_functions
         n_members = min(_ENSEMBLE_CURVES // len(rows), affordable, _MAX_MEMBERS)
         fitting = Fitting(job, rows, max(n_members, 1))

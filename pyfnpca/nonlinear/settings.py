@@ -10,8 +10,10 @@ from ..values.arrays import whole_number
 
 def random_generator(random_state: Any) -> np.random.Generator:
     """A generator of our own: numpy's and torch's global seeds are neither read nor changed."""
-    if random_state is None:
-        return np.random.default_rng()
+    if isinstance(random_state, np.random.RandomState):
+        return np.random.default_rng(random_state.randint(2**31))
+    if isinstance(random_state, np.random.Generator | None):
+        return np.random.default_rng(random_state)
     return np.random.default_rng(whole_number(random_state, "random_state", 0))
 
 

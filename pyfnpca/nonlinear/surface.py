@@ -35,10 +35,12 @@ class Surface(Recordable):
 
     def _decoder(self, t: Array, detail_design: Array | None) -> Decoder:
         each_variable = self.frame.each_variable
-        decoder = self.layout.decoder(tensor(each_variable(self.frame.splines(t), self.coefs)))
+        design = self.frame.splines(t.clip(*self.frame.splines.domain))
+        decoder = self.layout.decoder(tensor(each_variable(design, self.coefs)))
         if detail_design is not None:
             detail = tensor(each_variable(detail_design, self.detail))
-            decoder = decoder._replace(bypass=detail + decoder.bypass)
+            assert decoder.bypass is not None
+            decoder = decoder._replace(bypass=decoder.bypass + detail)
         return decoder._replace(inner=decoder.inner.contiguous())
 
     def decoder(self, t: Array) -> Decoder:

@@ -17,11 +17,12 @@ from .network import Encoder, tensor, with_ones
 from .prior import Prior, misfit
 from .projection import Problem
 
-N_STEPS = 300
+_N_STEPS = 300
 _RATE = 0.02
 _BATCH_SIZE = 128
 _ENCODER_UNITS = 20
 _FOLLOW_STEPS = 120
+_RING_SPREAD = 0.25  # of the radii, over their mean; Gaussian scores have 0.52
 _FIRST_SLOPE = 0.65  # of a unit in the scores
 _FIRST_OUTPUT = 0.1
 
@@ -29,16 +30,34 @@ _FIRST_OUTPUT = 0.1
 def _descend(
     weights: list[Tensor],
     loss: Callable[[Tensor], Tensor],
-    n_curves: int,
+    inputs: Tensor,
     n_steps: int,
     rng: np.random.Generator,
 ) -> None:
     """Adam at a rate that warms up, holds and then falls to zero."""
-    adam = Adam(weights, memory=0.97)
+    adam, n_curves = Adam(weights, memory=0.97), inputs.shape[1]
     size = -(-n_curves // max(round(n_curves / _BATCH_SIZE), 1))
-    stream = chain.from_iterable(batches(n_curves, size, rng) for _ in repeat(None))
+    stream = chain.from_iterable(batches(inputs, size, rng) for _ in repeat(None))
     for step in track(range(n_steps), "Unfolding", n_steps):
         adam.step(loss, next(stream), _RATE * min(1, (step + 1) / 20, 2 * (1 - step / n_steps)))
+
+
+def unrolled(inputs: Tensor, n_components: int) -> Tensor:
+    """The inputs, with the last kept score replaced by an angle if it and the next form a ring.
+
+    A ring is symmetric about every line, so training could not choose a side to bend towards.
+    """
+    across, along = inputs[n_components - 1 : n_components + 1]
+    radii = torch.hypot(across / across.std(), along / along.std())
+    if not radii.std() < _RING_SPREAD * radii.mean():
+        return inputs
+    angles = torch.atan2(along, across)
+    ordered = angles.sort().values
+    gaps = ordered.diff(append=ordered[:1] + 2 * torch.pi)
+    angles = (angles - ordered[gaps.argmax()] - gaps.max() / 2) % (2 * torch.pi)
+    result = inputs.clone()
+    result[n_components - 1] = (angles - angles.mean()) / angles.std()
+    return result
 
 
 def _new_encoder(inputs: Tensor, n_components: int, rng: np.random.Generator) -> Encoder:
@@ -90,7 +109,7 @@ def unfold(
         # The logarithm keeps the gradient's scale while the error falls by orders of magnitude.
         return (error + prior.decay(noise, n_curves) * size + noise * whiteness).log()
 
-    _descend([coefs, *encoder.weights()], loss, n_curves, N_STEPS, rng)
+    _descend([coefs, *encoder.weights()], loss, inputs, _N_STEPS, rng)
     return encoder, coefs, errors
 
 
@@ -104,4 +123,4 @@ def follow(encoder: Encoder, inputs: Tensor, scores: Tensor, rng: np.random.Gene
         size = encoder.inner.square().sum() + encoder.outer.square().sum()
         return (error + 1e-9).log() + size / len(scores.T)
 
-    _descend(encoder.weights(), loss, inputs.shape[1], _FOLLOW_STEPS, rng)
+    _descend(encoder.weights(), loss, inputs, _FOLLOW_STEPS, rng)

@@ -208,6 +208,21 @@ def test_a_fourier_basis_gives_periodic_curves():
     assert fn.rmse(curves(GRID), truth) < 0.03
 
 
+def test_a_phase_round_the_whole_cycle_takes_one_score():
+    rng = np.random.default_rng(0)
+    truth = np.sin(2 * np.pi * (GRID + rng.uniform(size=(400, 1))))
+    values = truth + rng.normal(0, 0.05, truth.shape)
+    fitted = fn.NonlinearFPCA(1).fit(values[:200])
+    assert fn.rmse(fitted.reconstruct(values[200:]), truth[200:]) < 0.02
+
+
+def test_a_domain_wider_than_the_times_costs_no_accuracy(new):
+    data = fn.simulate_case(4, 300).observations
+    fitted = fn.NonlinearFPCA().fit(fn.Observations(data.values, data.t, domain=(-1, 3)))
+    assert np.median(fitted.residuals(new.observations)) < 0.105
+    assert fitted.variance_explained_ > 0.99
+
+
 def test_several_variables_share_their_scores():
     def both(sample):
         other = fn.simulate.case_formula(3, sample.latent, sample.observations.t)
