@@ -58,3 +58,7 @@ print(sorted({{"torch", "matplotlib", "rpy2"}} & set(sys.modules)))
         [sys.executable, "-c", script], capture_output=True, text=True, check=True
     )
     assert result.stdout.strip() == "[]"
+
+
+def test_completion_offers_the_names_that_load_late():
+    assert {"NonlinearFPCA", "NFunNN", "plots", "write_report"} <= set(dir(pyfnpca))
