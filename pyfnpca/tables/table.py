@@ -35,6 +35,8 @@ class Table(NamedTuple):
 def open_table(path: Path, options: Options) -> Table:
     suffix = path.suffix.lower()
     separator = ","
+    if path.is_fifo() or path.is_char_device():
+        raise TableError("It is a pipe or a device, which can be read only once. Save it first.")
     if suffix in cells.UNSUPPORTED:
         raise TableError(f"{suffix} files are not read. Save it as CSV, TSV, xlsx or Parquet.")
     if suffix in cells.PARQUET:

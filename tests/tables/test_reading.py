@@ -1,6 +1,7 @@
 import csv
 import datetime
 import io
+import os
 import re
 
 import numpy as np
@@ -382,3 +383,10 @@ def test_variables_are_not_mixed_unless_asked(read, text):
     with pytest.raises(ValueError, match="several variables"):
         read(text)
     assert read(text, layout="wide", domain=(0, 2)).n_variables == 1
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
+def test_a_pipe_is_refused(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    with pytest.raises(ValueError, match="pipe or a device"):
+        fn.read_curves(tmp_path / "pipe")
