@@ -129,9 +129,10 @@ class FPCA(SmoothingEstimator):
                 if len(so_far) <= max(draft.n_components, 1):
                     draft._waiting = so_far
                     return self
-                t, is_ragged = draft.t_, getattr(so_far, "is_ragged", False)
-                draft.fit(so_far)
-                draft.t_ = draft.t_ if is_ragged else t
+                # The joined curves no longer show these.
+                kept = {"columns_"} if getattr(so_far, "is_ragged", False) else {"columns_", "t_"}
+                state = {name: part for name, part in draft._state().items() if name in kept}
+                vars(draft.fit(so_far)).update(state)
             draft._score(as_pieces(data, draft._as_fitted))
             draft.is_partial_ = True
         return self

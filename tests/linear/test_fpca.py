@@ -294,3 +294,10 @@ def test_a_model_of_dates_asks_for_dates():
     model = fn.FPCA(2).fit(fn.Observations(data.values, pd.date_range("2024", periods=9)))
     with pytest.raises(ValueError, match="dates, from 2024-01-01"):
         model.transform(data)
+
+
+def test_partial_fit_matches_named_columns_by_name():
+    values = fn.simulate_case(1, 20, n_points=5).observations.values
+    frame = pd.DataFrame(values, columns=list("edcba"))
+    model = fn.FPCA(2).partial_fit(frame[:10]).partial_fit(frame[10:].sort_index(axis=1))
+    assert_allclose(model.mean_.coefs, fn.FPCA(2).fit(frame).mean_.coefs)
