@@ -132,7 +132,7 @@ class FPCA(SmoothingEstimator):
                 # The joined curves no longer show these.
                 kept = {"columns_"} if getattr(so_far, "is_ragged", False) else {"columns_", "t_"}
                 state = {name: part for name, part in draft._state().items() if name in kept}
-                vars(draft.fit(so_far)).update(state)
+                draft.fit(so_far).__dict__.update(state)
             draft._score(as_pieces(data, draft._as_fitted))
             draft.is_partial_ = True
         return self
