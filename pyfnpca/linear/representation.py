@@ -68,6 +68,9 @@ class SmoothingEstimator(CurveEstimator):
         if len(data) < self.n_curves_:
             data = pieces.draw(*_SPARSE_BOUNDS).data
         assert isinstance(data, Observations)
+        values = data.points().values
+        if (np.fmin.reduce(values) == np.fmax.reduce(values)).all():
+            raise ValueError("All values are the same, so there is no variation to analyse.")
         self.sparse_basis_ = self.basis or sparse_basis(data, self.penalty)
         self.lam_ = 0.0 if isinstance(self.lam, str) else float(self.lam)
         fit = SparseFit(data, self.sparse_basis_, self.penalty)

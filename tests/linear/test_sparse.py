@@ -147,3 +147,10 @@ def test_a_prediction_is_the_conditional_expectation_of_a_typical_curve():
     assert fn.rmse(model.predict(data).coefs, expected) < 0.03 * expected.std()
     # Curves solved one by one, as if their times differed, agree with those solved together.
     assert_allclose(model.predict(data[:3]).coefs, model.predict(data).coefs[:3])
+
+
+@pytest.mark.parametrize("level", [0, 3])
+def test_constant_sparse_values_are_refused(level):
+    table = long_table(sparse_case(1, 20, 3).observations).assign(y=level)
+    with pytest.raises(ValueError, match="no variation"):
+        fn.FPCA(1).fit(fn.Observations.from_long(table))
