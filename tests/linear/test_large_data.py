@@ -124,7 +124,7 @@ def test_a_bounded_estimator_trains_on_a_sample_and_scores_everything():
     assert_array_equal(model.ids_, np.arange(6000))
 
 
-def test_a_dask_array_on_a_cluster_gives_the_fit_in_memory():
+def test_a_dask_array_on_a_cluster_gives_the_fit_in_memory(monkeypatch):
     distributed, da = pytest.importorskip("distributed"), pytest.importorskip("dask.array")
     with (
         distributed.LocalCluster(
@@ -138,3 +138,10 @@ def test_a_dask_array_on_a_cluster_gives_the_fit_in_memory():
         assert_array_equal(model.ids_, np.arange(6000))
         kept = VALUES[:, 0] > 0
         assert_allclose(model.transform(array[array[:, 0] > 0]), model.scores_[kept], atol=1e-10)
+
+        bent = fn.simulate_case(4, 450).observations.values
+        monkeypatch.setattr(fn.NonlinearFPCA, "_max_training_curves", 200)
+        network = fn.NonlinearFPCA().fit(da.from_array(bent, chunks=(100, -1)))
+        assert not network.is_linear_
+        assert_allclose(network.scores_, fn.NonlinearFPCA().fit(bent).scores_, atol=1e-5)
+        assert_allclose(network.scores_.mean(axis=0), 0, atol=1e-9)
