@@ -9,7 +9,7 @@ from sklearn.neighbors import NearestNeighbors
 
 from ..linear.fpca import FPCA
 from ..values.arrays import Array, Mask
-from ..values.observations import Observations
+from ..values.observations import Observations, Points
 from .scoring import latent_scores
 from .surface import Surface
 
@@ -76,20 +76,25 @@ def predicts_better(surface: Surface, linear: FPCA, held_out: Observations) -> b
     counts = np.bincount(points.curve, minlength=len(held_out))
     required = special.stdtrit(len(held_out) - 1, _CONFIDENCE)
 
-    def errors(is_hidden: Mask) -> Array:
+    def errors(seen: Observations, judged: Points) -> Array:
         """Each curve's, 2 x n: linear, then nonlinear."""
-        hidden, rest = points.where(is_hidden), held_out.hide(is_hidden)
-        flat = linear._to_curves(linear._transform(rest))
-        bent = surface.curves(latent_scores(surface, linear, rest))
-        gaps = np.array([hidden.values - c.at(hidden.curve, hidden.t) for c in (flat, bent)])
-        squares = np.nansum(linear.variable_weights_ * gaps**2, axis=2) / counts[hidden.curve]
-        return np.array([np.bincount(hidden.curve, row, len(held_out)) for row in squares])
+        flat = linear._to_curves(linear._transform(seen))
+        bent = surface.curves(latent_scores(surface, linear, seen))
+        gaps = np.array([judged.values - c.at(judged.curve, judged.t) for c in (flat, bent)])
+        squares = np.nansum(linear.variable_weights_ * gaps**2, axis=2) / counts[judged.curve]
+        return np.array([np.bincount(judged.curve, row, len(held_out)) for row in squares])
 
-    scattered = errors(points.ranks() % _PARTS == _PARTS // 2)
+    def hidden_errors(is_hidden: Mask) -> Array:
+        return errors(held_out.hide(is_hidden), points.where(is_hidden))
+
+    # The two models complete curves differently, and a gain from that alone is not the bend's.
+    if _advantage(errors(held_out, points)) <= required:
+        return False
+    scattered = hidden_errors(points.ranks() % _PARTS == _PARTS // 2)
     if _advantage(scattered * [[0.5], [1]]) > required:
         return True
     stretch = (_PARTS * points.ranks() // counts[points.curve] + points.curve) % _PARTS
-    for total in accumulate(errors(stretch == turn) for turn in range(_PARTS)):
+    for total in accumulate(hidden_errors(stretch == turn) for turn in range(_PARTS)):
         if abs(_advantage(total)) > 2 * required:
             break
     return bool(_advantage(total) > required)

@@ -71,11 +71,12 @@ def test_never_worse_than_linear(n_curves, noise, memory):
     assert np.max(ratios) <= 1.25
 
 
-def test_noise_that_grows_with_the_curve_is_not_taken_for_a_bend():
+@pytest.mark.parametrize(("n_curves", "size"), [(20, 1), (40, 0.05)])
+def test_noise_that_grows_with_the_curve_is_not_taken_for_a_bend(n_curves, size):
     for seed in range(4):
-        values = fn.simulate_case(1, 20, noise=0, random_state=seed).observations.values
+        values = fn.simulate_case(1, n_curves, noise=0, random_state=seed).observations.values
         noise = np.random.default_rng(seed).normal(size=values.shape) * (0.05 + np.abs(values) / 7)
-        assert fn.NonlinearFPCA().fit(values + noise).is_linear_
+        assert fn.NonlinearFPCA().fit(values + size * noise).is_linear_
 
 
 def test_few_curves_with_a_clear_bend_gain_from_it():
