@@ -101,7 +101,8 @@ class FPCA(SmoothingEstimator):
         self._check_settings()
         super().fit(X)
         self.__dict__.pop("_waiting", None)
-        warn_unidentified(self.unidentified_, self._unsupported())
+        has_pairs = self.smoother_ or self._observed(self._sample().data).points().ranks().any()
+        warn_unidentified(self.unidentified_, self._unsupported(), bool(has_pairs))
         return self
 
     def partial_fit(self, X: Any, y: Any = None) -> Self:

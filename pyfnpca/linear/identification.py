@@ -9,6 +9,10 @@ import numpy as np
 
 from ..values.arrays import Array
 
+NO_PAIRS = (
+    "No curve has two points, so differences between curves cannot be told from noise. "
+    "The mean is estimated, but the components and scores mean nothing."
+)
 _CHI_SQUARE_95 = 5.99  # with 2 degrees of freedom
 _is_quiet = ContextVar("is_quiet", default=False)
 
@@ -38,8 +42,12 @@ def unidentified(eigenvalues: Array, n_components: int, n_curves: int) -> tuple[
     return tuple(k for k in np.union1d(ties, ties + 1).tolist() if k < n_components)
 
 
-def warn_unidentified(components: tuple[int, ...], unsupported: range) -> None:
+def warn_unidentified(components: tuple[int, ...], unsupported: range, has_pairs: bool) -> None:
+    """`has_pairs` says that some curve has two points."""
     if _is_quiet.get():
+        return
+    if not has_pairs:
+        warnings.warn(NO_PAIRS, UnidentifiedWarning, stacklevel=3)
         return
     if tied := ", ".join(f"PC{k + 1}" for k in components if k not in unsupported):
         warnings.warn(

@@ -11,6 +11,7 @@ from scipy import stats
 from ..linear.bootstrap import bootstrap
 from ..linear.estimator import CurveEstimator
 from ..linear.fpca import FPCA
+from ..linear.identification import NO_PAIRS
 from ..values.arrays import Array
 from ..values.inputs import Data
 from ..values.pieces import as_pieces
@@ -84,8 +85,10 @@ class Findings:
         return self.model is not self.linear and not getattr(self.model, "is_linear_", False)
 
     def advice(self) -> str | None:
-        values = self.model._observed(self.sample).points().values
-        for column in values.T:
+        points = self.model._observed(self.sample).points()
+        if not points.ranks().any():
+            return NO_PAIRS
+        for column in points.values.T:
             seen = column[~np.isnan(column)]
             if len(seen) and 0 < seen.min() < seen.max() / 10 and stats.skew(seen) > STRONG_SKEW:
                 return (

@@ -154,3 +154,8 @@ def test_constant_sparse_values_are_refused(level):
     table = long_table(sparse_case(1, 20, 3).observations).assign(y=level)
     with pytest.raises(ValueError, match="no variation"):
         fn.FPCA(1).fit(fn.Observations.from_long(table))
+
+
+def test_warns_that_one_point_for_every_curve_gives_only_a_mean():
+    with pytest.warns(fn.UnidentifiedWarning, match="No curve has two points"):
+        fn.FPCA(1).fit(sparse_case(1, 40, 1).observations)

@@ -91,3 +91,8 @@ def test_logarithms_are_suggested_for_skewed_values_only():
     for values, is_skewed in ((np.exp(data.values), True), (data.values + 20, False)):
         found = examine(fn.FPCA(1).fit(values), values, refit=False, random_state=0)
         assert (found.advice() is not None) == is_skewed
+
+
+def test_the_report_says_when_no_curve_has_two_points():
+    data = fn.simulate_case(1, 40, n_points=1, irregular=True).observations
+    assert "mean nothing" in examine(fn.NonlinearFPCA(1).fit(data), data, False, 0).advice()
