@@ -9,7 +9,7 @@ from sklearn.utils import check_array
 
 from .curves import Curves
 from .labels import ID_NAMES, TIME_NAMES, key
-from .observations import Observations
+from .observations import Observations, refuse_uneven
 from .times import Domain, are_dates
 
 Data = Observations | Curves
@@ -89,6 +89,9 @@ def split_matrix(X: Any) -> tuple[Any, Any, Any]:
     for part in ("curves", "observations"):
         if isinstance(getattr(X, part, None), Observations | Curves):
             raise TypeError(f"This is a {type(X).__name__} result. Pass its `.{part}`.")
+    refuse_uneven(X)
+    if isinstance(X, pd.Series):
+        X = X.to_frame().T
     if isinstance(X, pd.DataFrame):
         X, times = _split_frame(X)
         ids = X.index.to_flat_index().map(str) if X.index.nlevels > 1 else X.index

@@ -35,13 +35,21 @@ class Points(NamedTuple):
         return totals / np.where(counts > 0, counts, np.nan)
 
 
+def refuse_uneven(rows: Any) -> None:
+    if isinstance(rows, list | tuple) and len({np.size(row) for row in rows}) > 1:
+        raise ValueError(
+            "The curves have different numbers of points. Pad them with NaN to shared times, or "
+            "pass a table with one row a measurement to Observations.from_long."
+        )
+
+
 class Observations(Recordable):
     """Curves as they were measured.
 
     Args:
         values: n x T, or n x T x p for p variables. NaN is missing. Floats are not copied.
         t: The T times: numbers, dates or timestamps (held as days since 1970), in any order.
-        ids: A label for each curve; 0 to n-1 unless given.
+        ids: A label for each curve; a DataFrame's index, or 0 to n-1, unless given.
         domain: (start, end); the range of the times unless given. It survives indexing.
         variables: A name for each variable, such as "Deg C".
 
@@ -62,6 +70,9 @@ class Observations(Recordable):
     def __init__(
         self, values: Any, t: Any, ids: Any = None, domain: Any = None, variables: Any = None
     ) -> None:
+        refuse_uneven(values)
+        if ids is None and isinstance(values, pd.DataFrame) and values.index.nlevels == 1:
+            ids = values.index
         times = as_times(t)
         whole_number(len(times), "The number of points a curve", 1, MAX_POINTS_A_CURVE)
         # A mapped file of any real type stays on disk; its rows become floats as they are taken.

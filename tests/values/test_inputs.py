@@ -49,3 +49,15 @@ def test_a_result_is_told_from_its_curves():
         as_data(simulation)
     with pytest.raises(TypeError, match=r"\.curves"):
         as_data(fn.smooth(simulation.observations))
+
+
+def test_a_series_is_one_curve_and_a_frame_lends_its_index():
+    data = as_data(WIDE.loc[9])
+    assert (data.ids.tolist(), data.t.tolist(), data.shape) == ([9], [0, 1, 30], (1, 3))
+    assert fn.Observations(WIDE, [0, 1, 2]).ids.tolist() == [7, 9]
+
+
+def test_lists_of_unequal_lengths_are_sent_to_from_long():
+    for convert in (as_data, lambda rows: fn.Observations(rows, rows)):
+        with pytest.raises(ValueError, match="from_long"):
+            convert([[1, 2, 3], [1, 2]])
