@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from .values.arrays import Array, non_negative, whole_number
+from .values.limits import MAX_POINTS_A_CURVE
 from .values.observations import Observations
 from .values.times import as_times
 
@@ -61,7 +62,10 @@ def simulate_case(
     """
     if case not in CASES:
         raise ValueError(f"case must be one of {CASES}, not {case!r}.")
-    shape = whole_number(n_curves, "n_curves"), whole_number(n_points, "n_points")
+    shape = (
+        whole_number(n_curves, "n_curves"),
+        whole_number(n_points, "n_points", 1, MAX_POINTS_A_CURVE),
+    )
     rng = np.random.default_rng(random_state)
     latent = rng.normal(size=(n_curves, 2)) * ((3, 2) if case == 1 else (2, 2))
     t = rng.uniform(size=shape) if irregular else np.linspace(0, 1, n_points)
@@ -77,7 +81,7 @@ def brownian_bridge(
     n_curves: int = 200, *, n_points: int = 201, random_state: Any = 0
 ) -> Observations:
     """Draw Brownian bridges, exact at equally spaced times in [0, 1]."""
-    t = np.linspace(0, 1, whole_number(n_points, "n_points", 3))
+    t = np.linspace(0, 1, whole_number(n_points, "n_points", 3, MAX_POINTS_A_CURVE))
     shape = whole_number(n_curves, "n_curves"), n_points - 1
     steps = np.random.default_rng(random_state).normal(0, np.sqrt(t[1]), shape)
     walk = np.pad(np.cumsum(steps, axis=1), ((0, 0), (1, 0)))

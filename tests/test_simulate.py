@@ -38,3 +38,9 @@ def test_errors_skip_missing_truth_and_refuse_other_shapes():
     assert fn.rrmse([3, 5], [3, 4]) == pytest.approx(0.2)
     with pytest.raises(ValueError, match="shapes"):
         fn.rmse([[1, 2]], [1, 2])
+
+
+def test_too_many_points_are_refused_before_any_is_drawn():
+    for simulate in (fn.brownian_bridge, fn.simulate_case):
+        with pytest.raises(ValueError, match="n_points is 1000000000000"):
+            simulate(1, n_points=10**12)
