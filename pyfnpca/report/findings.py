@@ -22,6 +22,7 @@ MOST_VALUES = 1_000_000
 FEWEST_CURVES = 10  # for resampling or holding some out to mean anything
 EXAMPLES = 3
 STRONG_SKEW = 2.5
+NEGLIGIBLE_SHARE = 0.01
 # With gaps each resample is a fit, which solves a system for each curve. This is about a minute.
 SPARSE_RESAMPLES, MOST_SPARSE_WORK = 100, 1e8
 # Nonlinearity has paid if it cuts the held-out error by this share, and by more than chance.
@@ -85,6 +86,14 @@ class Findings:
         return self.model is not self.linear and not getattr(self.model, "is_linear_", False)
 
     def advice(self) -> str | None:
+        shares = self.linear.variable_shares_
+        if self.linear.variable_weights is None and shares.max(axis=0).min() < NEGLIGIBLE_SHARE:
+            column = int(shares.max(axis=0).argmin())
+            name = self.model.variables_[column] if self.model.variables_ else column + 1
+            return (
+                f"Variable {name!r} makes up under {NEGLIGIBLE_SHARE:.0%} of every component. If "
+                'the units differ, scale the variables: variable_weights="variance", or --scale.'
+            )
         points = self.model._observed(self.sample).points()
         if not points.ranks().any():
             return NO_PAIRS

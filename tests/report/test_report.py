@@ -96,3 +96,12 @@ def test_logarithms_are_suggested_for_skewed_values_only():
 def test_the_report_says_when_no_curve_has_two_points():
     data = fn.simulate_case(1, 40, n_points=1, irregular=True).observations
     assert "mean nothing" in examine(fn.NonlinearFPCA(1).fit(data), data, False, 0).advice()
+
+
+def test_the_report_says_how_the_variables_count(tmp_path):
+    values = fn.simulate_case(1, 20, n_points=9).observations.values
+    data = fn.Observations(np.dstack([values, values / 1e3]), range(9), variables=["g", "kg"])
+    assert "'kg' makes up under 1%" in examine(fn.FPCA().fit(data), data, False, 0).advice()
+    scaled = fn.FPCA(variable_weights="variance").fit(data)
+    assert "makes up" not in fn.write_report(tmp_path / "report.html", scaled, data, refit=False)
+    assert "variables are scaled" in Page(tmp_path / "report.html").text
