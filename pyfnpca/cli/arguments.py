@@ -109,7 +109,12 @@ def parser() -> argparse.ArgumentParser:
     add = fit.add_argument
     add("-k", "--components", type=_at_least(1), default=2, metavar="K", help="how many (2)")
     add("-o", "--output", type=Path, default="results", metavar="DIR", help="the folder (results)")
-    add("--method", choices=METHODS, default="nonlinear", help="published is nFunNN (nonlinear)")
+    add(
+        "--method",
+        choices=METHODS,
+        default="nonlinear",
+        help="NonlinearFPCA, FPCA, or nFunNN as published (nonlinear)",
+    )
     add("--lam", type=float, help="the linear method's smoothing penalty (chosen)")
     add("--quick", action="store_true", help="skip the parts of the report that need refits")
     add("-f", "--force", action="store_true", help="replace earlier results")
