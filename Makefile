@@ -7,6 +7,9 @@ export RETICULATE_PYTHON := $(ENV)/bin/python
 PYTHON := "$(ENV)/bin/python"
 RSCRIPT := "$(ENV)/bin/Rscript"
 
+# The fits are small. One thread is as quick, and does not stall on a busy machine.
+export OMP_NUM_THREADS ?= 1
+
 .PHONY: env peer demo test test-python test-r check-r vignette-r lint docs vignettes
 
 env: $(READY)
@@ -16,7 +19,7 @@ $(READY): environment.yml
 	  "Get one from https://mamba.readthedocs.io and run make again."; exit 1; }
 	rm -rf "$(ENV)"
 	"$(CONDA)" env create --yes --quiet --prefix "$(ENV)" --file environment.yml
-	$(PYTHON) -m pip install --quiet --no-deps --no-build-isolation --editable .
+	$(PYTHON) -m pip install --quiet --no-deps --no-build-isolation --root-user-action ignore -e .
 	touch $@
 
 demo: $(READY)
@@ -25,16 +28,16 @@ demo: $(READY)
 test: test-python test-r
 
 test-python: $(READY)
-	OMP_NUM_THREADS=1 $(PYTHON) -m pytest -q -n 2
+	$(PYTHON) -m pytest -q -n 2
 
 test-r: $(READY)
-	OMP_NUM_THREADS=1 $(RSCRIPT) -e 'testthat::test_local("r_bridge/fnpca", reporter = "summary")'
+	$(RSCRIPT) -e 'testthat::test_local("r_bridge/fnpca", reporter = "summary")'
 
 # The build runs the vignette. The check fails only on errors, so its log is searched for warnings.
 check-r: $(READY)
 	rm -rf build/check-r && mkdir -p build/check-r
 	cd build/check-r && "$(ENV)/bin/R" CMD build ../../r_bridge/fnpca \
-	  && OMP_NUM_THREADS=1 "$(ENV)/bin/R" CMD check --no-manual --no-vignettes fnpca_*.tar.gz \
+	  && "$(ENV)/bin/R" CMD check --no-manual --no-vignettes fnpca_*.tar.gz \
 	  && ! grep '^Status:.*WARNING' fnpca.Rcheck/00check.log
 
 VIGNETTES := canadian_weather nonlinear_cases brownian_bridge sparse_growth
