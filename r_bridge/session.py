@@ -21,7 +21,7 @@ class MissingRError(ImportError):
 
 def prefer_own_r() -> None:
     """Point rpy2 at the R beside this Python, as activating a conda environment would."""
-    home = Path(sys.prefix, "lib", "R")
+    home = Path(sys.base_prefix, "lib", "R")
     if home.is_dir() and Path(os.environ.setdefault("R_HOME", str(home))) == home:
         # conda's rpy2 has no compiled interface, and says so noisily unless told.
         os.environ.setdefault("RPY2_CFFI_MODE", "ABI")

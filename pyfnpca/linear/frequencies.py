@@ -1,5 +1,6 @@
 """A basis turned into orthonormal functions that run from smooth to rough."""
 
+from functools import lru_cache
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -25,6 +26,7 @@ class Frequencies(NamedTuple):
     unit: float
 
     @classmethod
+    @lru_cache(maxsize=1)  # a fit asks more than once
     def of(cls, basis: Basis, penalty: Operator | int | None = None) -> Self:
         if penalty is None:
             penalty = min(2, getattr(basis, "order", 3) - 1)

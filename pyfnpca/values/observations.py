@@ -109,9 +109,11 @@ class Observations(Recordable):
         self.domain: Domain = (float(t.min()), float(t.max()))
         if domain is not None:
             self._move_to(as_domain(domain))
-        # One sum finds NaN and infinities without an array of flags.
+        # One sum finds NaN and infinities without an array of flags. BLAS does it fastest.
+        is_plain = values.ndim == 2 and values.dtype == float and values.flags.forc
         with np.errstate(invalid="ignore", over="ignore"):
-            all_finite = bool(np.isfinite(values.sum(dtype=float)))
+            sums = values @ np.ones(values.shape[1]) if is_plain else values
+            all_finite = bool(np.isfinite(sums.sum(dtype=float)))
         extremes = [] if all_finite else [f.reduce(values, None) for f in (np.fmin, np.fmax)]
         if np.isinf(extremes).any():
             where = np.argwhere(np.isinf(values))[0]
