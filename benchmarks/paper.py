@@ -107,5 +107,7 @@ if __name__ == "__main__":
             if arguments.log:
                 print(*row.values(), sep=",", file=arguments.log, flush=True)
     groups = pd.DataFrame(rows).groupby(["model", "case"], sort=False)
-    table = groups.mean().assign(**groups["test rmse"].agg(["std", "max"]).add_prefix("test rmse "))
+    table = groups.mean().assign(
+        **groups["test rmse"].agg(["median", "max"]).add_prefix("test rmse ")
+    )
     print(table.sort_index().round(4).to_string())

@@ -171,11 +171,6 @@ class Frame(Recordable):
         """M x n."""
         return self.each_variable(self.to_nodes, self.scaled(curves))
 
-    def deviations_at_nodes(self, deviations: Curves) -> Array:
-        """`at_nodes` for curves that are centred already."""
-        values = np.atleast_3d(deviations(self.nodes)) / self.scales
-        return stack_variables(values).T
-
     def binned(self, data: Observations, guesses: Curves) -> tuple[Array, Array]:
         """Values and weights, M x n, with each measured point at its nearest node.
 

@@ -173,15 +173,15 @@ class NonlinearFPCA(CurveEstimator):
 
     def _fit_pieces(self, pieces: Pieces) -> None:
         super()._fit_pieces(pieces)
-        if self.surface_ is not None:
-            frame, latent = self.surface_.frame, self.scores_.T
-            share = np.ptp(frame.splines.domain) / np.ptp(self.domain_)
-            units = np.sqrt(frame.weights * share * self.linear_.eigenvalues_.sum())
-            harmonics = frame.deviations_at_nodes(self.linear_.harmonics_) * units
-            self.gauge_ = Gauge.of(
-                latent, self.surface_.tangents(latent) * units[..., None], harmonics
-            )
-            self.scores_ = self.gauge_.scores(latent)
+        surface, linear, latent = self.surface_, self.linear_, self.scores_.T
+        if surface is None:
+            return
+        share = np.ptp(surface.frame.splines.domain) / np.ptp(self.domain_)
+        units = np.sqrt(surface.frame.weights * share * linear.eigenvalues_.sum())
+        flat = linear._transform(surface.frame.curves(surface.anchor_coefs))
+        agreement = ((flat - flat.mean(axis=0)) / flat.std(axis=0)).T @ surface.anchors.T
+        self.gauge_ = Gauge.of(latent, surface.tangents(latent) * units[..., None], agreement)
+        self.scores_ = self.gauge_.scores(latent)
 
     def _gain(self, data: Data) -> float:
         """How much more of the curves' variance the surface explains than linear FPCA."""

@@ -119,7 +119,8 @@ def test_scores_are_centred_uncorrelated_ordered_and_in_l2_units(model):
     np.testing.assert_allclose(
         np.mean(tangents @ basis.gram() @ tangents.mT, 0), np.eye(2), atol=0.01
     )
-    assert (np.diag(tangents.mean(0) @ basis.gram() @ model.linear_.harmonics_.coefs.T) > 0).all()
+    products = np.corrcoef(scores.T, model.linear_.scores_.T)[:2, 2:]
+    assert (products.max(axis=1) > -products.min(axis=1)).all()
 
 
 def test_transform_repeats_training_scores_alone_or_together(model, train):

@@ -3,8 +3,7 @@
 #' @param x A result of [fpca()] or [nfpca()].
 #' @param which What to draw:
 #'   * `NULL`: [fda::plot.pca.fd()] for a linear fit, and the modes for a nonlinear one.
-#'   * `"modes"`: curves along each score, from two standard deviations below its mean to two
-#'     above.
+#'   * `"modes"`: curves along each score, from its 5th percentile to its 95th.
 #'   * `"scores"`: two scores against each other, with the outer curves' names.
 #'   * `"variance"`: the variance of each score.
 #'   * `"fit"`: reconstructions over the data.
@@ -70,8 +69,17 @@ chosen_curves <- function(labels, curves) {
   positions
 }
 
+# Two standard deviations can lie past the last curve, where a network only extrapolates.
+percentiles <- c(5, 25, 50, 75, 95)
+
+percentile_modes <- function(component, object) {
+  score <- training_scores(object)[, component]
+  steps <- (score - mean(score)) / sqrt(mean((score - mean(score))^2))
+  modes(object, component, stats::quantile(steps, percentiles / 100, names = FALSE))
+}
+
 plot_modes <- function(object, components, ...) {
-  all_modes <- lapply(components, modes, object = object)
+  all_modes <- lapply(components, percentile_modes, object = object)
   variables <- all_modes[[1]]$fdnames[[3]]
   t <- grid_over(all_modes[[1]])
   colours <- c(ink[["main"]], ink[["main"]], "black", ink[["other"]], ink[["other"]])
@@ -84,7 +92,7 @@ plot_modes <- function(object, components, ...) {
       col = colours, xlab = "Time", ylab = variables[variable], main = paste("Score", components[k])
     )
     if (k == 1 && variable == 1) {
-      labels <- rev(all_modes[[k]]$fdnames[[2]])
+      labels <- paste0(rev(percentiles), "%")
       graphics::legend("topleft", labels, col = rev(colours), lty = dashes, bty = "n", cex = 0.7)
     }
   })

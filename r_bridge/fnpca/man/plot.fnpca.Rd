@@ -12,8 +12,7 @@
 \item{which}{What to draw:
 \itemize{
 \item \code{NULL}: \code{\link[fda:plot.pca.fd]{fda::plot.pca.fd()}} for a linear fit, and the modes for a nonlinear one.
-\item \code{"modes"}: curves along each score, from two standard deviations below its mean to two
-above.
+\item \code{"modes"}: curves along each score, from its 5th percentile to its 95th.
 \item \code{"scores"}: two scores against each other, with the outer curves' names.
 \item \code{"variance"}: the variance of each score.
 \item \code{"fit"}: reconstructions over the data.

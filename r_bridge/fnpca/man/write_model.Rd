@@ -5,7 +5,7 @@
 \alias{read_model}
 \title{Move a model between R and Python}
 \usage{
-write_model(object, path)
+write_model(object, path, include_curves = FALSE)
 
 read_model(path)
 }
@@ -13,6 +13,9 @@ read_model(path)
 \item{object}{A result of \code{\link[=fpca]{fpca()}}, \code{\link[=nfpca]{nfpca()}} or \code{\link[fda:pca.fd]{fda::pca.fd()}}.}
 
 \item{path}{The file, by convention ending in \code{.npz}.}
+
+\item{include_curves}{Whether to store the measurements of up to 2,000 training curves. Without
+them, \code{\link[=prediction_bands]{prediction_bands()}} and \code{\link[=outliers]{outliers()}} of the model that is read need \code{calibration}.}
 }
 \value{
 \code{read_model()} gives a result like that of \code{\link[=fpca]{fpca()}} or \code{\link[=nfpca]{nfpca()}}, less the training
