@@ -30,6 +30,7 @@ nav:
       - linear.md
       - nonlinear.md
       - sparse.md
+      - mixed-model.md
       - uncertainty.md
       - large-data.md
   - Using it:

@@ -8,7 +8,7 @@ import warnings
 import numpy as np
 
 import pyfnpca as fn
-from pyfnpca.linear.frequencies import Frequencies
+from pyfnpca.basis.demmler_reinsch import DemmlerReinsch
 
 T = np.linspace(0, 1, 365)
 N_SPLINES, N_COMPONENTS, LAMBDA = 65, 4, 1e-6
@@ -83,7 +83,7 @@ def timed(method, values, repeats):
     method(values[:500])
     seconds = []
     for _ in range(repeats):
-        Frequencies.of.cache_clear()  # a user's first fit does not find it filled
+        DemmlerReinsch.of.cache_clear()  # a user's first fit does not find it filled
         start = clock()
         scores = method(values)
         seconds.append(clock() - start)

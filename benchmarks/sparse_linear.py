@@ -28,7 +28,9 @@ def simulated(runs):
             model = fn.FPCA(2).fit(train.observations)
             seconds = time.process_time() - start
             error = fn.rmse(model.reconstruct(test.observations, grid), test.truth(grid))
-            full = fn.rmse(model.mixed_model_.predict(test.observations)(grid), test.truth(grid))
+            full = fn.rmse(
+                model.components.representation.curves(test.observations)(grid), test.truth(grid)
+            )
             rows.append((case, error, full, model.noise_variance_[0] ** 0.5, seconds))
     columns = ["case", "rmse K=2", "rmse all components", "noise sd (0.1)", "CPU s"]
     return pd.DataFrame(rows, columns=columns).groupby("case").mean()

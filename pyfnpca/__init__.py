@@ -4,16 +4,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from ._version import __version__
-from .comparison import compare
-from .linear import UnidentifiedWarning
-from .linear.bands import Bands
-from .linear.bootstrap import Bootstrap, bootstrap
-from .linear.fpca import FPCA
-from .loading import load
-from .simulate import brownian_bridge, brownian_bridge_eigenpairs, simulate_case
-from .smoothing import Smoothed, smooth
-from .tables.reading import read_curves
-from .values.bases import (
+from .analysis.bootstrap import Bootstrap, bootstrap
+from .analysis.comparison import compare
+from .analysis.metrics import rmse, rrmse
+from .basis.basis import Basis
+from .basis.families import (
     BSplineBasis,
     ConstantBasis,
     ExponentialBasis,
@@ -22,12 +17,19 @@ from .values.bases import (
     PolygonalBasis,
     PowerBasis,
 )
-from .values.basis import Basis
-from .values.curves import Curves
-from .values.metrics import rmse, rrmse
-from .values.observations import Observations
-from .values.operators import Operator
-from .values.pieces import Pieces
+from .basis.operators import Operator
+from .core.errors import InputError
+from .data.curves import Curves
+from .data.observations import Observations
+from .data.pieces import Pieces
+from .estimator.bands import Bands
+from .estimator.base import CurveEstimator
+from .io.loading import load
+from .io.reading import read_curves
+from .linear.fpca import FPCA
+from .linear.identification import UnidentifiedWarning
+from .simulate import brownian_bridge, brownian_bridge_eigenpairs, simulate_case
+from .smoothing.smooth import Smoothed, smooth
 
 if TYPE_CHECKING:
     from . import plots
@@ -44,9 +46,11 @@ __all__ = [
     "Basis",
     "Bootstrap",
     "ConstantBasis",
+    "CurveEstimator",
     "Curves",
     "ExponentialBasis",
     "FourierBasis",
+    "InputError",
     "MonomialBasis",
     "NFunNN",
     "NonlinearFPCA",

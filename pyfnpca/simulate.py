@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .values.arrays import Array, non_negative, whole_number
-from .values.limits import MAX_POINTS_A_CURVE
-from .values.observations import Observations
-from .values.times import as_times
+from .core.arrays import Array, non_negative, whole_number
+from .core.limits import MAX_POINTS_A_CURVE
+from .core.times import as_times
+from .data.observations import Observations
 
 CASES = (1, 2, 3, 4, 5)
 

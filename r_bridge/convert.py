@@ -6,10 +6,10 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from pyfnpca import FPCA, Basis, Curves, Observations, Operator, Smoothed, load
-from pyfnpca.linear.estimator import CurveEstimator
+from pyfnpca.core.files import replacing
+from pyfnpca.core.records import from_record, to_record
+from pyfnpca.estimator.base import CurveEstimator
 from pyfnpca.linear.exchange import from_components, to_components
-from pyfnpca.values.files import replacing
-from pyfnpca.values.records import from_record, to_record
 
 from .session import call, for_users, is_r_object, plain
 

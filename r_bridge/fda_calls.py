@@ -7,10 +7,10 @@ import pandas as pd
 from sklearn.base import clone
 
 from pyfnpca import FPCA, Basis, Curves, Observations, Operator, Smoothed
+from pyfnpca.core.arrays import non_negative, whole_number
+from pyfnpca.core.records import to_record
+from pyfnpca.data.inputs import as_data
 from pyfnpca.linear.exchange import from_components
-from pyfnpca.values.arrays import non_negative, whole_number
-from pyfnpca.values.inputs import as_data
-from pyfnpca.values.records import to_record
 
 from .convert import to_r
 from .session import call, plain
@@ -55,7 +55,7 @@ def smooth_basis(
     coefs = fit["coefs"].reshape(len(data), -1, *data.variable_shape)
     shape = (len(data), *data.variable_shape)
     gcv = np.full(shape, np.nan) if fit["gcv"] is None else fit["gcv"].reshape(shape)
-    return Smoothed(Curves(basis, coefs, data.ids, data.variables), lam, fit["df"], gcv, fit["sse"])
+    return Smoothed(Curves(basis, coefs).with_labels(data.labels), lam, fit["df"], gcv, fit["sse"])
 
 
 def pca_fd(
@@ -79,9 +79,8 @@ def pca_fd(
     )
     par = fd_par(harmonic_basis or curves.basis, lam, harmonic_penalty)
     record = plain(call("pca_fd", to_r(curves), count, par, bool(center), exact))
-    model = from_components(record | {"ids": curves.ids}, center=center)
-    model.harmonic_lam_ = lam
-    return model.set_params(harmonic_lam=lam, harmonic_penalty=harmonic_penalty)
+    penalty = {"harmonic_lam": lam, "harmonic_penalty": harmonic_penalty}
+    return from_components(record | {"ids": curves.ids}, None, center, **penalty)
 
 
 def check_parity(curves: Curves, model: FPCA | None = None) -> pd.DataFrame:

@@ -22,7 +22,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     def tell_once(message: Any, *details: Any, **more: Any) -> None:
         if str(message) not in told:
             told.add(str(message))
-            _tell("warning", in_flags(str(message)))
+            _tell("warning", in_flags(message))
 
     # A job that is killed then cleans up as one that is interrupted does.
     on_termination = signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -43,7 +43,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except MemoryError:
         _tell("error", "Out of memory. A wide CSV or Parquet file is read in pieces; try one.")
     except (ValueError, ImportError) as error:
-        _tell("error", in_flags(str(error)))
+        _tell("error", in_flags(error))
     else:
         return 0
     finally:

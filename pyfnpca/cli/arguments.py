@@ -10,7 +10,8 @@ from typing import Any
 import pandas as pd
 
 from .._version import __version__
-from ..tables.options import LAYOUTS, Options
+from ..core.errors import Message
+from ..io.options import LAYOUTS, Options
 
 METHODS = {"nonlinear": "NonlinearFPCA", "linear": "FPCA", "published": "NFunNN"}
 _FLAGS = {
@@ -23,11 +24,9 @@ _FLAGS = {
 }
 
 
-def in_flags(message: str) -> str:
+def in_flags(error: Exception) -> str:
     """A message of the library, with its arguments spelt as they are here."""
-    arguments = rf"(?<![\w'/-])({'|'.join(_FLAGS)})=(\w?)"
-    message = re.sub(arguments, lambda found: f"{_FLAGS[found[1]]} {found[2]}".rstrip(), message)
-    return message.replace("n_components", "-k")
+    return error.spelled(_FLAGS, " ") if isinstance(error, Message) else str(error)
 
 
 def table_options(arguments: argparse.Namespace) -> Options:

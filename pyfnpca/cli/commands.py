@@ -12,15 +12,15 @@ import numpy as np
 
 import pyfnpca as fn
 
-from ..linear.estimator import CurveEstimator
-from ..tables.reading import read_pieces
-from ..tables.spooling import spooled
-from ..tables.writing import write_header, write_rows
-from ..values.arrays import Array
-from ..values.files import replacing
-from ..values.observations import Observations
-from ..values.progress import track
-from ..values.times import describe_time
+from ..core.arrays import Array
+from ..core.files import replacing
+from ..core.progress import track
+from ..core.times import describe_time
+from ..data.observations import Observations
+from ..estimator.base import CurveEstimator
+from ..io.reading import read_pieces
+from ..io.spooling import spooled
+from ..io.writing import write_header, write_rows
 from .arguments import METHODS, table_options
 
 RESULTS = ("scores.csv", "reconstructions.csv", "model.npz", "report.html")

@@ -1,5 +1,5 @@
-"""Linear FPCA, and the estimator contract that the nonlinear methods share with it."""
+"""Linear FPCA."""
 
-from .identification import UnidentifiedWarning, quiet
+from ..core.warning import quiet
 
-__all__ = ["UnidentifiedWarning", "quiet"]
+__all__ = ["quiet"]

@@ -1,23 +1,16 @@
 """The penalised eigenproblem with fda's conventions, on variables stacked one after the other."""
 
-from functools import lru_cache
-
 import numpy as np
 from scipy import linalg
 
+from ..basis.basis import Basis
+from ..basis.operators import Operator
+from ..core.arrays import Array
+from ..core.errors import InputError
 from ..smoothing.least_squares import condition
-from ..values.arrays import Array, read_only
-from ..values.basis import Basis
-from ..values.operators import Operator
 
 # Past this, a basis's Gram matrix is singular to rounding.
 _MAX_BASIS_CONDITION = 1e8
-
-
-@lru_cache(maxsize=4)
-def gram(basis: Basis, other: Basis) -> Array:
-    """`basis.gram(other)`, remembered, since every piece of the data needs it."""
-    return read_only(basis.gram(None if other == basis else other))
 
 
 def metric_root(basis: Basis, lam: float = 0, penalty: Operator | int | None = None) -> Array:
@@ -54,7 +47,7 @@ def solve_eigenproblem(
     return values, (back @ (vectors * np.where(vectors.sum(axis=0) < 0, -1, 1))).T
 
 
-class RankError(ValueError):
+class RankError(InputError):
     """More components were asked for than the curves have."""
 
 

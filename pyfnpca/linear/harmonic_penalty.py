@@ -3,13 +3,13 @@
 import numpy as np
 from scipy import linalg
 
-from ..values.arrays import Array
-from ..values.basis import Basis
-from ..values.curves import Curves
-from ..values.operators import Operator
-from ..values.progress import track
-from .frequencies import Frequencies
-from .moments import stack_variables
+from ..basis.basis import Basis
+from ..basis.demmler_reinsch import DemmlerReinsch
+from ..basis.operators import Operator
+from ..core.arrays import Array
+from ..core.progress import track
+from ..data.curves import Curves
+from ..representation.moments import stack_variables
 
 _FOLDS = 10
 _STEPS_A_DECADE = 3
@@ -24,7 +24,7 @@ def cross_validated_lambda(
     center: bool,
 ) -> float:
     """The lambda whose harmonics best reconstruct held-out curves, summed over 1 to K of them."""
-    frequencies = Frequencies.of(basis, basis.default_operator() if penalty is None else penalty)
+    frequencies = DemmlerReinsch.of(basis, basis.default_operator() if penalty is None else penalty)
     if not frequencies.roughness.any():
         return 0.0
     to_frequencies = np.kron(np.diag(weights**0.5), curves.basis.gram(basis) @ frequencies.to_basis)

@@ -4,9 +4,16 @@ from itertools import combinations
 
 import numpy as np
 
-from ..values.arrays import Array
+from ..basis.basis import Basis
+from ..core.arrays import Array
 
-VARIMAX_POINTS = 501
+_POINTS = 501  # as in fda
+
+
+def varimax_of(harmonics: Array, basis: Basis, weights: Array) -> Array:
+    """The rotation for rows of stacked coefficients."""
+    design = basis(np.linspace(*basis.domain, _POINTS))
+    return varimax(np.kron(np.diag(np.sqrt(weights)), design) @ harmonics.T)
 
 
 def varimax(loadings: Array) -> Array:

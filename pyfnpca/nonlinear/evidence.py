@@ -7,9 +7,9 @@ import numpy as np
 from scipy import special
 from sklearn.neighbors import NearestNeighbors
 
+from ..core.arrays import Array, Mask
+from ..data.observations import Observations, Points
 from ..linear.fpca import FPCA
-from ..values.arrays import Array, Mask
-from ..values.observations import Observations, Points
 from .scoring import latent_scores
 from .surface import Surface
 
@@ -78,7 +78,7 @@ def predicts_better(surface: Surface, linear: FPCA, held_out: Observations) -> b
 
     def errors(seen: Observations, judged: Points) -> Array:
         """Each curve's, 2 x n: linear, then nonlinear."""
-        flat = linear._to_curves(linear._transform(seen))
+        flat = linear.components.curves(linear.components.scores(seen))
         bent = surface.curves(latent_scores(surface, linear, seen))
         gaps = np.array([judged.values - c.at(judged.curve, judged.t) for c in (flat, bent)])
         squares = np.nansum(linear.variable_weights_ * gaps**2, axis=2) / counts[judged.curve]

@@ -7,11 +7,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..core.arrays import Array, Indices, whole_number
+from ..core.limits import MAX_WEIGHTS
+from ..data.curves import Curves
+from ..data.observations import Observations
 from ..linear.fpca import FPCA
-from ..values.arrays import Array, Indices, whole_number
-from ..values.curves import Curves
-from ..values.limits import MAX_WEIGHTS
-from ..values.observations import Observations
 from .frame import Frame
 from .marquardt import State
 from .network import Layout, array, tensor
@@ -65,7 +65,10 @@ class Fitting:
 
     def __init__(self, job: Job, rows: Indices, n_members: int = 1) -> None:
         self._observed, self._curves, self._frame = job.observed, job.curves, job.frame
-        self._is_sparse, self._noise = job.linear.smoother_ is None, job.linear.noise_variance_
+        self._is_sparse, self._noise = (
+            job.linear.components.representation.is_partial(job.observed).mean() > 0.5,
+            job.linear.noise_variance_,
+        )
         self._rows, self._rng, self._prior = rows, job.settings.rng, job.prior(n_members)
 
         smoothed = self._smoothed(rows)

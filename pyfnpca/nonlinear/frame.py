@@ -10,16 +10,16 @@ from typing import Any, Self
 import numpy as np
 from scipy import linalg
 
+from ..basis.basis import Basis, gauss_legendre
+from ..basis.families import BSplineBasis
+from ..core.arrays import Array
+from ..core.records import Recordable
+from ..core.times import Domain
+from ..data.curves import Curves
+from ..data.observations import Observations
 from ..linear.eigenproblem import metric_root
 from ..linear.fpca import FPCA
-from ..linear.moments import stack_variables, unstack_variables
-from ..values.arrays import Array
-from ..values.bases import BSplineBasis
-from ..values.basis import Basis, gauss_legendre
-from ..values.curves import Curves
-from ..values.observations import Observations
-from ..values.records import Recordable
-from ..values.times import Domain
+from ..representation.moments import stack_variables, unstack_variables
 
 _SPLINE_COUNTS = (9, 12, 15, 18, 24, 30, 39, 48, 63, 81, 102)
 # An encoder's input is a linear score over sqrt(its eigenvalue + this share of the first).

@@ -5,25 +5,26 @@ from typing import Any
 
 import numpy as np
 import torch
-from sklearn.utils.validation import check_is_fitted
 from torch import Tensor
 
-from ..linear import quiet
-from ..linear.estimator import CurveEstimator
+from ..basis.basis import Basis
+from ..basis.families import BSplineBasis
+from ..basis.operators import Operator
+from ..core.arrays import Array, non_negative, whole_number
+from ..core.errors import InputError, Term
+from ..core.limits import MAX_BASIS_SIZE, MAX_NONLINEAR_COMPONENTS, MAX_WEIGHTS
+from ..core.progress import track
+from ..core.warning import quiet
+from ..data.curves import Curves
+from ..data.inputs import Data
+from ..data.observations import Points
+from ..estimator.base import CurveEstimator, fitted
+from ..estimator.contract import Fit, Training
 from ..linear.fpca import FPCA
 from ..smoothing.resampling import resample
-from ..values.arrays import Array, non_negative, whole_number
-from ..values.bases import BSplineBasis
-from ..values.basis import Basis
-from ..values.curves import Curves
-from ..values.inputs import Data
-from ..values.limits import MAX_BASIS_SIZE, MAX_NONLINEAR_COMPONENTS, MAX_WEIGHTS
-from ..values.observations import Points
-from ..values.operators import Operator
-from ..values.progress import track
-from ..values.records import Recordable
 from .activations import check_activation
 from .adam import Adam, batches
+from .baseline import Network
 from .network import Decoder, Encoder, array, passes, tensor
 from .settings import random_generator, torch_device
 from .weight_functions import decoder_functions, numbered
@@ -33,10 +34,10 @@ _MAX_BATCH_VALUES = 200_000_000
 
 
 @dataclass(frozen=True)
-class PublishedWeights(Recordable):
+class PublishedNetwork(Network):
     """The paper's parameters, by its names."""
 
-    kind = "published_weights"
+    kind = "published_network"
     splines: BSplineBasis
     activation: str
     b_and_d: Array  # J x (1 + L)
@@ -50,6 +51,30 @@ class PublishedWeights(Recordable):
     def decoder(self, t: Array) -> Decoder:
         weights = (self.splines(t), self.alpha_and_v, self.u)
         return _decoder(*map(tensor, weights), activation=self.activation)
+
+    def scores(self, data: Data) -> Array:
+        inputs = _inputs(self.representation.curves(data), self.splines)
+        return array(self.encoder()(tensor(inputs))).T
+
+    def values(self, scores: Array, t: Array, deriv: int | Operator = 0) -> Array:
+        if Operator(deriv).order:
+            return self.curves(scores)(t, deriv)
+        decoder = self.decoder(t)
+        parts = [decoder(tensor(scores[part].T)) for part in passes(len(scores), decoder)]
+        return array(torch.cat(parts, dim=1)).T
+
+    def values_at(self, scores: Array, points: Points) -> Array:
+        # Each point is a group of its own, with one node and one curve.
+        parts = []
+        for rows in np.array_split(np.arange(len(points.t)), 1 + len(points.t) // 10_000):
+            decoder = self.decoder(points.t[rows]).at(torch.arange(len(rows))[:, None])
+            parts.append(decoder(tensor(scores[points.curve[rows], None, :, None])))
+        return array(torch.cat(parts)).reshape(-1, 1)
+
+    def curves(self, scores: Array) -> Curves:
+        spread = np.sqrt(self.linear.eigenvalues_.sum() / np.ptp(self.linear.domain_))
+        bases: list[Basis] = [self.splines]
+        return resample(lambda t: self.values(scores, t), bases, 1e-4 * spread)
 
 
 def _decoder(design: Tensor, alpha_and_v: Tensor, u: Tensor, *, activation: str) -> Decoder:
@@ -93,6 +118,8 @@ class NFunNN(CurveEstimator):
 
     kind = "NFunNN"
     _max_training_curves = 100_000
+    linear_, loss_history_ = fitted("decomposition.linear"), fitted("decomposition.loss_history")
+    _network = fitted("decomposition")
 
     def __init__(
         self,
@@ -130,19 +157,20 @@ class NFunNN(CurveEstimator):
 
         `beta` multiplies the curve under an integral over the data's own time.
         """
-        check_is_fitted(self)
-        splines, decoder = self.weights_.splines, self.weights_.alpha_and_v
-        beta = np.linalg.solve(splines.gram(), self.weights_.b_and_d[:, 1:].T).T
-        return {"beta": numbered("beta", splines, beta), **decoder_functions(splines, decoder)}
+        splines, decoder = self._network.splines, self._network.alpha_and_v
+        beta = np.linalg.solve(splines.gram(), self._network.b_and_d[:, 1:].T).T
+        functions = {"beta": numbered("beta", splines, beta), **decoder_functions(splines, decoder)}
+        return {name: self.fitted.schema.labelled(curves) for name, curves in functions.items()}
 
-    def _check_settings(self, n_curves: int) -> None:
+    def _check_sizes(self, n_curves: int) -> None:
         k = whole_number(self.n_components, "n_components", 1, MAX_NONLINEAR_COMPONENTS)
         size = whole_number(self.n_splines, "n_splines", 4, MAX_BASIS_SIZE)
         j, r = (
             whole_number(getattr(self, name), name) for name in ("encoder_units", "decoder_units")
         )
-        self.n_components_, self.n_weights_ = k, j * (size + 1 + k) + r * (size * (k + 1) + 1)
-        whole_number(self.n_weights_, "The number of weights", 1, MAX_WEIGHTS)
+        whole_number(
+            j * (size + 1 + k) + r * (size * (k + 1) + 1), "The number of weights", 1, MAX_WEIGHTS
+        )
         n_points = whole_number(self.n_loss_points, "n_loss_points", 2, 10 * MAX_BASIS_SIZE)
         batch = min(whole_number(self.batch_size, "batch_size"), n_curves)
         name = "batch_size x n_loss_points x decoder_units"
@@ -151,31 +179,30 @@ class NFunNN(CurveEstimator):
         non_negative(self.learning_rate, "learning_rate")
         check_activation(self.activation)
 
-    def _fit(self, data: Data) -> None:
-        self._check_settings(len(data))
+    def _fit(self, training: Training) -> Fit:
+        data = training.pieces.draw(self._max_training_curves).data
+        self._check_sizes(len(data))
         if data.n_variables > 1:
-            raise ValueError("NFunNN takes one variable a curve. Use NonlinearFPCA for several.")
+            remedy = "Use ", Term("NonlinearFPCA"), " for several."
+            raise InputError("The published method takes one variable a curve. ", *remedy)
         with quiet():
-            self.linear_ = FPCA(self.n_components_, basis=self.basis).fit(data)
-        curves = self.linear_._smoothed(data)
-        self._train(curves)
-        self.scores_ = self._transform(curves)
-        t, weights = curves.basis.quadrature(self.weights_.splines)
-        values = curves(t).reshape(len(data), -1)
-        errors = values - self._decode(self.scores_, t, 0).reshape(values.shape)
-        total = values.var(axis=0) @ weights
-        self.variance_explained_ = float(1 - np.mean(errors**2 @ weights) / total)
+            linear = FPCA(self.n_components, basis=self.basis).fit(data)
+        return training.finish(self._train(linear, linear.components.representation.curves(data)))
+
+    @property
+    def n_weights_(self) -> int:
+        network = self._network
+        return sum(w.size for w in (network.b_and_d, network.w, network.alpha_and_v, network.u))
 
     @property
     def center_(self) -> Curves:
-        check_is_fitted(self)
-        return self._to_curves(self.scores_.mean(axis=0, keepdims=True))
+        return self.modes(0, 0).with_ids(["center"])
 
     @torch.inference_mode(False)
-    def _train(self, curves: Curves) -> None:
+    def _train(self, linear: FPCA, curves: Curves) -> PublishedNetwork:
         rng, device = random_generator(self.random_state), torch_device(self.device)
-        splines = BSplineBasis(self.domain_, self.n_splines)
-        t = np.linspace(*self.domain_, self.n_loss_points)[1:]
+        splines = BSplineBasis(curves.domain, self.n_splines)
+        t = np.linspace(*curves.domain, self.n_loss_points)[1:]
         design = tensor(splines(t)).to(device, torch.float32)
         inputs = tensor(_inputs(curves, splines), design)
         targets = tensor(curves(t).reshape(len(curves), -1).T, design)
@@ -183,7 +210,7 @@ class NFunNN(CurveEstimator):
         def uniform(fan_in: int, *shape: int) -> Tensor:
             return tensor(rng.uniform(-1, 1, shape) / np.sqrt(fan_in), design)
 
-        k, size, j, r = self.n_components_, self.n_splines, self.encoder_units, self.decoder_units
+        k, size, j, r = self.n_components, self.n_splines, self.encoder_units, self.decoder_units
         weights = [
             uniform(size, j, 1 + size),
             uniform(j, k, j),
@@ -203,36 +230,15 @@ class NFunNN(CurveEstimator):
             total = sum(adam.step(loss, batch, self.learning_rate) * len(batch) for batch in epoch)
             history.append(float(total) / len(curves))
             if not np.isfinite(history[-1]):
-                raise ValueError(
+                raise InputError(
                     "Training diverged. Lower learning_rate, scale the values to about unit size, "
-                    "or use NonlinearFPCA, which scales them itself."
+                    "or use ",
+                    Term("NonlinearFPCA"),
+                    ", which scales them itself.",
                 )
-        self.loss_history_ = np.array(history)
-        self.weights_ = PublishedWeights(splines, self.activation, *map(array, weights))
-
-    def _transform(self, data: Data) -> Array:
-        inputs = _inputs(self.linear_._smoothed(data), self.weights_.splines)
-        return array(self.weights_.encoder()(tensor(inputs))).T
-
-    def _decode(self, scores: Array, t: Array, deriv: int | Operator) -> Array:
-        if Operator(deriv).order:
-            return self._to_curves(scores)(t, deriv)
-        decoder = self.weights_.decoder(t)
-        parts = [decoder(tensor(scores[part].T)) for part in passes(len(scores), decoder)]
-        return array(torch.cat(parts, dim=1)).T.reshape(len(scores), len(t), *self.variable_shape_)
-
-    def _decode_points(self, scores: Array, points: Points) -> Array:
-        # Each point is a group of its own, with one node and one curve.
-        parts = []
-        for rows in np.array_split(np.arange(len(points.t)), 1 + len(points.t) // 10_000):
-            decoder = self.weights_.decoder(points.t[rows]).at(torch.arange(len(rows))[:, None])
-            parts.append(decoder(tensor(scores[points.curve[rows], None, :, None])))
-        return array(torch.cat(parts)).reshape(-1, 1)
-
-    def _to_curves(self, scores: Array) -> Curves:
-        spread = np.sqrt(self.linear_.eigenvalues_.sum() / np.ptp(self.domain_))
-        bases: list[Basis] = [self.weights_.splines]
-        return resample(lambda t: self._decode(scores, t, 0), bases, 1e-4 * spread, self.variables_)
+        return PublishedNetwork(
+            linear, np.array(history), splines, self.activation, *map(array, weights)
+        )
 
 
 def _inputs(curves: Curves, splines: BSplineBasis) -> Array:

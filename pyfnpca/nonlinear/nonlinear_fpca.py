@@ -1,28 +1,31 @@
 """The nonlinear estimator to use."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import torch
 from sklearn.neighbors import KDTree
-from sklearn.utils.validation import check_is_fitted
 
-from ..linear import quiet
-from ..linear.estimator import CurveEstimator
+from ..basis.basis import Basis
+from ..core.arrays import Array, Mask, non_negative, whole_number
+from ..core.limits import MAX_BASIS_SIZE, MAX_NONLINEAR_COMPONENTS
+from ..core.warning import quiet
+from ..data.curves import Curves
+from ..data.inputs import Data
+from ..data.schema import observed
+from ..estimator.base import CurveEstimator, fitted
+from ..estimator.contract import Fit, Training
+from ..estimator.misfit import residuals
 from ..linear.fpca import FPCA
-from ..values.arrays import Array, Mask, non_negative, whole_number
-from ..values.basis import Basis
-from ..values.curves import Curves
-from ..values.inputs import Data
-from ..values.limits import MAX_BASIS_SIZE, MAX_NONLINEAR_COMPONENTS
-from ..values.pieces import Pieces
 from .activations import check_activation
+from .components import NonlinearComponents
+from .coordinates import Coordinates
 from .fitting import Settings
-from .gauge import Gauge
 from .network import Layout
-from .scoring import latent_scores
 from .selection import choose
 from .settings import random_generator, torch_device
+from .surface import Surface
 from .weight_functions import surface_functions
 
 
@@ -66,6 +69,10 @@ class NonlinearFPCA(CurveEstimator):
 
     kind = "NonlinearFPCA"
     _max_training_curves = 10_000
+    linear_, is_linear_ = fitted("decomposition.linear"), fitted("decomposition.is_linear")
+    verdict_, loss_history_ = fitted("decomposition.verdict"), fitted("decomposition.loss_history")
+    largest_residual_ = fitted("decomposition.largest_residual")
+    _components = fitted("decomposition")
 
     def __init__(
         self,
@@ -93,18 +100,12 @@ class NonlinearFPCA(CurveEstimator):
         self.variable_weights = variable_weights
 
     @property
-    def is_linear_(self) -> bool:
-        return self.surface_ is None
-
-    @property
     def center_(self) -> Curves:
-        check_is_fitted(self)
-        curves = self.to_curves(np.zeros((1, self.n_components_)))
-        return Curves(curves.basis, curves.coefs, ["center"], curves.variables)
+        return self.to_curves(np.zeros(self.n_components_)).with_ids(["center"])
 
     def encode(self, X: Any) -> Array:
         """The encoder's own n x K scores: quicker than `transform`, and less exact."""
-        return self._for_each_curve(X, self._encode)
+        return self.fitted.each_curve(X, self._components.encode)
 
     def beyond_range(self, X: Any) -> Mask:
         """Whether each curve lies where the model has seen none, so that it extrapolates.
@@ -112,37 +113,39 @@ class NonlinearFPCA(CurveEstimator):
         That is outside the range of a training score, in a gap wider than any between a training
         curve and its nearest neighbour, or farther from the surface than any training curve.
         """
-        check_is_fitted(self)
         units = self.scores_.std(axis=0)
         seen, slack = self.scores_ / units, 1e-4
         tree = KDTree(seen)
         widest = tree.query(seen, k=2)[0].max()
 
         def flags(data: Data) -> Any:
-            scores = self._transform(data)
-            is_off = self._residuals(data, scores) > (1 + slack) * self.largest_residual_
+            scores = self._components.scores(data)
+            is_off = (
+                residuals(self._components, data, scores) > (1 + slack) * self.largest_residual_
+            )
             scores = scores / units
             outside = (scores < seen.min(axis=0) - slack) | (scores > seen.max(axis=0) + slack)
             return is_off | outside.any(axis=1) | (tree.query(scores)[0][:, 0] > widest + slack)
 
-        return self._for_each_curve(X, flags).astype(bool)
+        return self.fitted.each_curve(X, flags).astype(bool)
 
     def weight_functions(self) -> dict[str, Curves]:
         """The paper's `beta`, `a` and `gamma`, and the output weights `u`, which vary in time here.
 
         `beta` multiplies the centred curve, and `gamma` the scores. A linear model has none.
         """
-        check_is_fitted(self)
-        if self.surface_ is None:
+        if self.is_linear_:
             raise ValueError(
                 "This model stayed linear, so it has no network. Its weight functions are "
                 "`linear_.harmonics_`."
             )
-        return surface_functions(self.surface_, self.gauge_, self.variable_shape_)
+        surface, coordinates = self._components.surface, self._components.coordinates
+        functions = surface_functions(surface, coordinates, self.variable_shape_)
+        return {name: self.fitted.schema.labelled(curves) for name, curves in functions.items()}
 
     def _check_settings(self) -> None:
         limit = MAX_NONLINEAR_COMPONENTS
-        self.n_components_ = whole_number(self.n_components, "n_components", 1, limit)
+        whole_number(self.n_components, "n_components", 1, limit)
         if whole_number(self.hidden_units, "hidden_units", 2, 1_000) % 2:
             raise ValueError(f"hidden_units must be an even number, not {self.hidden_units}.")
         if self.n_splines is not None:
@@ -152,62 +155,29 @@ class NonlinearFPCA(CurveEstimator):
         check_activation(self.activation)
 
     @torch.inference_mode(False)
-    def _fit(self, data: Data) -> None:
-        self._check_settings()
+    def _fit(self, training: Training) -> Fit:
         rng, device = random_generator(self.random_state), torch_device(self.device)
-        layout = Layout(self.hidden_units, self.n_components_, self.activation)
+        count, sample = self.n_components, training.pieces.draw(self._max_training_curves)
+        layout, data = Layout(self.hidden_units, count, self.activation), sample.data
         settings = Settings(layout, self.n_splines, self.weight_decay, rng, device)
-        linear = FPCA(self.n_components_, basis=self.basis, variable_weights=self.variable_weights)
         with quiet():
-            self.linear_ = linear.fit(data)
-            choice = choose(linear, data, self._observed(data), settings)
-        self.verdict_, self.surface_, self.loss_history_ = choice
-        # The identity until `_fit_pieces` has every curve's latent scores.
-        self.gauge_ = Gauge(np.zeros(self.n_components_), np.eye(self.n_components_))
-        self.scores_, self.variance_explained_ = self._transform(data), linear.variance_explained_
+            linear = FPCA(count, basis=self.basis, variable_weights=self.variable_weights).fit(data)
+            verdict, surface, losses = choose(linear, data, observed(data), settings)
+        identity = Coordinates(np.zeros(count), np.eye(count))
+        model = NonlinearComponents(linear, losses, surface, identity, verdict, np.inf)
+        labels, scores = training.pieces.gather(model.scores)
+        if surface is not None:
+            coordinates = _coordinates(surface, linear, scores.T)
+            model, scores = replace(model, coordinates=coordinates), coordinates.scores(scores.T)
         # The floor keeps rounding from flagging exact curves.
-        floor = 1e-7 * np.sqrt(linear.eigenvalues_.sum() / np.ptp(self.domain_))
-        self.largest_residual_ = max(np.nanmax(self._residuals(data, self.scores_)), floor)
-        if self.surface_ is not None:
-            self.variance_explained_ = min(self.variance_explained_ + self._gain(data), 1.0)
+        floor = 1e-7 * np.sqrt(linear.eigenvalues_.sum() / np.ptp(linear.domain_))
+        largest = max(np.nanmax(residuals(model, data, scores[sample.rows])), floor)
+        return training.finish(replace(model, largest_residual=largest), (labels, scores))
 
-    def _fit_pieces(self, pieces: Pieces) -> None:
-        super()._fit_pieces(pieces)
-        surface, linear, latent = self.surface_, self.linear_, self.scores_.T
-        if surface is None:
-            return
-        share = np.ptp(surface.frame.splines.domain) / np.ptp(self.domain_)
-        units = np.sqrt(surface.frame.weights * share * linear.eigenvalues_.sum())
-        flat = linear._transform(surface.frame.curves(surface.anchor_coefs))
-        agreement = ((flat - flat.mean(axis=0)) / flat.std(axis=0)).T @ surface.anchors.T
-        self.gauge_ = Gauge.of(latent, surface.tangents(latent) * units[..., None], agreement)
-        self.scores_ = self.gauge_.scores(latent)
 
-    def _gain(self, data: Data) -> float:
-        """How much more of the curves' variance the surface explains than linear FPCA."""
-        linear, curves = self.linear_, self.linear_._smoothed(data)
-        products = curves.basis.gram()
-
-        def error(fitted: Curves) -> float:
-            left = np.atleast_3d(curves.coefs) - np.atleast_3d(fitted.coefs)
-            return float(np.sum(left * (products @ left) * linear.variable_weights_) / len(left))
-
-        gain = error(linear._to_curves(linear.scores_)) - error(self._to_curves(self.scores_))
-        return float(gain / linear.eigenvalues_.sum())
-
-    def _transform(self, data: Data) -> Array:
-        if self.surface_ is None:
-            return self.linear_._transform(data)
-        return self.gauge_.scores(latent_scores(self.surface_, self.linear_, data))
-
-    def _encode(self, data: Data) -> Array:
-        if self.surface_ is None:
-            return self.linear_._transform(data)
-        return self.gauge_.scores(self.surface_.encode(self.linear_._smoothed(data)))
-
-    def _to_curves(self, scores: Array) -> Curves:
-        if self.surface_ is None:
-            return self.linear_._to_curves(scores)
-        curves = self.surface_.curves(self.gauge_.latent(scores))
-        shape = (len(scores), curves.basis.n_basis, *self.variable_shape_)
-        return Curves(curves.basis, curves.coefs.reshape(shape), None, self.variables_)
+def _coordinates(surface: Surface, linear: FPCA, latent: Array) -> Coordinates:
+    share = np.ptp(surface.frame.splines.domain) / np.ptp(linear.domain_)
+    units = np.sqrt(surface.frame.weights * share * linear.eigenvalues_.sum())
+    flat = linear.components.scores(surface.frame.curves(surface.anchor_coefs))
+    agreement = ((flat - flat.mean(axis=0)) / flat.std(axis=0)).T @ surface.anchors.T
+    return Coordinates.of(latent, surface.tangents(latent) * units[..., None], agreement)

@@ -9,8 +9,8 @@ import numpy as np
 import torch
 from scipy import sparse
 
-from ..values.arrays import Array, Indices
-from ..values.observations import Observations
+from ..core.arrays import Array, Indices
+from ..data.observations import Observations
 from .network import PASS_SIZE, array, tensor
 from .projection import Problem, project
 from .surface import Surface

@@ -11,7 +11,7 @@ from scipy import sparse
 from sklearn.neighbors import kneighbors_graph
 from torch import Tensor
 
-from ..values.progress import track
+from ..core.progress import track
 from .marquardt import State, marquardt_step, penalise
 from .network import Decoder, array, tensor
 from .prior import Prior, misfit
@@ -22,7 +22,7 @@ _NEIGHBOURS = 10
 _NEIGHBOUR_PULL = 1.5
 # Below this misfit, as a share of the curves' variance, the pull towards neighbours fades.
 _CLOSE_FIT = 0.005
-_RESEAT_EVERY = 5
+_RESTART_EVERY = 5
 # Training stops when a step gains less than this many curves' worth of the loss.
 _MIN_GAIN = 3.0
 _CURVES_A_STEP = 30
@@ -37,7 +37,7 @@ def neighbour_means(smoothed: Problem) -> sparse.csr_matrix:
     return graph.multiply(1 / graph.sum(axis=1)).tocsr()
 
 
-def _reseat(decoder: Decoder, problem: Problem, scores: Tensor, decoded: Tensor) -> Tensor:
+def _restart(decoder: Decoder, problem: Problem, scores: Tensor, decoded: Tensor) -> Tensor:
     """Let each curve move to another's place on the surface, if that is nearer than its own."""
     stride = 1 + (scores.shape[1] - 1) // MAX_ANCHORS
     gaps = distances(problem, decoded[:, ::stride])
@@ -75,8 +75,8 @@ class Refiner:
             pull = local + self._pull_to_zero(penalties, coefs)
             pulled = problem._replace(pull=pull, centres=centres * (local / pull))
 
-            if step % _RESEAT_EVERY == 0:
-                state = State(coefs, _reseat(decoder, pulled, scores, decoded))
+            if step % _RESTART_EVERY == 0:
+                state = State(coefs, _restart(decoder, pulled, scores, decoded))
             state, self.damping, gain = marquardt_step(
                 layout, design, penalties, pulled, state, self.damping
             )

@@ -2,12 +2,10 @@
 
 import numpy as np
 
+from ..core.arrays import Array
+from ..data.curves import Curves
+from ..data.inputs import Data
 from ..linear.fpca import FPCA
-from ..smoothing.smooth import series_groups
-from ..values.arrays import Array, Mask
-from ..values.curves import Curves
-from ..values.inputs import Data
-from ..values.observations import Observations
 from .partial import expected_curves
 from .surface import Surface
 
@@ -19,25 +17,16 @@ def latent_scores(surface: Surface, linear: FPCA, data: Data) -> Array:
     """K x n."""
     if isinstance(data, Curves):
         return surface.project(surface.frame.at_nodes(data), surface.encode(data))
-    curves = linear._smoothed(data)
+    representation = linear.components.representation
+    curves = representation.curves(data)
     values, starts = surface.frame.at_nodes(curves), surface.encode(curves)
-    partial = _is_partial(linear, data)
+    partial = representation.is_partial(data)
     if partial.any():
         expected, starts[:, partial] = expected_curves(surface, data[partial])
         # Two guesses at the whole curve, each weighted by its precision: the surface's is better
         # when the curves lie close to it, the linear one when few shapes are left open.
-        variance = linear.mixed_model_.variance(data[partial], surface.frame.nodes).mean(axis=1)
-        doubt = np.sum(variance / surface.frame.scales**2, axis=1)
-        trust = doubt / (doubt + _CAUTION * surface.misfit.sum())
+        variance = representation.variance(data[partial], surface.frame.nodes).mean(axis=1)
+        linear_error = np.sum(variance / surface.frame.scales**2, axis=1)
+        trust = linear_error / (linear_error + _CAUTION * surface.misfit.sum())
         values[:, partial] += trust * (expected - values[:, partial])
     return surface.project(values, starts)
-
-
-def _is_partial(linear: FPCA, data: Observations) -> Mask:
-    if linear.smoother_ is None:
-        return np.ones(len(data), bool)
-    partial = np.zeros(len(data) * data.n_variables, bool)
-    if not linear.smoother_.takes(data):
-        for series, t, *_ in series_groups(data):
-            partial[series] = not linear.smoother_.is_dense(t)
-    return partial.reshape(len(data), -1).any(axis=1)

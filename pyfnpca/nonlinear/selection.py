@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..core.arrays import Array, Indices
+from ..data.inputs import Data
+from ..data.observations import Observations
 from ..linear.fpca import FPCA
-from ..values.arrays import Array, Indices
-from ..values.inputs import Data
-from ..values.observations import Observations
 from .evidence import Dependence, dependence, noise_edge, predicts_better
 from .fitting import Fitting, Job, Settings
 from .frame import Frame
@@ -42,7 +42,10 @@ def choose(linear: FPCA, data: Data, observed: Observations, settings: Settings)
         return Choice(f"It stayed linear: {len(data)} curves are too few to show a bend.")
     if not (linear.eigenvalues_[count:] > edge).any():
         return Choice("It stayed linear: the linear components leave nothing but noise.")
-    curves, t = linear._smoothed(data), observed.t if observed.is_complete else observed.points().t
+    curves, t = (
+        linear.components.representation.curves(data),
+        observed.t if observed.is_complete else observed.points().t,
+    )
     frame = Frame.of(linear, curves, t, settings.n_splines, edge)
     # In this order the fit does not depend on that of the rows, and strides are stratified.
     rows = np.argsort(frame.inputs(curves)[0], kind="stable")
@@ -53,7 +56,7 @@ def choose(linear: FPCA, data: Data, observed: Observations, settings: Settings)
     job = Job(linear, observed, curves, frame, settings)
     rows = rows[:: 1 + (len(rows) - 1) // job.max_curves]
     is_few = _CURVES_A_SCORE**count <= len(rows) < _MANY_CURVES
-    if is_few and linear.smoother_ is not None and _is_clear(signs):
+    if is_few and linear.sparse_rank_ is None and _is_clear(signs):
         affordable = _MAX_ENSEMBLE_FUNCTIONS // settings.layout.n_functions
         n_members = min(_ENSEMBLE_CURVES // len(rows), affordable, _MAX_MEMBERS)
         fitting = Fitting(job, rows, max(n_members, 1))

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from ..values.arrays import whole_number
+from ..core.arrays import whole_number
 
 
 def random_generator(random_state: Any) -> np.random.Generator:

@@ -6,9 +6,9 @@ from functools import cached_property
 import numpy as np
 import torch
 
-from ..values.arrays import Array
-from ..values.curves import Curves
-from ..values.records import Recordable
+from ..core.arrays import Array
+from ..core.records import Recordable
+from ..data.curves import Curves
 from .frame import Frame
 from .network import Decoder, Encoder, Layout, array, passes, tensor
 from .projection import Problem, best_of, converge, distances

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..values.progress import track
+from ..core.progress import track
 from .adam import Adam, batches
 from .marquardt import penalise
 from .network import Encoder, tensor, with_ones

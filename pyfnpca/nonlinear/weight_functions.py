@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from ..linear.moments import unstack_variables
-from ..values.arrays import Array
-from ..values.basis import Basis
-from ..values.curves import Curves
-from .gauge import Gauge
+from ..basis.basis import Basis
+from ..core.arrays import Array
+from ..data.curves import Curves
+from ..representation.moments import unstack_variables
+from .coordinates import Coordinates
 from .network import array, tensor
 from .surface import Surface
 
@@ -31,10 +31,10 @@ def decoder_functions(
 
 
 def surface_functions(
-    surface: Surface, gauge: Gauge, variable_shape: tuple[int, ...]
+    surface: Surface, coordinates: Coordinates, variable_shape: tuple[int, ...]
 ) -> dict[str, Curves]:
     frame, layout = surface.frame, surface.layout
-    coefs = layout.substitute(*map(tensor, (surface.coefs, gauge.offset, gauge.axes)))
+    coefs = layout.substitute(*map(tensor, (surface.coefs, coordinates.offset, coordinates.axes)))
     decoder = layout.decoder(coefs)
     outer = array(decoder.outer).T * np.repeat(frame.scales, frame.splines.n_basis)
     products = surface.encoder[0][:, 1:] @ frame.to_inputs

@@ -10,8 +10,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.transforms import Bbox
 
-from ..values.arrays import Array
-from ..values.times import Domain, as_dates
+from ..core.arrays import Array
+from ..core.times import Domain, as_dates
 
 # Okabe and Ito's colours, which readers with any colour vision can tell apart.
 BLUE, RED, GREEN, ORANGE, PURPLE, SKY = COLOURS = (

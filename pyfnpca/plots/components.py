@@ -8,11 +8,11 @@ from matplotlib import colormaps
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 from scipy.spatial import KDTree
-from sklearn.utils.validation import check_is_fitted
 
-from ..linear.estimator import CurveEstimator
-from ..linear.fpca import FPCA
-from ..values.arrays import Array, Mask, whole_number
+from ..core.arrays import Array, Mask, whole_number
+from ..estimator.base import CurveEstimator
+from ..estimator.modes import mode_scores
+from ..linear.fpca import FPCA, linear_part
 from .canvas import BLUE, COLOURS, GREY, RED, drawn, grid, label_axes, legend, on_axis, panels
 
 MOST_COMPONENTS = 6
@@ -20,14 +20,7 @@ NEAR = 0.3  # standard deviations of the scores
 MODE_PERCENTILES = (5, 25, 50, 75, 95)
 
 
-def _linear(model: Any) -> FPCA:
-    check_is_fitted(model)
-    linear: FPCA = getattr(model, "linear_", model)
-    return linear
-
-
 def _components(model: CurveEstimator, components: Any) -> list[int]:
-    check_is_fitted(model)
     if components is None:
         return list(range(min(model.n_components_, MOST_COMPONENTS)))
     last = model.n_components_ - 1
@@ -50,7 +43,7 @@ def harmonics(model: Any, components: Any = None, *, ax: Any = None) -> Any:
         components: Which ones, from 0; the first six unless given.
         ax: One axes for each variable.
     """
-    model = _linear(model)
+    model = linear_part(model)
     chosen, t = _components(model, components), grid(model.domain_)
     values = np.atleast_3d(model.harmonics_(t))
     axes = panels(ax, 1, _n_variables(model))
@@ -75,10 +68,10 @@ def perturbations(model: Any, components: Any = None, *, size: float = 1, ax: An
         size: The multiple of each harmonic, in standard deviations of its scores.
         ax: One axes for each component and variable.
     """
-    model = _linear(model)
+    model = linear_part(model)
     chosen, t = _components(model, components), grid(model.domain_)
     x, mean = on_axis(t, model.dated_), np.atleast_3d(model.mean_(t))[0]
-    shifts = np.atleast_3d(model.harmonics_(t)) * size * model.scores_.std(axis=0)[:, None, None]
+    shifts = np.atleast_3d(model.harmonics_(t)) * size * model.fitted.spread[1, :, None, None]
     axes = panels(ax, len(chosen), _n_variables(model))
     for (variable, panel), one in np.ndenumerate(axes):
         centre, shift = mean[:, variable], shifts[chosen[panel], :, variable]
@@ -113,8 +106,7 @@ def modes(
     axes = panels(ax, len(chosen), _n_variables(model))
     colours = colormaps["viridis"](np.linspace(0, 0.9, len(percentiles)))
     for component, column in zip(chosen, axes.T, strict=True):
-        scores = np.tile(model.scores_.mean(axis=0), (len(percentiles), 1))
-        scores[:, component] = np.percentile(model.scores_[:, component], percentiles)
+        scores = mode_scores(model.fitted, component, percentiles=percentiles)[0]
         values = np.atleast_3d(model.inverse_transform(scores, t))
         is_guess = _is_guess(model, scores)
         for variable, one in enumerate(column):
@@ -129,10 +121,10 @@ def modes(
 
 
 def _is_guess(model: CurveEstimator, scores: Array) -> Mask:
-    if isinstance(model, FPCA) or getattr(model, "is_linear_", False):
+    if model.fitted.decomposition.is_linear:
         return np.zeros(len(scores), bool)
-    spread = np.where(model.scores_.std(axis=0) > 0, model.scores_.std(axis=0), 1)
-    known = KDTree(model.scores_ / spread)
+    spread = np.where(model.fitted.spread[1] > 0, model.fitted.spread[1], 1)
+    known = KDTree(model.fitted.overview[1] / spread)
     usual_gap = np.quantile(known.query(known.data[:2000], k=2)[0][:, 1], 0.9)
     return np.asarray(known.query(scores / spread)[0] > max(usual_gap, NEAR))
 
@@ -146,7 +138,7 @@ def eigenvalues(model: Any, bootstrap: Any = None, *, count: int = 10, ax: Any =
         count: How many eigenvalues to show, if the model has fewer components.
         ax: One axes.
     """
-    model = _linear(model)
+    model = linear_part(model)
     spectrum, kept = model.eigenvalues_, model.n_components_
     values = spectrum[: max(kept, min(count, np.sum(spectrum > 1e-9 * spectrum[0])))]
     ranks = np.arange(1, len(values) + 1)
@@ -175,7 +167,7 @@ def bands(model: Any, bootstrap: Any, components: Any = None, *, ax: Any = None)
         components: Which harmonics, from 0; the first six unless given.
         ax: For each variable, one axes for the mean and one for each component.
     """
-    model = _linear(model)
+    model = linear_part(model)
     chosen, x = _components(model, components), on_axis(bootstrap.t, model.dated_)
     axes = panels(ax, 1 + len(chosen), _n_variables(model))
     # Each is estimate, lower, upper x panel x time x variable.

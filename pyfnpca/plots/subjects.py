@@ -7,13 +7,11 @@ import pandas as pd
 from matplotlib import colormaps
 from matplotlib.collections import LineCollection
 from matplotlib.patches import Patch
-from sklearn.utils.validation import check_is_fitted
 
-from ..linear.estimator import CurveEstimator, gather
-from ..values.arrays import Array, Indices, whole_number
-from ..values.curves import Curves
-from ..values.inputs import Data, as_data
-from ..values.pieces import as_pieces
+from ..core.arrays import Array, Indices, whole_number
+from ..data.curves import Curves
+from ..data.inputs import Data, as_data
+from ..estimator.base import CurveEstimator
 from .canvas import (
     BLUE,
     COLOURS,
@@ -132,10 +130,10 @@ def scores(
             label that would cover another is left out.
         ax: One axes.
     """
-    check_is_fitted(model)
-    ids, values = model.ids_, model.scores_
-    if X is not None:
-        ids, values = gather(as_pieces(X, model._as_fitted), model._transform)
+    fit = model.fitted
+    labels, values = (
+        fit.overview if X is None else fit.schema.pieces(X).gather(fit.decomposition.scores)
+    )
     if components is None and model.n_components_ == 1:
         points = np.column_stack([values[:, 0].argsort().argsort() + 1, values[:, 0]])
         names = ["Rank", "Score 1"]
@@ -161,7 +159,7 @@ def scores(
             *points[labelled].T, s=26, facecolors="none", edgecolors="black", linewidths=0.6
         )
     one.set(xlabel=names[0], ylabel=names[1])
-    label_points(one, points[labelled], ids[labelled].tolist())
+    label_points(one, points[labelled], labels.ids[labelled].tolist())
     return one
 
 
@@ -194,8 +192,7 @@ def reconstructions(
         bands: The result of `model.prediction_bands(X)`, to shade.
         ax: One axes for each curve and variable.
     """
-    check_is_fitted(model)
-    data = model._new_data(X)
+    data = model.fitted.schema.whole(X)
     if bands is not None and not np.array_equal(bands.ids, data.ids):
         raise ValueError("bands belong to other curves. Pass model.prediction_bands of the same X.")
     data, t = data[:MOST_RECONSTRUCTIONS], grid(model.domain_)

@@ -11,14 +11,13 @@ import pandas as pd
 from markupsafe import Markup
 from matplotlib import style
 from matplotlib.figure import Figure
-from sklearn.utils.validation import check_is_fitted
 
 from .. import plots
 from .._version import __version__
-from ..linear.estimator import CurveEstimator
-from ..values.curves import Curves
-from ..values.files import replacing
-from ..values.times import describe_time
+from ..core.files import replacing
+from ..core.times import describe_time
+from ..data.curves import Curves
+from ..estimator.base import CurveEstimator
 from .findings import Findings, examine
 
 # Labels stay text, which the browser draws in any script and can search.
@@ -51,7 +50,6 @@ def write_report(
     Returns:
         A few lines of text with the main findings.
     """
-    check_is_fitted(model)
     with replacing(path) as temporary:
         found = examine(model, X, refit, random_state)
         templates = jinja2.Environment(
@@ -66,6 +64,7 @@ def write_report(
             vars(found),
             found=found,
             title=title,
+            method=type(model).__name__,
             comparison=comparison,
             description=_describe(found),
             figure=_figure,

@@ -8,20 +8,21 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from ..linear.bootstrap import bootstrap
-from ..linear.estimator import CurveEstimator
+from ..analysis.bootstrap import bootstrap
+from ..core.arrays import Array
+from ..core.warning import quiet
+from ..data.inputs import Data
+from ..data.schema import observed
+from ..estimator.base import CurveEstimator
 from ..linear.fpca import FPCA
 from ..linear.identification import NO_PAIRS
-from ..values.arrays import Array
-from ..values.inputs import Data
-from ..values.pieces import as_pieces
 
 # A larger set is described through a sample.
 MOST_CURVES = 5_000
 MOST_VALUES = 1_000_000
 FEWEST_CURVES = 10  # for resampling or holding some out to mean anything
 EXAMPLES = 3
-STRONG_SKEW = 2.5
+STRONG_SKEW = 2.5  # past that of an exponential distribution, which is 2
 NEGLIGIBLE_SHARE = 0.01
 # With gaps each resample is a fit, which solves a system for each curve. This is about a minute.
 SPARSE_RESAMPLES, MOST_SPARSE_WORK = 100, 1e8
@@ -83,18 +84,21 @@ class Findings:
 
     @property
     def is_nonlinear(self) -> bool:
-        return self.model is not self.linear and not getattr(self.model, "is_linear_", False)
+        return not self.model.fitted.decomposition.is_linear
 
     def advice(self) -> str | None:
         shares = self.linear.variable_shares_
-        if self.linear.variable_weights is None and shares.max(axis=0).min() < NEGLIGIBLE_SHARE:
+        if (
+            self.linear.fitted.settings["variable_weights"] is None
+            and shares.max(axis=0).min() < NEGLIGIBLE_SHARE
+        ):
             column = int(shares.max(axis=0).argmin())
             name = self.model.variables_[column] if self.model.variables_ else column + 1
             return (
                 f"Variable {name!r} makes up under {NEGLIGIBLE_SHARE:.0%} of every component. If "
                 'the units differ, scale the variables: variable_weights="variance", or --scale.'
             )
-        points = self.model._observed(self.sample).points()
+        points = observed(self.sample).points()
         if not points.ranks().any():
             return NO_PAIRS
         for column in points.values.T:
@@ -110,7 +114,7 @@ class Findings:
         if self.model is self.linear:
             return "Only linear FPCA was fitted, so nonlinearity was not tried."
         if not self.is_nonlinear:
-            return f"Nonlinearity did not pay. {vars(self.model)['verdict_']}"
+            return f"Nonlinearity did not pay. {getattr(self.model, 'verdict_', '')}"
         if self.held_out is None:
             return f"Whether nonlinearity paid was not checked. {self.omitted['held_out']}"
         return self.held_out.verdict()
@@ -118,20 +122,20 @@ class Findings:
 
 def examine(model: CurveEstimator, X: Any, refit: bool, random_state: int) -> Findings:
     """All the checks share one set of refits, which the model keeps."""
-    sample, _, n_curves = as_pieces(X, model._new_data).draw(MOST_CURVES, MOST_VALUES)
+    drawn = model.fitted.schema.pieces(X).draw(MOST_CURVES, MOST_VALUES)
+    sample, n_curves = drawn.data, drawn.n_curves
     if n_curves != model.n_curves_:
         raise ValueError(
             f"The model was fitted to {model.n_curves_} curves, but X has {n_curves}. Pass the "
             "curves that it was fitted to."
         )
-    linear: Any = getattr(model, "linear_", model)
+    linear = model if isinstance(model, FPCA) else _baseline(model, X)
     examples, residuals = _best_and_worst(model, sample)
     findings = Findings(model, linear, sample, n_curves, examples, residuals, {})
     checked = model if findings.is_nonlinear else linear
-    t = np.linspace(*model.domain_, 200)
-    is_sparse = linear.smoother_ is None
-    n_resamples = SPARSE_RESAMPLES if is_sparse else None
-    sparse_work = n_curves * linear.mean_.coefs.size**3
+    t = np.linspace(*model.fitted.schema.domain, 200)
+    cost = linear.components.representation.resampling_cost(n_curves)
+    n_resamples = SPARSE_RESAMPLES if cost else None
     parts: dict[str, Callable[[], Any]] = {
         "held_out": lambda: _held_out(model) if findings.is_nonlinear else None,
         "bands": lambda: checked.prediction_bands(examples, t),
@@ -142,7 +146,7 @@ def examine(model: CurveEstimator, X: Any, refit: bool, random_state: int) -> Fi
         findings.omitted = dict.fromkeys(parts, "It needs refits, which were turned off.")
     elif n_curves < FEWEST_CURVES:
         findings.omitted = dict.fromkeys(parts, f"That takes at least {FEWEST_CURVES} curves.")
-    elif n_curves > MOST_CURVES or (is_sparse and sparse_work > MOST_SPARSE_WORK):
+    elif n_curves > MOST_CURVES or cost > MOST_SPARSE_WORK:
         findings.omitted["bootstrap"] = "At this size they take long; `bootstrap` gives them."
     for name, compute in parts.items():
         if name not in findings.omitted:
@@ -155,7 +159,7 @@ def examine(model: CurveEstimator, X: Any, refit: bool, random_state: int) -> Fi
 
 def _best_and_worst(model: CurveEstimator, data: Data) -> tuple[Data, Array]:
     residuals = model.residuals(data)
-    counts = np.bincount(model._observed(data).points().curve, minlength=len(data))
+    counts = np.bincount(observed(data).points().curve, minlength=len(data))
     ranked = np.argsort(residuals)[: np.count_nonzero(counts)]
     # A curve with very few points fits well for no merit of the model's.
     best = ranked[counts[ranked] >= np.median(counts)][:EXAMPLES]
@@ -163,8 +167,13 @@ def _best_and_worst(model: CurveEstimator, data: Data) -> tuple[Data, Array]:
     return data[rows], residuals[rows]
 
 
+def _baseline(model: CurveEstimator, X: Any) -> FPCA:
+    with quiet():
+        return model.fitted.decomposition.baseline or FPCA(model.n_components_, t=model.t_).fit(X)
+
+
 def _held_out(model: CurveEstimator) -> HeldOut:
     folds: list[Any] = model.held_out_folds()
-    linear = [fold.model.linear_.hidden_errors(fold.held_out) for fold in folds]
+    linear = [_baseline(fold.model, fold.train).hidden_errors(fold.held_out) for fold in folds]
     nonlinear = [fold.model.hidden_errors(fold.held_out) for fold in folds]
     return HeldOut.of(np.concatenate(linear), np.concatenate(nonlinear))

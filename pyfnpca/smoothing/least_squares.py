@@ -7,13 +7,14 @@ from typing import Self
 import numpy as np
 from scipy import linalg, optimize
 
-from ..values.arrays import Array
+from ..core.arrays import Array
+from ..core.errors import InputError, Term
 
 # A triangular factor past this condition number leaves under six digits in what it solves.
 MAX_CONDITION = 1e10
 
 
-class SingularSmoothingError(ValueError):
+class SingularSmoothingError(InputError):
     """The points do not determine the coefficients."""
 
 
@@ -38,10 +39,11 @@ def _factor(design: Array, scaled_root: Array | None) -> tuple[Array, Array]:
             cause = f"{empty} of the {n_basis} basis functions are zero at every observed time"
         else:
             cause = f"the {n_basis} basis functions are redundant at the observed times"
-        remedy = "a roughness penalty (lam > 0)" if scaled_root is None else "a lower-order penalty"
+        remedy = ("a roughness penalty (", Term("lam"), " > 0).")
         raise SingularSmoothingError(
             f"The smoothing problem is singular: {cause}. Use fewer basis functions, a domain "
-            f"that the times cover, or {remedy}."
+            f"that the times cover, or ",
+            *(remedy if scaled_root is None else ["a lower-order penalty."]),
         )
     return q, r
 

@@ -8,10 +8,10 @@ from functools import lru_cache
 
 import numpy as np
 
-from ..values.arrays import Array, read_only
-from ..values.bases import BSplineBasis
-from ..values.basis import Basis
-from ..values.times import Domain
+from ..basis.basis import Basis
+from ..basis.families import BSplineBasis
+from ..core.arrays import Array, read_only
+from ..core.times import Domain
 
 # Irregular times can be very close by chance, so their steps do not say what a long margin is.
 IRREGULAR_SLACK = 0.02

@@ -11,12 +11,12 @@ import numpy as np
 from scipy import linalg, sparse
 from scipy.interpolate import BSpline
 
-from ..values.arrays import Array
-from ..values.bases import BSplineBasis
-from ..values.basis import Basis
-from ..values.limits import MAX_STACKED_SIZE
-from ..values.operators import Operator
-from ..values.times import Domain
+from ..basis.basis import Basis
+from ..basis.families import BSplineBasis
+from ..basis.operators import Operator
+from ..core.arrays import Array
+from ..core.limits import MAX_STACKED_SIZE
+from ..core.times import Domain
 from .least_squares import Spectrum, minimise_over_lambda
 from .margins import covered_range
 
@@ -25,7 +25,8 @@ _MAX_SAMPLE_CURVES = 2_000
 _MAX_SAMPLE_VALUES = 4_000_000
 # Exact data count as having this much noise, relative to their spread.
 _MIN_NOISE = 1e-6
-_HARMLESS_SWELLING = 4
+# A direction may have twice the root mean square between the times that it has at them.
+_HARMLESS_INFLATION = 4
 
 
 def _difference_variance(values: Array, t: Array) -> float:
@@ -151,12 +152,12 @@ def choose_basis(
 def choose_lambda(pooled: PooledCurves, basis: Basis, penalty: Operator | int | None) -> float:
     spectrum = Spectrum.of(basis(pooled.t), basis.penalty_root(penalty))
     squared_error = spectrum.residual_sum(pooled.rows)
-    # Cp sees only the observed times. Noise that swells between them is an error too.
+    # Cp sees only the observed times. Noise that is amplified between them is an error too.
     mean_squares = np.sum(spectrum.functions * (basis.gram() @ spectrum.functions), axis=0)
-    swelling = (len(pooled.t) * mean_squares / np.ptp(basis.domain) - _HARMLESS_SWELLING).clip(0)
+    inflation = (len(pooled.t) * mean_squares / np.ptp(basis.domain) - _HARMLESS_INFLATION).clip(0)
 
     def risk(lam: float) -> float:
-        between = len(pooled.rows) * swelling @ (1 + lam * spectrum.roughness) ** -2
+        between = len(pooled.rows) * inflation @ (1 + lam * spectrum.roughness) ** -2
         return pooled.risk(squared_error(lam), spectrum.df(lam)) + between
 
     return minimise_over_lambda(risk, [spectrum])

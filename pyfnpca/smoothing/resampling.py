@@ -6,16 +6,14 @@ from typing import Any
 import numpy as np
 from scipy.interpolate import make_lsq_spline
 
-from ..values.arrays import Array
-from ..values.bases import BSplineBasis
-from ..values.basis import Basis, gauss_legendre
-from ..values.curves import Curves
-from ..values.limits import MAX_BASIS_SIZE
+from ..basis.basis import Basis, gauss_legendre
+from ..basis.families import BSplineBasis
+from ..core.arrays import Array
+from ..core.limits import MAX_BASIS_SIZE
+from ..data.curves import Curves
 
 
-def resample(
-    evaluate: Callable[[Array], Array], bases: list[Basis], tolerance: Any, variables: Any = None
-) -> Curves:
+def resample(evaluate: Callable[[Array], Array], bases: list[Basis], tolerance: Any) -> Curves:
     """Splines that match `evaluate(t)`, n x len(t) (x p), to `tolerance` for each variable.
 
     The functions are smooth combinations of `bases`, so they are only as smooth as those at their
@@ -43,5 +41,5 @@ def resample(
         # The last room goes to the worst spans.
         worst = np.argsort(-excess)[: min(np.sum(excess > 1), (room + 1) // 2)]
         if not len(worst) or room < MAX_BASIS_SIZE // 20:
-            return Curves(fine, spline.c.swapaxes(0, 1), None, variables)
+            return Curves(fine, spline.c.swapaxes(0, 1))
         breaks = np.sort(np.concatenate([breaks, (edges[worst] + edges[worst + 1]) / 2]))

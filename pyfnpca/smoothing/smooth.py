@@ -6,13 +6,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import optimize
 
-from ..values.arrays import Array, finite_array, non_negative, whole_number
-from ..values.basis import Basis
-from ..values.curves import Curves, combine
-from ..values.inputs import as_data
-from ..values.limits import MAX_DESIGN_SIZE
-from ..values.observations import Observations
-from ..values.operators import Operator
+from ..basis.basis import Basis
+from ..basis.operators import Operator
+from ..core.arrays import Array, finite_array, non_negative, whole_number
+from ..core.errors import Term
+from ..core.limits import MAX_DESIGN_SIZE
+from ..data.curves import Curves, combine
+from ..data.inputs import as_data
+from ..data.observations import Observations
 from .least_squares import (
     SingularSmoothingError,
     Spectrum,
@@ -183,8 +184,11 @@ def smooth(
                     raise
                 curve = observations.ids[group.series[0] // observations.n_variables].item()
                 raise SingularSmoothingError(
-                    f"Curve {curve!r} cannot be smoothed alone. {error} FPCA takes such curves "
-                    "as they are, and borrows from the others."
+                    f"Curve {curve!r} cannot be smoothed alone. ",
+                    error,
+                    " ",
+                    Term("FPCA"),
+                    " takes such curves as they are, and borrows from the others.",
                 ) from None
         return results
 
@@ -200,8 +204,7 @@ def smooth(
         return result
     wide, matrix = widened(basis, observations.domain)
     coefs = combine(result.curves.coefs, matrix)
-    curves = Curves(wide, coefs, observations.ids, observations.variables)
-    return replace(result, curves=curves.with_dates(observations.dated))
+    return replace(result, curves=Curves(wide, coefs).with_labels(observations.labels))
 
 
 def _apply(
@@ -219,6 +222,6 @@ def _apply(
     gcv = n_points * sse / np.where(n_points - df > 1e-9, n_points - df, np.nan) ** 2
     by_curve = coefs.reshape(len(data), data.n_variables, -1).transpose(0, 2, 1)
     shape = (len(data), basis.n_basis, *data.variable_shape)
-    curves = Curves(basis, by_curve.reshape(shape), data.ids, data.variables).with_dates(data.dated)
+    curves = Curves(basis, by_curve.reshape(shape)).with_labels(data.labels)
     gcv = gcv.reshape(len(data), *data.variable_shape)
     return Smoothed(curves, lam, float(df.mean()), gcv, float(sse.sum()))

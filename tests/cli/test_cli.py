@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 
 import pyfnpca as fn
 from pyfnpca.cli import commands, main
-from pyfnpca.tables import cells
+from pyfnpca.io import cells
 
 pytestmark = pytest.mark.filterwarnings("ignore::pyfnpca.UnidentifiedWarning")
 
@@ -121,6 +121,8 @@ def test_an_interrupted_fit_leaves_earlier_results_whole(folder, monkeypatch):
     [
         ("fit absent.csv", "absent.csv: No such file"),
         ("fit curves.csv --method linear -k 50 -o a/b", "-k 50 exceeds the rank"),
+        ("transform n_components=1.csv curves.csv", "error: n_components=1.csv: No such"),
+        ("fit curves.csv --id n_components", "'n_components'"),
         ("fit curves.csv --lam 1", "--lam does not apply"),
         ("fit curves.csv --id mouse", "Set --id to one of"),
         ("fit curves.csv --encoding nonsense", "Set --encoding"),

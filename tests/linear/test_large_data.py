@@ -9,7 +9,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import NotFittedError
 
 import pyfnpca as fn
-from pyfnpca.linear.estimator import CurveEstimator
 
 BASIS = fn.BSplineBasis((0, 1), 12)
 VALUES = fn.simulate_case(4, 6000).observations.values
@@ -99,28 +98,11 @@ def test_a_mapped_file_is_never_copied(as_observations, tmp_path):
     assert_array_equal(model.ids_, np.arange(len(mapped)))
 
 
-class Averages(CurveEstimator):
-    """Scores a curve by its mean value, and records how many curves it was trained on."""
-
-    _max_training_curves = 500
-
-    def __init__(self, t=None):
-        self.t = t
-
-    def _fit(self, data):
-        self.scores_, self.n_components_, self.n_seen_ = self._transform(data), 1, len(data)
-
-    def _transform(self, data):
-        return data.values.mean(axis=1, keepdims=True)
-
-    def _to_curves(self, scores):
-        return fn.Curves(fn.ConstantBasis(self.domain_), scores)
-
-
-def test_a_bounded_estimator_trains_on_a_sample_and_scores_everything():
-    model = Averages().fit(fn.Pieces(lambda: np.array_split(VALUES, 5)))
-    assert model.n_seen_ == 500
-    assert_allclose(model.scores_[:, 0], VALUES.mean(axis=1))
+def test_a_bounded_estimator_trains_on_a_sample_and_scores_everything(monkeypatch):
+    monkeypatch.setattr(fn.NFunNN, "_max_training_curves", 500)
+    model = fn.NFunNN(epochs=1).fit(fn.Pieces(lambda: np.array_split(VALUES, 5)))
+    assert model.linear_.n_curves_ == 500
+    assert_allclose(model.scores_, model.transform(VALUES))
     assert_array_equal(model.ids_, np.arange(6000))
 
 

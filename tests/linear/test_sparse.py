@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import pyfnpca as fn
-from pyfnpca.linear.mixed_model import MixedModel
+from pyfnpca.representation.gaussian_process import GaussianProcess
 
 GRID = np.linspace(0, 1, 101)
 
@@ -28,7 +28,11 @@ def test_eight_points_a_curve_recover_case_1():
 
 def test_the_mixed_model_keeps_components_beyond_the_count():
     simulation = sparse_case(4, 400)
-    curves = fn.FPCA(1).fit(simulation.observations).mixed_model_.predict(simulation.observations)
+    curves = (
+        fn.FPCA(1)
+        .fit(simulation.observations)
+        .components.representation.curves(simulation.observations)
+    )
     assert fn.rmse(curves(GRID), simulation.truth(GRID)) < 0.16
 
 
@@ -136,7 +140,7 @@ def test_completion_stays_tame_after_noise_free_training(n_curves, as_curves, no
 
 def test_a_prediction_is_the_conditional_expectation_of_a_typical_curve():
     basis, rng = fn.BSplineBasis((0, 1), 8), np.random.default_rng(0)
-    model = MixedModel(basis, rng.normal(size=8), rng.normal(size=(8, 8)), np.array([0.04]))
+    model = GaussianProcess(basis, rng.normal(size=8), rng.normal(size=(8, 8)), np.array([0.04]))
     t = np.array([0.1, 0.35, 0.6, 0.9])
     covariance = model.factor @ model.factor.T
     observed = basis(t) @ covariance @ basis(t).T + 0.04 * np.eye(4)

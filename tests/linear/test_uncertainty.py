@@ -19,7 +19,7 @@ def covers(interval, truth):
 def test_intervals_and_bands_cover_the_brownian_bridge():
     values, functions = fn.brownian_bridge_eigenpairs(2, GRID)
     hits = []
-    for seed in range(40):
+    for seed in range(150):
         data = fn.brownian_bridge(200, n_points=41, random_state=seed)
         result = fn.bootstrap(fn.FPCA(2).fit(data), data, 100, level=0.8)
         truth = functions * np.sign(np.sum(result.harmonics.estimate * functions, axis=1))[:, None]
@@ -32,7 +32,7 @@ def test_intervals_and_bands_cover_the_brownian_bridge():
                 covers(result.harmonics_simultaneous, truth)[:, 1:-1].all(axis=1).mean(),
             ]
         )
-    assert_allclose(np.mean(hits, axis=0), 0.8, atol=0.12)
+    assert_allclose(np.mean(hits, axis=0), 0.8, atol=0.06)
 
 
 @pytest.mark.parametrize("settings", [{}, {"rotation": "varimax"}, {"harmonic_lam": 1e-4}])

@@ -10,6 +10,8 @@ import pyfnpca as fn
 from pyfnpca.nonlinear.activations import ACTIVATIONS
 from pyfnpca.nonlinear.adam import Adam
 from pyfnpca.nonlinear.banded import BandedNormal
+from pyfnpca.nonlinear.evidence import dependence
+from pyfnpca.nonlinear.marquardt import State, marquardt_step
 from pyfnpca.nonlinear.network import Layout, tensor
 from pyfnpca.nonlinear.projection import Problem, converge, project
 
@@ -98,3 +100,43 @@ def test_adam_equals_torchs():
         (theirs**4).sum().backward()
         reference.step()
     torch.testing.assert_close(ours, theirs.detach())
+
+
+def test_marquardt_steps_report_their_gain_and_reach_a_stationary_point():
+    layout = Layout(2, 1, "tanh")
+    design = tensor(fn.BSplineBasis((0, 1), 4)(np.linspace(0, 1, 9)))
+    coefs, scores, noise = draw(0, (4, layout.n_functions), (1, 40), (9, 40))
+    values = plain_decoder(layout, design @ coefs, scores) + 0.1 * noise
+    problem = Problem(values, tensor(np.full((9, 1), 1 / 9)), 1e-3)
+    penalties = 1e-3 * torch.eye(4).double().expand(layout.n_functions, 4, 4)
+
+    def loss(coefs, scores):
+        errors = (values - plain_decoder(layout, design @ coefs, scores)).square().mean()
+        return errors + 1e-3 * (scores.square().mean() + coefs.square().sum())
+
+    def slope(state):
+        return torch.cat([g.ravel() for g in torch.autograd.functional.jacobian(loss, (*state,))])
+
+    start = State(0.7 * coefs, scores + 0.2 * noise[:1])
+    state, damping, gain = marquardt_step(layout, design, penalties, problem, start, 1e-2)
+    assert gain == pytest.approx(float(1 - loss(*state) / loss(*start)))
+    assert gain > 0.5
+    for _ in range(60):
+        state, damping, _ = marquardt_step(layout, design, penalties, problem, state, damping)
+    assert slope(state).norm() < 1e-3 * slope(start).norm()
+
+
+def test_the_test_for_a_bend_holds_its_level_and_tells_a_bend_from_growing_noise():
+    def measure(seed, bend=0.0, growth=0.0):
+        values = np.random.default_rng(seed).normal(size=(6, 120)) * np.c_[[3, *[0.3] * 5]]
+        values[1:] *= 1 + growth * np.abs(values[0]) / 3
+        values[1] += bend * values[0] ** 2
+        return dependence(values, 1)[:2]
+
+    plain = np.array([measure(seed) for seed in range(60)])
+    # Residuals are uncorrelated with the scores by construction, which errs on the safe side.
+    assert -1 < plain.mean() < 0
+    assert np.mean(plain > 2) < 0.05
+    assert min(measure(0, bend=0.1)) > 4
+    of_any_kind, one_sided = np.mean([measure(seed, growth=1) for seed in range(10)], axis=0)
+    assert of_any_kind > 1 > one_sided

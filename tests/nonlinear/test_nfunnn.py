@@ -21,7 +21,7 @@ def test_forward_pass_equals_the_papers_integrals(data, activation, sigma):
     curves = fn.smooth(data, basis).curves
     settings = {"encoder_units": 4, "decoder_units": 3, "n_splines": 6, "epochs": 20}
     model = fn.NFunNN(activation=activation, **settings).fit(curves)
-    functions, weights, x = model.weight_functions(), model.weights_, curves[0]
+    functions, weights, x = model.weight_functions(), model.fitted.decomposition, curves[0]
 
     def integral(beta):
         return quad(lambda t: (beta(t) * x(t)).item(), 10, 15, points=basis.breaks, limit=200)[0]
@@ -42,7 +42,7 @@ def test_forward_pass_equals_the_papers_integrals(data, activation, sigma):
 @pytest.mark.parametrize(("j", "k", "size"), [(20, 2, 10), (7, 3, 15)])
 def test_number_of_weights(data, j, k, size):
     model = fn.NFunNN(k, encoder_units=j, decoder_units=j, n_splines=size, epochs=1).fit(data)
-    w = model.weights_
+    w = model.fitted.decomposition
     stored = w.b_and_d.size + w.w.size + w.alpha_and_v.size + w.u.size
     assert stored == model.n_weights_ == j * (k * size + k + 2 * size + 2)
 

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 import pyfnpca as fn
-from pyfnpca.values import progress
+from pyfnpca.core import progress
 
 GRID = np.linspace(0, 1, 101)
 
@@ -38,7 +38,7 @@ def model(train):
 
 
 @pytest.mark.parametrize(
-    ("case", "bound"), [(1, 0.0215), (2, 0.03), (3, 0.04), (4, 0.065), (5, 0.04)]
+    ("case", "bound"), [(1, 0.0215), (2, 0.03), (3, 0.04), (4, 0.04), (5, 0.04)]
 )
 def test_accuracy_on_the_papers_cases(case, bound):
     errors = []
@@ -67,8 +67,7 @@ def test_never_worse_than_linear(n_curves, noise, memory):
         fitted = fn.NonlinearFPCA().fit(draw(n_curves, seed)[0])
         errors = [fn.rmse(m.reconstruct(test, GRID), truth) for m in (fitted, fitted.linear_)]
         ratios.append(errors[0] / errors[1])
-    assert np.mean(ratios) <= 1.03
-    assert np.max(ratios) <= 1.25
+    assert np.max(ratios) <= 1.01
 
 
 @pytest.mark.parametrize(("n_curves", "size"), [(20, 1), (40, 0.05)])

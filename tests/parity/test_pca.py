@@ -3,13 +3,15 @@
 `pytest tests/parity/test_pca.py -s` prints the largest differences.
 """
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import pyfnpca as fn
 import r_bridge
-from pyfnpca.linear.moments import Moments, stack_variables
+from pyfnpca.representation.moments import Moments, stack_variables
 from r_bridge.fda_calls import fd_par
 
 from .cases import N_CASES, N_NAMED, all_cases, named_cases, relative
@@ -149,7 +151,9 @@ def test_another_sign_rule_would_fail():
         ours = fn.FPCA(**case.settings).fit(curves)
         coefs = ours.harmonics_.coefs
         signs = np.sign(stack_variables(coefs).sum(axis=1))
-        ours.harmonics_ = fn.Curves(ours.harmonics_.basis, (coefs.T * signs).T)
+        flipped = fn.Curves(ours.harmonics_.basis, (coefs.T * signs).T)
+        components = replace(ours.components, harmonics=flipped)
+        ours = ours.from_fit(replace(ours.fitted, decomposition=components))
         theirs = r_bridge.pca_fd(curves, **case.settings, exact=True)
         broken += differences(ours, theirs)["harmonics"] > 1
     assert broken >= 3

@@ -1,6 +1,7 @@
 import io
 import subprocess
 import sys
+from dataclasses import replace
 
 import matplotlib
 import numpy as np
@@ -144,7 +145,9 @@ def test_loss():
 def test_a_nonlinear_mode_far_from_the_data_is_dotted():
     model = fn.NFunNN(epochs=1).fit(DATA)
     angles = np.linspace(0, 2 * np.pi, len(DATA), endpoint=False)
-    model.scores_ = np.column_stack([np.cos(angles), np.sin(angles)])
+    ring = np.column_stack([np.cos(angles), np.sin(angles)])
+    spread = np.array([ring.mean(axis=0), ring.std(axis=0)])
+    model = model.from_fit(replace(model.fitted, scores=ring, spread=spread))
     ax = fn.plots.modes(model, 0, percentiles=[0, 50, 100], ax=Figure())
     assert [line.get_linestyle() for line in ax.lines] == ["-", ":", "-"]
 

@@ -58,7 +58,7 @@ def test_settings_reach_both_sides(settings):
 def test_a_wrong_result_is_caught(weather):
     class Flipped(fn.FPCA):
         def fit(self, X, y=None):
-            super().fit(X).scores_ *= -1
+            super().fit(X).scores_[:] *= -1
             return self
 
     table = check_parity(weather, Flipped())

@@ -41,7 +41,7 @@ def test_nonlinearity_pays_on_curved_data_for_five_refits(monkeypatch):
     model = fn.NonlinearFPCA().fit(data)
     sizes, fit = [], fn.NonlinearFPCA._fit
     monkeypatch.setattr(
-        fn.NonlinearFPCA, "_fit", lambda self, data: sizes.append(len(data)) or fit(self, data)
+        fn.NonlinearFPCA, "_fit", lambda self, on: sizes.append(on.sample.n_curves) or fit(self, on)
     )
     found = examine(model, data, refit=True, random_state=0)
     assert found.verdict().startswith("Nonlinearity paid")

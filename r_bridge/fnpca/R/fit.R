@@ -78,7 +78,7 @@ fpca <- function(fdobj, nharm = 2, harmfdPar = NULL, centerfns = TRUE, argvals =
 #' @param basis For raw measurements, the `basisfd` to smooth them in.
 #'
 #' @return An object of class `fnpca`, with `scores` (a matrix, one row a curve), `center` (the
-#'   `fd` at zero scores), `variance_explained` (1 - SSE/SST of the reconstructed curves) and
+#'   `fd` at the mean scores), `variance_explained` (1 - SSE/SST of the reconstructed curves) and
 #'   `loss` (the course of training). The default method adds `is_linear`, a `verdict` that says
 #'   why, and `linear_variance_explained` for the same number of linear components. It holds no
 #'   Python object, so [saveRDS()] keeps it whole.
@@ -126,7 +126,7 @@ fit_model <- function(estimator, settings, input) {
   for (name in setdiff(names(settings), setdiff(known, "t"))) {
     fnpca_error(
       "This method has no setting `", in_r_terms(name), "`. It has ",
-      in_r_terms(toString(setdiff(known, "t"))), "."
+      toString(in_r_terms(setdiff(known, "t"))), "."
     )
   }
   model <- do.call(core()[[estimator]], lapply(settings, as_setting))

@@ -1,4 +1,4 @@
-# The door: an fd, a matrix or a long data frame becomes the core's Curves or Observations.
+# An fd, a matrix or a long data frame becomes the core's Curves or Observations.
 
 # Everything needed to read `x` again, which results keep as lm() keeps its model frame.
 new_input <- function(x, argvals = NULL, columns = NULL, rangeval = NULL) {
@@ -63,7 +63,7 @@ core_times <- function(t) {
     return(NULL)
   }
   days <- as.array(as_days(t))
-  if (is_dated(t)) core("values.times")$as_dates(days) else days
+  if (is_dated(t)) core("core.times")$as_dates(days) else days
 }
 
 model_times <- function(model, t = model$t_) {

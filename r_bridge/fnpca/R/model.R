@@ -21,16 +21,15 @@ linear_result <- function(model) {
 }
 
 nonlinear_result <- function(model, kind) {
-  scores <- named_scores(model$scores_, model$ids_)
   result <- list(
-    scores = scores,
-    center = scores_fd(model, matrix(0, 1, ncol(scores), dimnames = list("center"))),
+    scores = named_scores(model$scores_, model$ids_),
+    center = from_core(model$center_),
     loss = as.vector(as_r(model$loss_history_)),
     method = if (kind == "NFunNN") "published" else "nonlinear"
   )
   if (kind != "NFunNN") {
     result$is_linear <- as_r(model$is_linear_)
-    result$verdict <- in_r_terms(as_r(model$verdict_))
+    result$verdict <- as_r(model$verdict_)
     result$linear_variance_explained <- as_r(model$linear_$variance_explained_)
   }
   result
@@ -65,7 +64,7 @@ training_scores <- function(object) {
 }
 
 scores_fd <- function(model, scores) {
-  record <- as_r(core("values.records")$to_record(model$to_curves(unname(scores))))
+  record <- as_r(core("core.records")$to_record(model$to_curves(unname(scores))))
   record$ids <- rownames(scores)
   from_record(record)
 }
@@ -96,7 +95,7 @@ write_model <- function(object, path, include_curves = FALSE) {
 read_model <- function(path) {
   path <- path.expand(path)
   with_core({
-    if (as_r(core("values.archive")$read_archive(path)$get("kind")) != "FPCA") require_torch()
+    if (as_r(core("core.archive")$read_archive(path)[[1L]]$get("kind")) != "FPCA") require_torch()
     as_result(core()$load(path))
   })
 }

@@ -72,14 +72,8 @@ chosen_curves <- function(labels, curves) {
 # Two standard deviations can lie past the last curve, where a network only extrapolates.
 percentiles <- c(5, 25, 50, 75, 95)
 
-percentile_modes <- function(component, object) {
-  score <- training_scores(object)[, component]
-  steps <- (score - mean(score)) / sqrt(mean((score - mean(score))^2))
-  modes(object, component, stats::quantile(steps, percentiles / 100, names = FALSE))
-}
-
 plot_modes <- function(object, components, ...) {
-  all_modes <- lapply(components, percentile_modes, object = object)
+  all_modes <- lapply(components, modes, object = object, percentiles = percentiles)
   variables <- all_modes[[1]]$fdnames[[3]]
   t <- grid_over(all_modes[[1]])
   colours <- c(ink[["main"]], ink[["main"]], "black", ink[["other"]], ink[["other"]])

@@ -113,6 +113,7 @@ fd_residuals <- function(model, scores, x) {
 #' @param object A result of [fpca()] or [nfpca()].
 #' @param component Which score to move, from 1.
 #' @param steps Its distances from the mean, in standard deviations.
+#' @param percentiles In place of `steps`, its percentiles among the training curves.
 #' @return An `fd` with one curve a step, or a named list of `fd` objects.
 #' @examples
 #' plot(modes(fpca(growth$hgtf, argvals = growth$age), 2))
@@ -121,14 +122,15 @@ fd_residuals <- function(model, scores, x) {
 #' plot(weight_functions(m)[[1]])
 #' }
 #' @export
-modes <- function(object, component = 1, steps = -2:2) {
+modes <- function(object, component = 1, steps = -2:2, percentiles = NULL) {
   with_core({
     model <- as_model(object)
     count <- ncol(object$scores)
     if (length(component) != 1 || !component %in% seq_len(count)) {
       fnpca_error("component must be one of 1 to ", count, ".")
     }
-    from_core(model$modes(as.integer(component) - 1L, as.array(as.double(steps))))
+    steps <- as.array(as.double(steps))
+    from_core(model$modes(as.integer(component) - 1L, steps, percentiles = percentiles))
   })
 }
 

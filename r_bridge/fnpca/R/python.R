@@ -87,34 +87,31 @@ as_r <- function(x) reticulate::py_to_r(x)
 
 python_message <- function(condition) {
   if (!inherits(condition, "python.builtin.BaseException")) {
-    return(conditionMessage(condition))
+    conditionMessage(condition)
+  } else if (inherits(condition, "pyfnpca.core.errors.Message")) {
+    as_r(condition$spelled(as.list(r_terms)))
+  } else if (inherits(condition, "python.builtin.OSError") && !is.null(as_r(condition$filename))) {
+    paste0(as_r(condition$filename), ": ", as_r(condition$strerror), ".")
+  } else {
+    as_r(reticulate::import_builtins(convert = FALSE)$str(condition))
   }
-  as_r(reticulate::import_builtins(convert = FALSE)$str(condition))
 }
 
+# R's names for the terms in the core's messages.
 r_terms <- c(
-  "n_components" = "nharm", "random_state" = "seed", "harmonic_lam" = "harmlambda",
-  "lam" = "lambda", "variable_weights" = "weights", "None" = "NULL", "True" = "TRUE",
-  "False" = "FALSE", "NaN" = "NA", "a wider domain" = "a wider rangeval",
-  "curves, one a row" = "curves, one a column", "times, one a column" = "times, one a row",
-  "sample\\(s\\)" = "curve(s)", "feature\\(s\\)" = "time(s)", "NonlinearFPCA" = "nfpca()",
-  "NFunNN" = "the published method", "(?<!linear )FPCA" = "fpca()",
-  "as Observations" = "as a matrix with argvals", "^t(?= )" = "argvals", "cv(?= must|=)" = "folds",
-  "^\\[Errno \\d+\\] (\\w+)" = "\\1"
+  n_components = "nharm", random_state = "seed", harmonic_lam = "harmlambda", lam = "lambda",
+  variable_weights = "weights", center = "centerfns", domain = "rangeval", t = "argvals",
+  cv = "folds", None = "NULL", "NaN" = "NA", row = "column", column = "row",
+  "sample(s)." = "curve(s).", "feature(s)." = "time(s).", FPCA = "fpca()",
+  NonlinearFPCA = "nfpca()", Observations = "a matrix with argvals",
+  "True or False" = "TRUE or FALSE"
 )
 
-# Quoted text is the user's own, such as the name of a curve, and stays as it is.
-in_r_terms <- function(text) {
-  for (term in names(r_terms)) {
-    pattern <- paste0("(?<!\\w)'[^']*'(?!\\w)(*SKIP)(*FAIL)|(?<!\\w)", term, "(?!\\w)")
-    text <- gsub(pattern, r_terms[[term]], text, perl = TRUE)
-  }
-  text
-}
+in_r_terms <- function(names) ifelse(names %in% names(r_terms), r_terms[names], names)
 
 # Evaluates `code`, turning Python's errors, warnings and progress into R's conditions.
 with_core <- function(code) {
-  listener <- core("values.progress")$listener
+  listener <- core("core.progress")$listener
   token <- listener$set(function(text) message(as_r(text)))
   catcher <- python_module("warnings")$catch_warnings(record = TRUE)
   caught <- catcher$`__enter__`()
@@ -124,10 +121,10 @@ with_core <- function(code) {
   })
   result <- tryCatch(
     code,
-    python.builtin.Exception = function(e) fnpca_error(in_r_terms(python_message(e)))
+    python.builtin.Exception = function(e) fnpca_error(python_message(e))
   )
   texts <- vapply(as_r(caught), function(each) python_message(each$message), "")
-  for (text in unique(texts)) warning(warningCondition(in_r_terms(text), class = "fnpca_warning"))
+  for (text in unique(texts)) warning(warningCondition(text, class = "fnpca_warning"))
   result
 }
 
@@ -146,6 +143,6 @@ as_setting <- function(x) {
 # NULL draws the seed from R's generator, which set.seed() governs.
 as_seed <- function(seed) if (is.null(seed)) sample.int(1e9, 1) else as_setting(seed)
 
-to_core <- function(x) core("values.records")$from_record(as_record(x))
+to_core <- function(x) core("core.records")$from_record(as_record(x))
 
-from_core <- function(x) from_record(as_r(core("values.records")$to_record(x)))
+from_core <- function(x) from_record(as_r(core("core.records")$to_record(x)))

@@ -5,7 +5,7 @@
 \alias{weight_functions}
 \title{Modes of variation and weight functions}
 \usage{
-modes(object, component = 1, steps = -2:2)
+modes(object, component = 1, steps = -2:2, percentiles = NULL)
 
 weight_functions(object)
 }
@@ -15,6 +15,8 @@ weight_functions(object)
 \item{component}{Which score to move, from 1.}
 
 \item{steps}{Its distances from the mean, in standard deviations.}
+
+\item{percentiles}{In place of \code{steps}, its percentiles among the training curves.}
 }
 \value{
 An \code{fd} with one curve a step, or a named list of \code{fd} objects.

@@ -47,7 +47,7 @@ that of a basis given, else the range of the times.}
 }
 \value{
 An object of class \code{fnpca}, with \code{scores} (a matrix, one row a curve), \code{center} (the
-\code{fd} at zero scores), \code{variance_explained} (1 - SSE/SST of the reconstructed curves) and
+\code{fd} at the mean scores), \code{variance_explained} (1 - SSE/SST of the reconstructed curves) and
 \code{loss} (the course of training). The default method adds \code{is_linear}, a \code{verdict} that says
 why, and \code{linear_variance_explained} for the same number of linear components. It holds no
 Python object, so \code{\link[=saveRDS]{saveRDS()}} keeps it whole.

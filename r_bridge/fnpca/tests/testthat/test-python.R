@@ -28,7 +28,7 @@ test_that("Python's warnings become R's, every time", {
 })
 
 test_that("progress goes through message()", {
-  progress <- core("values.progress")
+  progress <- core("core.progress")
   seconds <- progress$QUIET_SECONDS
   progress$QUIET_SECONDS <- 0
   withr::defer(progress$QUIET_SECONDS <- seconds)
@@ -47,7 +47,7 @@ test_that("an interrupt stops a fit and leaves the session usable", {
       ),
       interrupt = function(i) "interrupted"
     )
-    progress <- reticulate::import("pyfnpca.values.progress", convert = FALSE)
+    progress <- reticulate::import("pyfnpca.core.progress", convert = FALSE)
     progress$QUIET_SECONDS <- 0
     list(outcome, tryCatch(bootstrap_fpca(fpca(growth$hgtf)), message = function(m) "progress"))
   }, started, start = callr::r_bg)

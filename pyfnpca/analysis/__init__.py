@@ -1,0 +1,1 @@
+"""Work with fitted models."""

@@ -1,0 +1,243 @@
+"""Bootstrap intervals for the eigenvalues, the mean and the harmonics."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import reduce
+from operator import add
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import linalg, optimize, special
+
+from ..basis.basis import Basis, gram
+from ..core.arrays import Array, share, whole_number
+from ..core.limits import MAX_RESAMPLES
+from ..core.progress import track
+from ..data.curves import Curves
+from ..data.pieces import Pieces
+from ..linear.components import products
+from ..linear.eigenproblem import metric_root, whitening
+from ..linear.fpca import FPCA
+from ..linear.rotation import varimax_of
+from ..linear.solving import unsupported
+from ..representation.moments import Moments, stack_variables, unstack_variables
+
+# A component may swap places with this many beyond the kept ones.
+_SPARE_COMPONENTS = 2
+# Resamples in which a component nearly vanishes do not show that it could be huge. So the mirror
+# image adds at most this on a log or logit scale: a judgement, which the coverage study checks.
+_MAX_MIRRORING = 0.5
+
+
+class Interval(NamedTuple):
+    """Three arrays of one shape."""
+
+    estimate: Array
+    lower: Array
+    upper: Array
+
+
+@dataclass(frozen=True)
+class Bootstrap:
+    """The result of `bootstrap`. A simultaneous band holds one whole function, in all variables.
+
+    A component that sparse data do not support at all has NaN for its bounds.
+
+    Attributes:
+        t: The times of the bands.
+        level: The confidence level.
+        n_resamples: The number of resamples.
+        eigenvalues: K; after a rotation, the rotated components' variances.
+        explained_variance_ratio: K.
+        cumulative_variance_ratio: K: the share of the first 1, 2, ... components together.
+        mean: Pointwise, len(t) (x p).
+        mean_simultaneous: len(t) (x p).
+        harmonics: Pointwise, K x len(t) (x p).
+        harmonics_simultaneous: K x len(t) (x p).
+    """
+
+    t: Array
+    level: float
+    n_resamples: int
+    eigenvalues: Interval
+    explained_variance_ratio: Interval
+    cumulative_variance_ratio: Interval
+    mean: Interval
+    mean_simultaneous: Interval
+    harmonics: Interval
+    harmonics_simultaneous: Interval
+
+    def table(self) -> pd.DataFrame:
+        """The intervals for numbers: quantity, component (from 1), estimate, lower and upper."""
+        intervals = {
+            "eigenvalue": self.eigenvalues,
+            "explained_variance_ratio": self.explained_variance_ratio,
+            "cumulative_variance_ratio": self.cumulative_variance_ratio,
+        }
+        rows = [
+            (name, component, *numbers)
+            for name, interval in intervals.items()
+            for component, numbers in enumerate(zip(*interval, strict=True), start=1)
+        ]
+        return pd.DataFrame(rows, columns=["quantity", "component", *Interval._fields])
+
+
+def bootstrap(
+    model: FPCA,
+    X: Any,
+    n_resamples: int | None = None,
+    level: float = 0.95,
+    t: Any = None,
+    random_state: Any = 0,
+) -> Bootstrap:
+    """Resample the curves to see how far a linear fit could be from the population's.
+
+    The bases, lambdas and variable weights stay as fitted. Each resample's components are matched
+    to the model's, in order and sign.
+
+    Args:
+        model: A fitted `FPCA`. For a nonlinear model, pass its `linear_`.
+        X: The curves that it was fitted to.
+        n_resamples: 1000 unless given, or 200 for sparse data, where each is a refit.
+        level: The confidence level.
+        t: The times of the bands; the model's unless given.
+        random_state: A seed or a numpy `Generator`.
+
+    Examples:
+        >>> from pyfnpca import brownian_bridge
+        >>> data = brownian_bridge(200, n_points=51)
+        >>> result = bootstrap(FPCA(3).fit(data), data, 200)
+        >>> bool(result.eigenvalues.lower[0] < 1 / np.pi**2 < result.eigenvalues.upper[0])
+        True
+    """
+    if not isinstance(model, FPCA):
+        raise TypeError("bootstrap needs a fitted FPCA. For a nonlinear model, pass its `linear_`.")
+    level, times, rng = (
+        share(level, "level"),
+        model.fitted.schema.times(t),
+        np.random.default_rng(random_state),
+    )
+    representation, center = model.components.representation, model.components.center
+    if n_resamples is None:
+        n_resamples = 200 if representation.resampling_cost(model.n_curves_) else 1000
+    fewest = int(np.ceil(2 / (1 - level) - 1e-9))
+    whole_number(n_resamples, f"n_resamples for level={level}", fewest, MAX_RESAMPLES)
+
+    basis, count = model.harmonics_.basis, model.n_components_
+    root = metric_root(basis, model.harmonic_lam_, model.fitted.settings["harmonic_penalty"])
+    whiten, back = whitening(gram(basis, model.basis_), root, model.variable_weights_)
+    fitted = np.linalg.solve(back, stack_variables(model.harmonics_.coefs).T)
+    pieces = model.fitted.schema.pieces(X)
+    moments = _require_training_curves(model, pieces)
+    axes, draw = representation.resampler(pieces, moments, whiten, count)
+    n_curves, rank = moments.count, unsupported(representation, center, count).start
+    fitted, back = axes.T @ fitted, back @ axes
+
+    means, variances, totals, directions = [], [], [], []
+    for _ in track(range(n_resamples), "Resampling", n_resamples):
+        mean, covariance = draw(np.bincount(rng.integers(n_curves, size=n_curves), None, n_curves))
+        if not center:
+            covariance = covariance + np.outer(level_of := axes.T @ (whiten @ mean), level_of)
+        values, vectors = _matched_components(model, covariance, fitted, back)
+        means.append(mean)
+        variances.append(values)
+        totals.append([np.trace(covariance)])
+        directions.append(vectors.T)
+
+    def values_of(basis: Basis, rows: Array) -> Array:
+        return Curves(basis, unstack_variables(rows, model.variable_shape_))(times)
+
+    mean_bands = _bands(model.mean_(times)[0], values_of(model.basis_, np.array(means)), level)
+    harmonic_bands = [
+        _bands(estimate, values_of(basis, np.array(directions)[:, k] @ back.T), level)
+        for k, estimate in enumerate(model.harmonics_(times))
+    ]
+    ratios, drawn = model.explained_variance_ratio_, np.array(variances)
+    # A resample of a tiny sample can be one curve over and over, which has no shares.
+    varied = np.ravel(totals) > 1e-20 * model.eigenvalues_.sum()
+    shares = drawn[varied] / np.array(totals)[varied]
+    intervals = (
+        _reflected(model.eigenvalues_[:count] @ model.rotation_**2, drawn, level, _log, np.exp),
+        _reflected(ratios, shares, level, _logit, special.expit),
+        _reflected(ratios.cumsum(), shares.cumsum(axis=1), level, _logit, special.expit),
+        *(Interval(*np.stack(bands, axis=1)) for bands in zip(*harmonic_bands, strict=True)),
+    )
+    for interval in intervals:
+        interval.lower[rank:] = interval.upper[rank:] = np.nan
+    fields: tuple[Any, ...] = (*intervals[:3], *mean_bands, *intervals[3:])
+    return Bootstrap(times, level, n_resamples, *fields)
+
+
+def _require_training_curves(model: FPCA, pieces: Pieces) -> Moments:
+    moments = reduce(add, pieces.map(model.components.representation.moments))
+    shift = Curves(
+        model.basis_,
+        unstack_variables(moments.mean[None], model.variable_shape_) - model.mean_.coefs,
+    )
+    if (
+        products(shift, shift, model.variable_weights_)
+        > 1e-2 * model.eigenvalues_.sum() / model.n_curves_
+    ):
+        raise ValueError(
+            "X does not have the model's mean, so these are not the curves that it was fitted to. "
+            "Pass those, or fit a model to X first."
+        )
+    return moments
+
+
+def _matched_components(
+    model: FPCA, covariance: Array, fitted: Array, back: Array
+) -> tuple[Array, Array]:
+    """Variances and whitened harmonics (columns), in the order and signs nearest to `fitted`."""
+    size, count = len(covariance), model.n_components_
+    is_rotated = model.components.rotation is not None
+    first = max(size - count - (0 if is_rotated else _SPARE_COMPONENTS), 0)
+    values, vectors = linalg.eigh(covariance, subset_by_index=[first, size - 1])
+    if is_rotated:
+        turn = varimax_of(
+            (back @ vectors).T, model.components.harmonics.basis, model.variable_weights_
+        )
+        values, vectors = values @ turn**2, vectors @ turn
+    cosines = fitted.T @ vectors
+    rows, matches = optimize.linear_sum_assignment(cosines**2, maximize=True)
+    return values[matches], vectors[:, matches] * np.where(cosines[rows, matches] < 0, -1, 1)
+
+
+def _log(values: Array) -> Array:
+    return np.log(values.clip(1e-12 * values.max()))
+
+
+def _logit(shares: Array) -> Array:
+    return special.logit(shares.clip(1e-12, 1 - 1e-12))
+
+
+def _reflected(
+    estimate: Array, draws: Array, level: float, forward: Callable[..., Array], inverse: Any
+) -> Interval:
+    """The percentile interval joined with its mirror image on an unbounded scale.
+
+    The mirror image undoes the bias of sample eigenvalues. Either alone covers a little too seldom.
+    """
+    edges = np.quantile(forward(draws), [(1 - level) / 2, (1 + level) / 2], axis=0)
+    reach = np.abs(edges - forward(estimate))
+    below, above = np.clip(reach[::-1], reach, reach + _MAX_MIRRORING)
+    lower, upper = inverse(forward(estimate) - below), inverse(forward(estimate) + above)
+    return Interval(estimate, np.minimum(lower, estimate), np.maximum(upper, estimate))
+
+
+def _bands(estimate: Array, draws: Array, level: float) -> tuple[Interval, Interval]:
+    """The pointwise and the simultaneous band."""
+    deviations = np.abs(draws - estimate)
+    # The rank at which the truth is as likely to fall as one more resample would be.
+    level = min(level * (1 + 1 / len(draws)), 1)
+    pointwise = np.quantile(deviations, level, axis=0)
+    scale = np.sqrt(np.mean(deviations**2, axis=0))
+    # Where every curve is pinned, as a bridge is at its ends, only rounding varies.
+    scale = np.maximum(scale, 1e-9 * scale.max(axis=0) + 1e-300)
+    largest = (deviations / scale).reshape(len(draws), -1).max(axis=1)
+    simultaneous = np.maximum(scale * np.quantile(largest, level), pointwise)
+    return (
+        Interval(estimate, estimate - pointwise, estimate + pointwise),
+        Interval(estimate, estimate - simultaneous, estimate + simultaneous),
+    )

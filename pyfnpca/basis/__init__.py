@@ -1,0 +1,1 @@
+"""Bases, operators and quadrature."""

@@ -1,0 +1,1 @@
+"""The contract that all models share, and what follows from it."""

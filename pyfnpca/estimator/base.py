@@ -1,0 +1,262 @@
+"""The scikit-learn estimator that gives users all that follows from a `Decomposition`."""
+
+import os
+from abc import ABC, abstractmethod
+from functools import partial
+from operator import attrgetter
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
+
+from ..basis.basis import Basis
+from ..basis.operators import Operator
+from ..core.archive import write_archive
+from ..core.arrays import Array, finite_array, share
+from ..core.records import Recordable, to_record
+from ..core.times import as_times
+from ..data.curves import Curves
+from ..data.inputs import Data
+from ..data.pieces import Sample, as_pieces
+from ..data.schema import Schema, observed
+from .bands import Bands, prediction_bands
+from .contract import Fit, Training
+from .folds import Fold, calibration_folds, cross_fit
+from .misfit import hidden_errors, residuals
+from .modes import mode_scores
+from .outliers import find_outliers
+
+# The most curves and values in `sample_`.
+SAMPLE_BOUNDS = 2_000, 1_000_000
+
+
+def fitted(path: str) -> Any:
+    """An estimator's attribute that shows this part of its `Fit`."""
+    return property(lambda model: attrgetter(path)(model.fitted))
+
+
+class CurveEstimator(
+    Recordable, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, ABC
+):
+    """The interface of all the models.
+
+    `X` is `Observations`, `Curves`, a matrix with one row a curve, or a wide DataFrame. Data larger
+    than memory come as a memory-mapped array, a Dask array or `Pieces`.
+
+    Attributes:
+        scores_: n x K scores of the training curves.
+        ids_: Their ids.
+        n_components_: K.
+        n_curves_: The number of training curves.
+        sample_: At most 2,000 of them, labelled by row number, which calibrate bands and outliers.
+        variance_explained_: 1 - SSE/SST of the reconstructed training curves.
+        domain_: The interval on which the model is defined.
+        t_: The times of the output unless others are asked for: the training times, or 101
+            equally spaced ones after a fit on `Curves` or on irregular times.
+    """
+
+    scores_, ids_, n_curves_ = fitted("scores"), fitted("labels.ids"), fitted("n_curves")
+    n_components_ = _n_features_out = fitted("n_components")
+    variance_explained_ = fitted("variance_explained")
+    domain_, t_, dated_ = fitted("schema.domain"), fitted("schema.t"), fitted("schema.labels.dated")
+    variables_, variable_shape_ = fitted("labels.variables"), fitted("schema.variable_shape")
+    n_features_in_ = fitted("schema.grid.size")
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        # So that a user's subclass is loaded as itself.
+        cls.kind = vars(cls).get("kind", f"{cls.__module__}.{cls.__qualname__}")
+        super().__init_subclass__(**options)
+
+    @abstractmethod
+    def _fit(self, training: Training) -> Fit:
+        """Find the `Decomposition`, and return `training.finish` of it."""
+
+    def _check_settings(self) -> None:
+        """Refuse bad settings before any data are read."""
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Fit the model; `y` is ignored. A fit that fails or is interrupted changes nothing."""
+        self._check_settings()
+        training = self._training(X)
+        observed(training.sample.data).require_curves(2)
+        self._record = self._fit(training)
+        return self
+
+    def _training(self, X: Any, schema: Schema | None = None) -> Training:
+        settings = self._settings()
+        basis = settings.get("basis") or settings.get("harmonic_basis")
+        if not isinstance(basis, Basis | None):
+            raise TypeError(f"A basis must be one such as BSplineBasis, not {basis!r}.")
+
+        def convert(piece: Any) -> Data:
+            nonlocal schema
+            if schema is None:
+                schema, piece = Schema.of(
+                    piece, self.get_params().get("t"), basis.domain if basis else None
+                )
+            return schema.conform(piece)
+
+        pieces = as_pieces(X, convert)
+        sample = pieces.draw(*SAMPLE_BOUNDS)
+        assert schema is not None
+        return Training(schema, pieces.converted(schema.conform), sample, settings)
+
+    def _settings(self) -> dict[str, Any]:
+        settings = self.get_params(deep=False)
+        return settings if settings.get("t") is None else settings | {"t": as_times(settings["t"])}
+
+    @property
+    def fitted(self) -> Fit:
+        """The record of the fit."""
+        check_is_fitted(self)
+        return self._record
+
+    @classmethod
+    def from_fit(cls, fit: Fit) -> Self:
+        """The estimator that holds this record."""
+        model = cls(**fit.settings)
+        model._record = fit
+        return model
+
+    def refitted(self, X: Any) -> Self:
+        """A new model of other curves, with the settings and the K of this fit."""
+        settings = dict(self.fitted.settings)
+        if "n_components" in settings:
+            settings["n_components"] = self.n_components_
+        return type(self)(**settings).fit(X)
+
+    @property
+    def sample_(self) -> Any:
+        sample = self.fitted.sample
+        return None if sample is None else sample.data.with_ids(sample.rows)
+
+    def fit_transform(self, X: Any, y: Any = None) -> Array:
+        """Fit the model and return the training curves' scores."""
+        return self.fit(X).scores_.copy()
+
+    def transform(self, X: Any) -> Array:
+        """The n x K scores of curves measured at any times in the domain."""
+        return self.fitted.each_curve(X, self.fitted.decomposition.scores)
+
+    def inverse_transform(self, scores: Any, t: Any = None, deriv: int | Operator = 0) -> Array:
+        """The n x len(t) (x p) values, or derivatives, of the curves with these scores."""
+        scores, t = self._checked_scores(scores), self.fitted.schema.times(t)
+        values = self.fitted.decomposition.values(scores, t, deriv)
+        return values.reshape(len(scores), len(t), *self.variable_shape_)
+
+    def reconstruct(self, X: Any, t: Any = None, deriv: int | Operator = 0) -> Array:
+        """`inverse_transform` of the scores of X. It completes partial curves."""
+        return self.inverse_transform(np.asarray(self.transform(X)), t, deriv)
+
+    def to_curves(self, scores: Any) -> Curves:
+        """The curves with these scores."""
+        fit = self.fitted
+        return fit.schema.labelled(fit.decomposition.curves(self._checked_scores(scores)))
+
+    def modes(
+        self, component: int, steps: Any = (-2, -1, 0, 1, 2), *, percentiles: Any = None
+    ) -> Curves:
+        """Curves along one score, counted from 0, with the others at their means.
+
+        They lie at `steps` standard deviations, or else at `percentiles` of the training scores.
+        """
+        scores, ids = mode_scores(self.fitted, component, steps, percentiles)
+        return self.to_curves(scores).with_ids(ids)
+
+    def residuals(self, X: Any) -> Array:
+        """Each curve's root mean squared distance from its reconstruction, at its own points.
+
+        Several variables count by their weights, in the units of the first.
+        """
+        return self.fitted.each_curve(X, partial(residuals, self.fitted.decomposition))
+
+    def hidden_errors(self, X: Any) -> Array:
+        """Each curve's mean squared error on points that its scores did not see.
+
+        Every fifth point is hidden in turn and predicted from the others, so that fitting noise
+        earns nothing.
+        """
+        return self.fitted.each_curve(X, partial(hidden_errors, self.fitted.decomposition))
+
+    def score(self, X: Any, y: Any = None) -> float:
+        """Minus the mean of `hidden_errors`: higher is better."""
+        return -float(np.nanmean(self.hidden_errors(X)))
+
+    def prediction_bands(
+        self, X: Any, t: Any = None, level: float = 0.9, calibration: Any = None
+    ) -> Bands:
+        """Bands about `reconstruct(X, t)` that hold a new measurement with chance `level`.
+
+        Args:
+            X: The curves, complete or partial.
+            t: The times of the bands; the model's unless given.
+            level: The coverage at each time, on average over curves.
+            calibration: Curves that the fit never saw. Unless given, `held_out_folds` serve.
+        """
+        fit, level = self.fitted, share(level, "level")
+        data, times = fit.schema.whole(X), fit.schema.times(t)
+        return prediction_bands(fit, data, times, level, calibration_folds(self, calibration))
+
+    def outliers(
+        self, X: Any, false_alarm_rate: float = 0.01, calibration: Any = None
+    ) -> pd.DataFrame:
+        """Test each curve by its scores' distance and by its residual.
+
+        Args:
+            X: New curves, or the training curves.
+            false_alarm_rate: The chance that an ordinary curve is flagged; half for each test.
+            calibration: Ordinary curves that the fit never saw. Unless given, `held_out_folds`
+                serve, less their own gross outliers.
+
+        Returns:
+            One row a curve, by id: `score_distance`, `residual`, `score_p`, `residual_p`,
+            `by_score`, `by_residual` and `outlier`. Its `attrs` hold `false_alarm_rate`,
+            `score_cutoff` and `residual_cutoff`.
+        """
+        rate, pieces = share(false_alarm_rate, "false_alarm_rate"), self.fitted.schema.pieces(X)
+        folds = calibration_folds(self, calibration)
+        return find_outliers(self.fitted, pieces, rate, folds, is_clean=calibration is not None)
+
+    def held_out_folds(self) -> list[Fold]:
+        """Five (model, train, held_out): this model refitted without each fifth of `sample_`.
+
+        The first call makes the five fits, and later calls reuse them.
+        """
+        if "folds" not in self.fitted.cache:
+            self.fitted.cache["folds"] = cross_fit(self)
+        return list(self.fitted.cache["folds"])
+
+    def save(self, path: str | os.PathLike[str], *, include_curves: bool = False) -> None:
+        """Write the model file that `pyfnpca.load` opens.
+
+        Args:
+            path: The file, by convention ending in `.npz`.
+            include_curves: Whether to store `sample_`, the measurements of up to 2,000 training
+                curves. Without it, bands and outliers of a loaded model need `calibration`.
+        """
+        write_archive(path, to_record(self, leave_out=() if include_curves else Sample))
+
+    def _checked_scores(self, scores: Any) -> Array:
+        scores = np.atleast_2d(finite_array(scores, "scores"))
+        if scores.shape[1:] != (self.n_components_,):
+            raise ValueError(f"scores has shape {scores.shape}, not n x {self.n_components_}.")
+        return scores
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_record" in vars(self)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def _fields(self) -> dict[str, Any]:
+        # `state` lets programs without pyfnpca find the main results. Loading ignores it.
+        results = {name: getattr(self, name, None) for name in ("ids_", "scores_", "eigenvalues_")}
+        return {"settings": self._settings(), "state": results, "fit": self.fitted}
+
+    @classmethod
+    def _from_fields(cls, fields: dict[str, Any]) -> Self:
+        return cls.from_fit(fields["fit"]).set_params(**fields["settings"])

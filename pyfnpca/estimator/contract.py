@@ -1,0 +1,126 @@
+"""What a model must supply, and the record of a fit that everything else works from."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..basis.operators import Operator
+from ..core.arrays import Array
+from ..core.records import Recordable
+from ..data.curves import Curves
+from ..data.inputs import Data
+from ..data.labels import Labels
+from ..data.observations import Points
+from ..data.pieces import Pieces, Sample
+from ..data.schema import Schema
+from ..representation.interface import Representation
+
+
+class Decomposition(Recordable, ABC):
+    """K scores for any curve, and a curve for any scores.
+
+    A subclass is a frozen dataclass with a `kind`. Its fields are what the model file stores.
+    """
+
+    representation: Representation
+
+    @abstractmethod
+    def scores(self, data: Data) -> Array:
+        """n x K."""
+
+    @abstractmethod
+    def curves(self, scores: Array) -> Curves:
+        """The curves with these n x K scores. They need no labels."""
+
+    def values(self, scores: Array, t: Array, deriv: int | Operator = 0) -> Array:
+        """n x len(t) (x p)."""
+        return self.curves(scores)(t, deriv)
+
+    def values_at(self, scores: Array, points: Points) -> Array:
+        """Each point's own curve at its own time, as rows x variables."""
+        return self.curves(scores).at(points.curve, points.t)
+
+    @property
+    def is_linear(self) -> bool:
+        """Whether `curves` is affine, so that any scores give a plausible curve."""
+        return False
+
+    @property
+    def baseline(self) -> Any:
+        """The fitted `FPCA` that this model builds on, if any."""
+        return None
+
+    @property
+    def weights(self) -> Array:
+        """Each variable's weight in the inner product."""
+        if self.baseline is None:
+            return np.ones(len(self.representation.noise_variance))
+        return self.baseline.variable_weights_
+
+    def variance_explained(self, data: Data, scores: Array) -> float:
+        """1 - SSE/SST in L2, for training curves and their scores."""
+        curves = self.representation.curves(data)
+        t, weights = curves.basis.quadrature()
+        values = np.atleast_3d(curves(t))
+        errors = np.mean((values - np.atleast_3d(self.values(scores, t))) ** 2, axis=0)
+        return float(1 - weights @ errors @ self.weights / (weights @ values.var(0) @ self.weights))
+
+
+@dataclass(frozen=True)
+class Fit(Recordable):
+    """All that a fitted estimator knows. Changing its settings later changes none of this."""
+
+    kind = "fit"
+    settings: dict[str, Any]
+    schema: Schema
+    decomposition: Decomposition
+    labels: Labels  # of the curves that `scores` belong to: after `partial_fit`, the last piece
+    scores: Array
+    n_curves: int
+    sample: Sample | None
+    variance_explained: float
+    spread: Array  # 2 x K: the mean and standard deviation of all training curves' scores
+
+    @property
+    def n_components(self) -> int:
+        return self.scores.shape[1]
+
+    def each_curve(self, X: Any, function: Callable[[Data], Array]) -> Array:
+        """The function's rows for a user's data, which are read in pieces."""
+        return np.concatenate(list(self.schema.pieces(X).map(function)))
+
+    @cached_property
+    def overview(self) -> tuple[Labels, Array]:
+        """Labels and scores that stand for all the training curves."""
+        if len(self.scores) == self.n_curves or self.sample is None:
+            return self.labels, self.scores
+        return self.sample.data.labels, self.decomposition.scores(self.sample.data)
+
+    @cached_property
+    def cache(self) -> dict[str, Any]:
+        """Costly results that follow from this fit, such as its refits. They are never saved."""
+        return {}
+
+
+@dataclass(frozen=True)
+class Training:
+    """The curves that a model is fitted to, converted and checked."""
+
+    schema: Schema
+    pieces: Pieces
+    sample: Sample  # a bounded one, behind the defaults
+    settings: dict[str, Any] = field(default_factory=dict)
+
+    def finish(
+        self, decomposition: Decomposition, scored: tuple[Labels, Array] | None = None
+    ) -> Fit:
+        """The fit, with all curves' labels and scores: those given, or else found here."""
+        labels, scores = scored or self.pieces.gather(decomposition.scores)
+        sample, spread = self.sample, np.array([scores.mean(axis=0), scores.std(axis=0)])
+        explained = decomposition.variance_explained(sample.data, scores[sample.rows])
+        known = labels, scores, sample.n_curves, sample, explained, spread
+        return Fit(self.settings, self.schema, decomposition, *known)

@@ -1,0 +1,95 @@
+"""Curves that a model never saw, measured as the curves of interest were."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..core.arrays import Mask
+from ..core.errors import InputError
+from ..core.progress import track
+from ..core.warning import quiet
+from ..data.inputs import Data
+from ..data.observations import Observations
+
+N_FOLDS = 5
+MIN_CURVES = 10  # two in each fold
+_CALIBRATION_BOUNDS = 10_000, 2_000_000
+# A model fitted to this many curves is no better on its own curves than on new ones.
+_SELF_CALIBRATING = 10_000
+
+
+class Fold(NamedTuple):
+    """A model, the curves that it was fitted to, and curves that it never saw."""
+
+    model: Any  # a fitted estimator
+    train: Data | None
+    held_out: Data
+
+
+def _require_enough(data: Data, what: str) -> None:
+    if len(data) < MIN_CURVES:
+        raise ValueError(
+            f"Calibration needs at least {MIN_CURVES} curves, but {what} has {len(data)}. Pass "
+            "more curves that the fit never saw as `calibration`."
+        )
+
+
+def cross_fit(model: Any) -> list[Fold]:
+    """The model refitted without each fifth of its sample of training curves."""
+    if model.fitted.sample is None:
+        raise ValueError(
+            "This model came without training curves. Pass curves that it never saw as "
+            "`calibration`, or save the model with include_curves=True."
+        )
+    sample = model.sample_
+    _require_enough(sample, "the training set")
+    membership = np.random.default_rng(0).permutation(len(sample)) % N_FOLDS
+    folds = []
+    for fold in track(range(N_FOLDS), "Refitting on folds", N_FOLDS):
+        train, held_out = sample[membership != fold], sample[membership == fold]
+        try:
+            with quiet():
+                folds.append(Fold(model.refitted(train), train, held_out))
+        except ValueError as error:
+            raise InputError(
+                f"The model cannot be refitted to {len(train)} of its curves to calibrate it. ",
+                error,
+                " Or pass curves that it never saw as `calibration`.",
+            ) from None
+    return folds
+
+
+def calibration_folds(model: Any, calibration: Any) -> list[Fold]:
+    if calibration is not None:
+        data = model.fitted.schema.pieces(calibration).draw(*_CALIBRATION_BOUNDS).data
+        _require_enough(data, "`calibration`")
+        return [Fold(model, None, data)]
+    if model.sample_ is not None and model.n_curves_ >= _SELF_CALIBRATING:
+        return [Fold(model, None, model.sample_)]
+    return model.held_out_folds()
+
+
+def is_sparser(targets: Observations, data: Observations) -> bool:
+    """Whether `data` are dense enough to be thinned to the targets' far fewer times."""
+    wanted, at_hand = (len(curves.points().t) / len(curves) for curves in (targets, data))
+    return wanted < 0.8 * at_hand and (data.is_complete or at_hand >= 20)
+
+
+def thinning(targets: Observations, data: Observations, first: int = 0) -> Mask:
+    """The points to hide so that each curve keeps those nearest to one target's times.
+
+    The targets take turns, starting at number `first`.
+    """
+    points, wanted = data.points(), targets.points()
+    own = np.searchsorted(points.curve, np.arange(len(data) + 1))
+    theirs = np.searchsorted(wanted.curve, np.arange(len(targets) + 1))
+    turns = np.random.default_rng(0).permutation(len(targets))
+    hidden = np.ones(len(points.t), bool)
+    for row in np.flatnonzero(np.diff(own)):
+        target = turns[(first + row) % len(targets)]
+        t = points.t[own[row] : own[row + 1]]
+        nearest = np.searchsorted(
+            (t[1:] + t[:-1]) / 2, wanted.t[theirs[target] : theirs[target + 1]]
+        )
+        hidden[own[row] + nearest] = False
+    return hidden

@@ -1,0 +1,1 @@
+"""Reading tables of curves and saved models, and writing tables."""

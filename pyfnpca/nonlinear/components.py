@@ -1,0 +1,55 @@
+"""The fitted nonlinear model: a surface with its coordinates, or else the linear plane."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..core.arrays import Array
+from ..data.curves import Curves
+from ..data.inputs import Data
+from .baseline import Network
+from .coordinates import Coordinates
+from .scoring import latent_scores
+from .surface import Surface
+
+
+@dataclass(frozen=True)
+class NonlinearComponents(Network):
+    kind = "nonlinear_components"
+    surface: Surface | None
+    coordinates: Coordinates
+    verdict: str
+    largest_residual: float
+
+    @property
+    def is_linear(self) -> bool:
+        return self.surface is None
+
+    def scores(self, data: Data) -> Array:
+        if self.surface is None:
+            return self.linear.components.scores(data)
+        return self.coordinates.scores(latent_scores(self.surface, self.linear, data))
+
+    def encode(self, data: Data) -> Array:
+        if self.surface is None:
+            return self.scores(data)
+        return self.coordinates.scores(self.surface.encode(self.representation.curves(data)))
+
+    def curves(self, scores: Array) -> Curves:
+        if self.surface is None:
+            return self.linear.components.curves(scores)
+        return self.surface.curves(self.coordinates.latent(scores))
+
+    def variance_explained(self, data: Data, scores: Array) -> float:
+        """The linear share, which allows for what points leave unseen, plus the surface's gain."""
+        linear = self.linear
+        if self.surface is None:
+            return linear.variance_explained_
+        curves = self.representation.curves(data)
+
+        def error(fitted: Curves) -> float:
+            left = np.atleast_3d(curves.coefs) - np.atleast_3d(fitted.coefs)
+            return float(np.sum(left * (curves.basis.gram() @ left) * self.weights) / len(left))
+
+        gain = error(linear.to_curves(linear.components.scores(data))) - error(self.curves(scores))
+        return float(min(linear.variance_explained_ + gain / linear.eigenvalues_.sum(), 1))

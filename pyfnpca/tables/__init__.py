@@ -1,1 +1,0 @@
-"""Curves in table files: CSV, TSV, xlsx and Parquet."""
