@@ -15,7 +15,9 @@ from ..core.arrays import Array, share, whole_number
 from ..core.limits import MAX_RESAMPLES
 from ..core.progress import track
 from ..data.curves import Curves
+from ..data.labels import Labels
 from ..data.pieces import Pieces
+from ..estimator.clusters import resample, subject_groups
 from ..linear.components import products
 from ..linear.eigenproblem import metric_root, whitening
 from ..linear.fpca import FPCA
@@ -91,7 +93,7 @@ def bootstrap(
     t: Any = None,
     random_state: Any = 0,
 ) -> Bootstrap:
-    """Resample the curves to see how far a linear fit could be from the population's.
+    """Resample the subjects, or else the curves, to see how far a fit could be from the truth.
 
     The bases, lambdas and variable weights stay as fitted. Each resample's components are matched
     to the model's, in order and sign.
@@ -131,12 +133,13 @@ def bootstrap(
     pieces = model.fitted.schema.pieces(X)
     moments = _require_training_curves(model, pieces)
     axes, draw = representation.resampler(pieces, moments, whiten, count)
-    n_curves, rank = moments.count, unsupported(representation, center, count).start
+    subjects = subject_groups(Labels.joined(list(pieces.map(lambda piece: piece.labels))))
+    rank = unsupported(representation, center, count).start
     fitted, back = axes.T @ fitted, back @ axes
 
     means, variances, totals, directions = [], [], [], []
     for _ in track(range(n_resamples), "Resampling", n_resamples):
-        mean, covariance = draw(np.bincount(rng.integers(n_curves, size=n_curves), None, n_curves))
+        mean, covariance = draw(resample(subjects, rng))
         if not center:
             covariance = covariance + np.outer(level_of := axes.T @ (whiten @ mean), level_of)
         values, vectors = _matched_components(model, covariance, fitted, back)

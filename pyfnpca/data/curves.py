@@ -25,6 +25,7 @@ class Curves(Labelled, Recordable):
         coefs: n x n_basis, or n x n_basis x p for p variables. A vector is one curve.
         ids: A label for each curve; 0 to n-1 unless given.
         variables: A name for each variable, such as "Deg C".
+        subjects: Whose each curve is, if subjects have several.
 
     Attributes:
         dated: Whether they were smoothed from data at dates, so that plots show dates.
@@ -38,7 +39,15 @@ class Curves(Labelled, Recordable):
 
     kind = "curves"
 
-    def __init__(self, basis: Basis, coefs: Any, ids: Any = None, variables: Any = None) -> None:
+    def __init__(
+        self,
+        basis: Basis,
+        coefs: Any,
+        ids: Any = None,
+        variables: Any = None,
+        *,
+        subjects: Any = None,
+    ) -> None:
         if not isinstance(basis, Basis):
             raise TypeError(f"basis must be a basis such as BSplineBasis, not {basis!r}.")
         coefs = np.atleast_2d(finite_array(coefs, "coefs"))
@@ -50,7 +59,7 @@ class Curves(Labelled, Recordable):
         self.basis = basis
         self.coefs: Array = read_only(coefs)
         self.variable_shape = coefs.shape[2:]
-        self.labels = Labels.of((len(coefs), self.n_variables), ids, variables)
+        self.labels = Labels.of((len(coefs), self.n_variables), ids, variables, subjects=subjects)
 
     @property
     def domain(self) -> Domain:

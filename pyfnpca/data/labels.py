@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from ..core.arrays import Indices, read_only
@@ -29,13 +30,13 @@ def key(name: str) -> str:
     return re.sub(r"\(.*\)|\[.*\]|[\W_]", "", name.lower())
 
 
-def as_ids(ids: Any, n_curves: int) -> NDArray[Any]:
+def as_ids(ids: Any, n_curves: int, name: str = "ids") -> NDArray[Any]:
     """Numbers stay numbers and anything else becomes text. None numbers the curves from 0."""
     if ids is None:
         return read_only(np.arange(n_curves))
     labels = np.array(ids if isinstance(ids, np.ndarray) else list(ids), ndmin=1)
     if labels.shape != (n_curves,):
-        raise ValueError(f"There are {n_curves} curves but ids has shape {labels.shape}.")
+        raise ValueError(f"There are {n_curves} curves but {name} has shape {labels.shape}.")
     if labels.dtype == object:
         labels = np.array(labels.tolist())
     return read_only(labels if labels.dtype.kind in "iufU" else labels.astype(str))
@@ -49,9 +50,17 @@ class Labels(Recordable):
     ids: NDArray[Any]
     variables: tuple[str, ...] | None = None
     dated: bool = False  # the times count days since 1970
+    subjects: NDArray[Any] | None = None  # whose each curve is, if some have several
 
     @classmethod
-    def of(cls, shape: tuple[int, int], ids: Any, variables: Any, dated: bool = False) -> Self:
+    def of(
+        cls,
+        shape: tuple[int, int],
+        ids: Any,
+        variables: Any,
+        dated: bool = False,
+        subjects: Any = None,
+    ) -> Self:
         """From a user's arguments, for so many curves and variables."""
         if variables is not None:
             variables = (variables,) if isinstance(variables, str) else tuple(map(str, variables))
@@ -59,18 +68,31 @@ class Labels(Recordable):
                 raise ValueError(
                     f"There are {shape[1]} variables but {len(variables)} names for them."
                 )
-        return cls(as_ids(ids, shape[0]), variables, dated)
+        if subjects is not None:
+            if np.any(missing := pd.isna(np.asarray(subjects, dtype=object))):
+                raise ValueError(
+                    f"Curve number {np.argmax(missing) + 1} has no subject. Fill it in."
+                )
+            subjects = as_ids(subjects, shape[0], "subjects")
+        return cls(as_ids(ids, shape[0]), variables, dated, subjects)
 
     def for_ids(self, ids: Any) -> Self:
         """Those of other curves, with the same variables and times."""
-        return replace(self, ids=as_ids(ids, len(ids)))
+        return replace(self, ids=as_ids(ids, len(ids)), subjects=None)
 
     def __getitem__(self, rows: Any) -> Self:
-        return replace(self, ids=read_only(self.ids[rows]))
+        subjects = None if self.subjects is None else read_only(self.subjects[rows])
+        return replace(self, ids=read_only(self.ids[rows]), subjects=subjects)
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
-        return parts[0].for_ids(np.concatenate([part.ids for part in parts]))
+        labels = parts[0].for_ids(np.concatenate([part.ids for part in parts]))
+        subjects = [part.subjects for part in parts if part.subjects is not None]
+        if subjects and len(subjects) < len(parts):
+            raise ValueError(
+                "Some curves have subjects and others none. Give all of them subjects."
+            )
+        return replace(labels, subjects=np.concatenate(subjects)) if subjects else labels
 
     def order_of(self, other: "Labels") -> Indices | None:
         """Where `other` has these variables, if it has the same ones in another order."""
@@ -93,6 +115,10 @@ class Labelled:
     @property
     def variables(self) -> tuple[str, ...] | None:
         return self.labels.variables
+
+    @property
+    def subjects(self) -> NDArray[Any] | None:
+        return self.labels.subjects
 
     @property
     def dated(self) -> bool:

@@ -28,6 +28,16 @@ class Points(NamedTuple):
         """Each point's place in its own curve, from 0."""
         return np.arange(len(self.t)) - np.searchsorted(self.curve, self.curve)
 
+    def joined(self, n_curves: int, grid: Array) -> Array:
+        """Each curve's points joined by straight lines, as n x len(grid) x p; 0 if it has none."""
+        joined = np.zeros((n_curves, len(grid), self.values.shape[1]))
+        cuts = np.searchsorted(self.curve, np.arange(1, n_curves))
+        for row, (t, values) in enumerate(zip(*(np.split(x, cuts) for x in self[1:]), strict=True)):
+            for variable, y in enumerate(values.T):
+                if (seen := ~np.isnan(y)).any():
+                    joined[row, :, variable] = np.interp(grid, t[seen], y[seen])
+        return joined
+
     def mean_square(self, errors: Array, n_curves: int) -> Array:
         """Of each curve's errors at these points; NaN for a curve with none."""
         totals = np.bincount(self.curve, np.nansum(errors**2, axis=1), n_curves)
@@ -52,6 +62,7 @@ class Observations(Labelled, Recordable):
         ids: A label for each curve; a DataFrame's index, or 0 to n-1, unless given.
         domain: (start, end); the range of the times unless given. It survives indexing.
         variables: A name for each variable, such as "Deg C".
+        subjects: Whose each curve is, if subjects have several. Splits then keep those together.
 
     Attributes:
         is_ragged: Whether subjects have times of their own. Then `values` and `t` are lists with
@@ -68,7 +79,14 @@ class Observations(Labelled, Recordable):
     kind = "observations"
 
     def __init__(
-        self, values: Any, t: Any, ids: Any = None, domain: Any = None, variables: Any = None
+        self,
+        values: Any,
+        t: Any,
+        ids: Any = None,
+        domain: Any = None,
+        variables: Any = None,
+        *,
+        subjects: Any = None,
     ) -> None:
         refuse_uneven(values)
         if ids is None and isinstance(values, pd.DataFrame) and values.index.nlevels == 1:
@@ -90,7 +108,7 @@ class Observations(Labelled, Recordable):
                 f"Time {describe_time(distinct[counts.argmax()], are_dates(t))} is repeated. "
                 "Correct it, or pass repeated measurements as a long table."
             )
-        labels = Labels.of(np.atleast_3d(values).shape[::2], ids, variables, are_dates(t))
+        labels = Labels.of(np.atleast_3d(values).shape[::2], ids, variables, are_dates(t), subjects)
         self._store(values, times, None, labels, domain)
 
     def _store(

@@ -10,6 +10,7 @@ from ..core.progress import track
 from ..core.warning import quiet
 from ..data.inputs import Data
 from ..data.observations import Observations
+from .clusters import clusters, split
 
 N_FOLDS = 5
 MIN_CURVES = 10  # two in each fold
@@ -41,9 +42,14 @@ def cross_fit(model: Any) -> list[Fold]:
             "This model came without training curves. Pass curves that it never saw as "
             "`calibration`, or save the model with include_curves=True."
         )
-    sample = model.sample_
+    sample, groups = model.sample_, clusters(model.sample_)
     _require_enough(sample, "the training set")
-    membership = np.random.default_rng(0).permutation(len(sample)) % N_FOLDS
+    if groups.max() + 1 < N_FOLDS:
+        raise ValueError(
+            f"The training curves come from only {groups.max() + 1} subjects or originals, and "
+            f"calibration needs {N_FOLDS}. Pass curves of others as `calibration`."
+        )
+    membership = split(groups, N_FOLDS)
     folds = []
     for fold in track(range(N_FOLDS), "Refitting on folds", N_FOLDS):
         train, held_out = sample[membership != fold], sample[membership == fold]

@@ -57,21 +57,10 @@ def default_basis(data: Observations, penalty: Operator | int | None) -> Basis:
         if len(distinct) > 2 * typical:
             grid = np.unique(np.quantile(points.t, np.linspace(0, 1, typical)))
         rows = np.flatnonzero(counts >= typical)[:500]
-        pooled = PooledCurves.of(_joined(data[rows].points(), len(rows), grid), grid)
+        pooled = PooledCurves.of(data[rows].points().joined(len(rows), grid), grid)
         size = max(size, choose_basis(pooled, data.domain).n_basis)
     domain = covered_range(distinct, data.domain, IRREGULAR_SLACK)
     return spline_basis(distinct, domain, min(size, _MAX_DEFAULT_BASIS_SIZE), penalty)
-
-
-def _joined(points: Points, n_curves: int, grid: Array) -> Array:
-    """Each curve's points joined by straight lines, as n x len(grid) x p."""
-    joined = np.zeros((n_curves, len(grid), points.values.shape[1]))
-    cuts = np.searchsorted(points.curve, np.arange(1, n_curves))
-    for row, (t, values) in enumerate(zip(*(np.split(x, cuts) for x in points[1:]), strict=True)):
-        for variable, y in enumerate(values.T):
-            if (seen := ~np.isnan(y)).any():
-                joined[row, :, variable] = np.interp(grid, t[seen], y[seen])
-    return joined
 
 
 def _nodes(t: Array) -> tuple[Array, Indices]:
