@@ -26,6 +26,7 @@ class Curves(Labelled, Recordable):
         ids: A label for each curve; 0 to n-1 unless given.
         variables: A name for each variable, such as "Deg C".
         subjects: Whose each curve is, if subjects have several.
+        visits: Which of its subject's curves each is, such as 1, 2, 3 or "before" and "after".
 
     Attributes:
         dated: Whether they were smoothed from data at dates, so that plots show dates.
@@ -47,6 +48,7 @@ class Curves(Labelled, Recordable):
         variables: Any = None,
         *,
         subjects: Any = None,
+        visits: Any = None,
     ) -> None:
         if not isinstance(basis, Basis):
             raise TypeError(f"basis must be a basis such as BSplineBasis, not {basis!r}.")
@@ -59,7 +61,9 @@ class Curves(Labelled, Recordable):
         self.basis = basis
         self.coefs: Array = read_only(coefs)
         self.variable_shape = coefs.shape[2:]
-        self.labels = Labels.of((len(coefs), self.n_variables), ids, variables, subjects=subjects)
+        self.labels = Labels.of(
+            (len(coefs), self.n_variables), ids, variables, False, subjects, visits
+        )
 
     @property
     def domain(self) -> Domain:

@@ -42,6 +42,14 @@ def as_ids(ids: Any, n_curves: int, name: str = "ids") -> NDArray[Any]:
     return read_only(labels if labels.dtype.kind in "iufU" else labels.astype(str))
 
 
+def _filled(labels: Any, n_curves: int, name: str) -> NDArray[Any] | None:
+    if labels is None:
+        return None
+    if np.any(missing := pd.isna(np.asarray(labels, dtype=object))):
+        raise ValueError(f"Curve number {np.argmax(missing) + 1} has no {name}. Fill it in.")
+    return as_ids(labels, n_curves, f"{name}s")
+
+
 @dataclass(frozen=True)
 class Labels(Recordable):
     """What the numbers of some curves stand for. Results take it over whole from their data."""
@@ -51,6 +59,7 @@ class Labels(Recordable):
     variables: tuple[str, ...] | None = None
     dated: bool = False  # the times count days since 1970
     subjects: NDArray[Any] | None = None  # whose each curve is, if some have several
+    visits: NDArray[Any] | None = None  # which of its subject's curves each is, such as "before"
 
     @classmethod
     def of(
@@ -60,6 +69,7 @@ class Labels(Recordable):
         variables: Any,
         dated: bool = False,
         subjects: Any = None,
+        visits: Any = None,
     ) -> Self:
         """From a user's arguments, for so many curves and variables."""
         if variables is not None:
@@ -68,21 +78,23 @@ class Labels(Recordable):
                 raise ValueError(
                     f"There are {shape[1]} variables but {len(variables)} names for them."
                 )
-        if subjects is not None:
-            if np.any(missing := pd.isna(np.asarray(subjects, dtype=object))):
-                raise ValueError(
-                    f"Curve number {np.argmax(missing) + 1} has no subject. Fill it in."
-                )
-            subjects = as_ids(subjects, shape[0], "subjects")
-        return cls(as_ids(ids, shape[0]), variables, dated, subjects)
+        subjects, visits = (
+            _filled(subjects, shape[0], "subject"),
+            _filled(visits, shape[0], "visit"),
+        )
+        return cls(as_ids(ids, shape[0]), variables, dated, subjects, visits)
 
     def for_ids(self, ids: Any) -> Self:
         """Those of other curves, with the same variables and times."""
-        return replace(self, ids=as_ids(ids, len(ids)), subjects=None)
+        return replace(self, ids=as_ids(ids, len(ids)), subjects=None, visits=None)
 
     def __getitem__(self, rows: Any) -> Self:
-        subjects = None if self.subjects is None else read_only(self.subjects[rows])
-        return replace(self, ids=read_only(self.ids[rows]), subjects=subjects)
+        ids, subjects, visits = (
+            None if each is None else read_only(each[rows])
+            for each in (self.ids, self.subjects, self.visits)
+        )
+        assert ids is not None
+        return replace(self, ids=ids, subjects=subjects, visits=visits)
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
@@ -92,6 +104,9 @@ class Labels(Recordable):
             raise ValueError(
                 "Some curves have subjects and others none. Give all of them subjects."
             )
+        visits = [part.visits for part in parts if part.visits is not None]
+        if len(visits) == len(parts):
+            labels = replace(labels, visits=np.concatenate(visits))
         return replace(labels, subjects=np.concatenate(subjects)) if subjects else labels
 
     def order_of(self, other: "Labels") -> Indices | None:
@@ -119,6 +134,10 @@ class Labelled:
     @property
     def subjects(self) -> NDArray[Any] | None:
         return self.labels.subjects
+
+    @property
+    def visits(self) -> NDArray[Any] | None:
+        return self.labels.visits
 
     @property
     def dated(self) -> bool:

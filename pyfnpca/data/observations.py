@@ -63,6 +63,7 @@ class Observations(Labelled, Recordable):
         domain: (start, end); the range of the times unless given. It survives indexing.
         variables: A name for each variable, such as "Deg C".
         subjects: Whose each curve is, if subjects have several. Splits then keep those together.
+        visits: Which of its subject's curves each is, such as 1, 2, 3 or "before" and "after".
 
     Attributes:
         is_ragged: Whether subjects have times of their own. Then `values` and `t` are lists with
@@ -87,6 +88,7 @@ class Observations(Labelled, Recordable):
         variables: Any = None,
         *,
         subjects: Any = None,
+        visits: Any = None,
     ) -> None:
         refuse_uneven(values)
         if ids is None and isinstance(values, pd.DataFrame) and values.index.nlevels == 1:
@@ -108,7 +110,8 @@ class Observations(Labelled, Recordable):
                 f"Time {describe_time(distinct[counts.argmax()], are_dates(t))} is repeated. "
                 "Correct it, or pass repeated measurements as a long table."
             )
-        labels = Labels.of(np.atleast_3d(values).shape[::2], ids, variables, are_dates(t), subjects)
+        shape = np.atleast_3d(values).shape[::2]
+        labels = Labels.of(shape, ids, variables, are_dates(t), subjects, visits)
         self._store(values, times, None, labels, domain)
 
     def _store(
