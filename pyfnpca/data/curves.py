@@ -1,15 +1,20 @@
 """Functions as coefficients in a basis."""
 
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
 from ..basis.basis import Basis
+from ..basis.calculus import common_basis, differentiated
+from ..basis.families import ConstantBasis
 from ..basis.operators import Operator
-from ..core.arrays import Array, Indices, finite_array, read_only
+from ..core.arrays import Array, Indices, finite_array, read_only, whole_number
 from ..core.records import Recordable
-from ..core.times import Domain
+from ..core.times import Domain, as_times
 from .labels import Labelled, Labels, select_rows
+from .long import long_table
 
 
 def combine(coefs: Array, matrix: Array) -> Array:
@@ -98,6 +103,67 @@ class Curves(Labelled, Recordable):
         """The pointwise mean, as one curve."""
         coefs = self.coefs.mean(axis=0, keepdims=True)
         return Curves(self.basis, coefs).with_labels(self.labels.for_ids(["mean"]))
+
+    def derivative(self, order: int = 1) -> "Curves":
+        """The exact derivatives, in the basis that holds them: for splines, one of lower order."""
+        basis, change = differentiated(self.basis, whole_number(order, "order", 0))
+        return Curves(basis, combine(self.coefs, change)).with_labels(self.labels)
+
+    def to_frame(self, t: Any = None) -> pd.DataFrame:
+        """A long table of the values at these times, or at 101 equally spaced ones."""
+        times = np.linspace(*self.domain, 101) if t is None else as_times(t)
+        curve = np.repeat(np.arange(len(self)), len(times))
+        return long_table(self.labels, curve, np.tile(times, len(self)), self(times))
+
+    __array_ufunc__ = None  # so that numpy leaves `array * curves` to us
+
+    def __add__(self, other: Any) -> "Curves":
+        """Curve by curve. One curve, such as the mean, or one number goes with all the others."""
+        if not isinstance(other, Curves):
+            levels = self._factors(other) * np.ones((1, 1, *self.variable_shape))
+            other = Curves(ConstantBasis(self.domain), levels, variables=self.variables)
+        n, m = len(self), len(other)
+        if (n != m and 1 not in (n, m)) or self.n_variables != other.n_variables:
+            raise ValueError(
+                f"Cannot combine {n} curves of {self.n_variables} variable(s) with {m} of "
+                f"{other.n_variables}. Give as many of each, or one curve."
+            )
+        if n == m > 1 and sorted(self.ids) == sorted(other.ids) and len(set(self.ids)) == n:
+            other = other[pd.Index(other.ids).get_indexer(self.ids)]
+        basis, order = common_basis(self.basis, other.basis), self.labels.order_of(other.labels)
+        theirs = other.project(basis).coefs[..., slice(None) if order is None else order]
+        coefs = self.project(basis).coefs + theirs.reshape(m, -1, *self.variable_shape)
+        labels = self.labels if n >= m else replace(other.labels, variables=self.variables)
+        return Curves(basis, coefs).with_labels(labels)
+
+    def __mul__(self, factor: Any) -> "Curves":
+        """By a number, or by one number a curve."""
+        return Curves(self.basis, self.coefs * self._factors(factor)).with_labels(self.labels)
+
+    def __truediv__(self, divisor: Any) -> "Curves":
+        if not self._factors(divisor).all():
+            raise ZeroDivisionError("Curves cannot be divided by zero.")
+        return self * (1 / self._factors(divisor).ravel())
+
+    def __neg__(self) -> "Curves":
+        return self * -1
+
+    def __sub__(self, other: Any) -> "Curves":
+        return -(-self + other)
+
+    def __rsub__(self, other: Any) -> "Curves":
+        return -self + other
+
+    __radd__, __rmul__ = __add__, __mul__
+
+    def _factors(self, numbers: Any) -> Array:
+        """One number, or one a curve, shaped to go with `coefs`."""
+        if isinstance(numbers, Curves):
+            raise TypeError("A product of curves leaves their basis. Smooth that of their values.")
+        numbers = np.atleast_1d(finite_array(numbers, "The other operand"))
+        if numbers.shape not in ((1,), (len(self),)):
+            raise ValueError(f"Give one number, or {len(self)}, not shape {numbers.shape}.")
+        return numbers.reshape(-1, *[1] * (self.coefs.ndim - 1))
 
     def followed_by(self, other: Any) -> "Curves":
         """These curves and then the others, whose variables are matched by name."""

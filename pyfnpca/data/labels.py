@@ -23,6 +23,9 @@ TIME_NAMES = (
     *("t", "time", "times", "argvals", "timestamp", "datetime", "date", "day", "days", "week"),
     *("weeks", "month", "months", "year", "years", "hour", "hours", "age", "wavelength"),
 )
+REPEAT_NAMES = ("repeat", "visit", "trial", "session", "occasion", "scan", "run", "cycle", "stride")
+REPLICATE_NAMES = ("replicate", "rep", "duplicate", "aliquot", "reading")
+VARIABLE_NAMES = ("variable",)
 
 
 def key(name: str) -> str:
@@ -48,6 +51,11 @@ def _filled(labels: Any, n_curves: int, name: str) -> NDArray[Any] | None:
     if np.any(missing := pd.isna(np.asarray(labels, dtype=object))):
         raise ValueError(f"Curve number {np.argmax(missing) + 1} has no {name}. Fill it in.")
     return as_ids(labels, n_curves, f"{name}s")
+
+
+def repeated_ids(subjects: Any, visits: Any) -> list[str]:
+    pairs = zip(pd.Index(subjects).astype(str), pd.Index(visits).astype(str), strict=True)
+    return [f"{subject}/{visit}" for subject, visit in pairs]
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,8 @@ from ..core.errors import InputError, Term
 from ..core.limits import MAX_POINTS_A_CURVE
 from ..core.records import Recordable
 from ..core.times import Domain, are_dates, as_domain, as_times, clip_to_domain, describe_time
-from .labels import Labelled, Labels, select_rows
+from .labels import Labelled, Labels, repeated_ids, select_rows
+from .long import codes_of, long_table, refuse_mixed_curves, side_by_side
 
 
 class Points(NamedTuple):
@@ -149,6 +150,9 @@ class Observations(Labelled, Recordable):
         t: str = "t",
         value: str | Sequence[str] = "y",
         domain: Any = None,
+        *,
+        repeat: str | bool | None = None,
+        variable: str | None = None,
     ) -> Self:
         """Read a table with one row a measurement. Subjects keep their order of appearance.
 
@@ -160,13 +164,18 @@ class Observations(Labelled, Recordable):
             t: The column of times.
             value: The column of values, or a list of columns for several variables.
             domain: (start, end); the range of the times unless given.
+            repeat: The column that tells apart a subject's curves, such as visits or trials. The
+                result then has `subjects` and `visits`, and ids such as "Ann/2". False takes rows
+                with the same id and time for replicates of one measurement, however they look.
+            variable: The column that names what each row's `value` measures.
         """
         several = pd.api.types.is_list_like(value)
         columns = list(value) if several else [value]
+        keys = [id, t, *(name for name in (repeat, variable) if name not in (None, False))]
         frame = pd.DataFrame(frame)
-        if indexed := [name for name in (id, t) if name in frame.index.names and name not in frame]:
+        if indexed := [name for name in frame.index.names if name and name not in frame]:
             frame = frame.reset_index(indexed)
-        for name in (id, t, *columns):
+        for name in (*keys, *columns):
             if name not in frame.columns:
                 raise ValueError(
                     f"The table has no column {name!r}. Name its id, t and value columns from "
@@ -174,13 +183,29 @@ class Observations(Labelled, Recordable):
                 )
         if frame.empty:
             raise ValueError("The table has no rows.")
-        curve, ids = pd.factorize(frame[id])
-        if (curve < 0).any():
-            raise ValueError(f"Row {frame.index[curve.argmin()]} has no {id!r}. Fill it in.")
+        curve, ids = codes_of(frame[id])
+        subjects = visits = None
+        if repeat:
+            occasion, occasions = codes_of(frame[repeat])
+            curve, pairs = pd.factorize(curve * len(occasions) + occasion)
+            subjects, visits = ids[pairs // len(occasions)], occasions[pairs % len(occasions)]
+            ids = repeated_ids(subjects, visits)
         values = np.column_stack([real_array(frame[name], f"Column {name!r}") for name in columns])
-        blank = frame[t].isna().to_numpy() & np.isnan(values).all(axis=1)
-        times = as_times(frame[t][~blank], f"Column {t!r}")
-        curve, values = curve[~blank], values[~blank] if several else values[~blank, 0]
+        kept = frame[t].notna().to_numpy() | ~np.isnan(values).all(axis=1)
+        frame, curve, values = frame[kept], curve[kept], values[kept]
+        times, series = as_times(frame[t], f"Column {t!r}"), curve
+        if variable is not None:
+            if len(columns) > 1:
+                raise InputError("With ", Term("variable"), ", name one column of values.")
+            measured, names = codes_of(frame[variable])
+            series, columns, several = curve * len(names) + measured, list(names), len(names) > 1
+        if repeat is not False:
+            others = frame.drop(columns=[*keys, *columns * (variable is None)])
+            others = others if variable is None else others.drop(columns=value)
+            refuse_mixed_curves(series, times, values[:, 0], others)
+        if variable is not None:
+            curve, times, values = side_by_side(curve, times, values[:, 0], measured, len(columns))
+        values = values if several else values[:, 0]
         whole_number(
             np.bincount(curve, minlength=1).max(),
             "The number of points a curve",
@@ -191,16 +216,16 @@ class Observations(Labelled, Recordable):
         order = np.lexsort((times, curve))
         curve, times, values = curve[order], times[order], values[order]
         grid, column = np.unique(times, return_inverse=True)
-        repeats = ((np.diff(curve) == 0) & (np.diff(times) == 0)).any()
+        has_ties = ((np.diff(curve) == 0) & (np.diff(times) == 0)).any()
         offsets = None
-        if repeats or 2 * len(times) <= len(ids) * len(grid):
+        if has_ties or 2 * len(times) <= len(ids) * len(grid):
             offsets = np.searchsorted(curve, np.arange(len(ids) + 1))
         else:
             wide = np.full((len(ids), len(grid), *values.shape[1:]), np.nan)
             wide[curve, column] = values
             values, times = wide, grid
-        result = cls.__new__(cls)
-        labels = Labels.of((len(ids), len(columns)), ids, columns, are_dates(frame[t]))
+        result, dated = cls.__new__(cls), are_dates(frame[t])
+        labels = Labels.of((len(ids), len(columns)), ids, columns, dated, subjects, visits)
         result._store(values, times, offsets, labels, domain)
         return result
 
@@ -245,6 +270,10 @@ class Observations(Labelled, Recordable):
         values = self._values[place] if self.is_ragged else self._values[curve, place]
         values = values.reshape(len(place), self.n_variables).astype(float, copy=False)
         return Points(curve, self._t[place], values)
+
+    def to_frame(self) -> pd.DataFrame:
+        """A long table of the measured points: `id`, `t`, and `y` or the variables' names."""
+        return long_table(self.labels, *self.points())
 
     def patterns(self) -> list[Indices]:
         """The rows of a shared grid, grouped by which of their values are missing."""

@@ -1,0 +1,108 @@
+"""Tables with one row a measurement: which rows belong to one curve."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..core.arrays import Array, Indices
+from ..core.errors import InputError, Term, option
+from ..core.times import as_dates
+from .labels import REPEAT_NAMES, REPLICATE_NAMES, VARIABLE_NAMES, Labels, key
+
+_MAX_ROWS_EXAMINED = 200_000
+
+
+def long_table(labels: Labels, curve: Indices, t: Array, values: Array) -> pd.DataFrame:
+    """Columns `id`, `subject` and `visit` if known, `t`, and `y` or the variables' names."""
+    names = {"id": labels.ids, "subject": labels.subjects, "visit": labels.visits}
+    keys = {name: column[curve] for name, column in names.items() if column is not None}
+    values = values.reshape(len(t), -1) if len(t) else np.empty((0, len(labels.variables or "y")))
+    p = values.shape[1]
+    variables = labels.variables or (["y"] if p == 1 else [f"y{k + 1}" for k in range(p)])
+    table = pd.DataFrame({**keys, "t": as_dates(t) if labels.dated else t})
+    return pd.concat([table, pd.DataFrame(values, columns=list(variables))], axis=1)
+
+
+def codes_of(cells: pd.Series) -> tuple[Indices, pd.Index]:
+    """Each row's label as a number, and the labels in order of appearance."""
+    codes, labels = pd.factorize(cells)
+    if (codes < 0).any():
+        raise ValueError(f"Row {cells.index[codes.argmin()]} has no {cells.name!r}. Fill it in.")
+    return codes, labels
+
+
+def occurrence(*keys: Any) -> Indices:
+    """How many earlier rows have the same keys."""
+    return pd.Series(keys[0]).groupby(list(keys)).cumcount().to_numpy()
+
+
+def side_by_side(
+    curve: Indices, t: Array, values: Array, variable: Indices, n_variables: int
+) -> tuple[Indices, Array, Array]:
+    """Rows of one variable each, as rows with a column for each variable."""
+    keys = [curve, t, occurrence(curve, t, variable)]
+    row = pd.Series(curve).groupby(keys, sort=False).ngroup().to_numpy()
+    first = np.unique(row, return_index=True)[1]
+    table = np.full((len(first), n_variables), np.nan)
+    table[row, variable] = values
+    return curve[first], t[first], table
+
+
+def refuse_mixed_curves(curve: Indices, t: Array, values: Array, others: pd.DataFrame) -> None:
+    """Refuse rows that would become one curve, if another column or their values say otherwise."""
+    kept = np.flatnonzero(~np.isnan(values))
+    kept = kept[np.lexsort((t[kept], curve[kept]))][:_MAX_ROWS_EXAMINED]
+    curve, t, values = curve[kept], t[kept], values[kept]
+    replicates = ("If they are replicates of one measurement, set ", Term("repeat", False), ".")
+    strand = occurrence(curve, t)
+    for name, cells in others.items():
+        column = pd.factorize(cells.iloc[kept].astype(str), use_na_sentinel=False)[0]
+        if key(str(name)) in REPLICATE_NAMES:
+            strand = column
+        elif _separates(curve, t, values, column, key(str(name))):
+            raise InputError(
+                f"Rows with the same id and overlapping times differ in {name!r}. If that tells "
+                "apart a subject's curves, such as visits or trials, set ",
+                Term("repeat", repr(name)),
+                ". If it names what was measured, set ",
+                Term("variable", repr(name)),
+                ". ",
+                *replicates,
+            )
+    if _run_in_parallel(curve, t, values, strand):
+        raise InputError(
+            "Rows with the same id and time differ as whole curves do, not as replicates. Name "
+            "the column that tells apart a subject's curves with ",
+            option("repeat"),
+            ". ",
+            *replicates,
+        )
+
+
+def _separates(curve: Indices, t: Array, values: Array, column: Indices, name: str) -> bool:
+    """Whether the column splits subjects' rows, sorted by time, into curves that overlap."""
+    part = pd.factorize(curve * (column.max(initial=0) + 1) + column)[0]
+    n_parts, n_runs = part.max(initial=0) + 1, 1 + np.count_nonzero(np.diff(part))
+    n_added = n_parts - len(np.unique(curve))
+    # A covariate that changes once, or at every row, makes no curves.
+    if not n_added or 2 * n_parts > len(t) or n_runs - n_parts < n_added:
+        return False
+    ties, ties_left = (np.count_nonzero(occurrence(group, t)) for group in (curve, part))
+    if name in (*REPEAT_NAMES, *VARIABLE_NAMES) or ties - 2 * ties_left > len(t) / 20:
+        return True
+    # Splitting at random lengthens the steps along a curve. Splitting two curves shortens them.
+    merged, split = (pd.Series(values).groupby(g).diff().abs().mean() for g in (curve, part))
+    return bool(split < merged / 2)
+
+
+def _run_in_parallel(curve: Indices, t: Array, values: Array, strand: Indices) -> bool:
+    """Whether a row's departure from others at its time persists to the next time."""
+    if not strand.any():
+        return False
+    departures = pd.Series(values) - pd.Series(values).groupby([curve, t]).transform("mean")
+    products = (departures * departures.groupby([curve, strand]).shift()).to_numpy()
+    signs = np.sign(products[np.abs(products) > 0])
+    # The signs of independent errors agree half the time: allow for chance, with pairs of rows
+    # counting once, and for a slight drift.
+    return bool(signs.sum() > max(3 * np.sqrt(2 * len(signs)), 0.2 * len(signs)))
