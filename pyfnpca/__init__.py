@@ -30,6 +30,8 @@ from .linear.fpca import FPCA
 from .linear.identification import UnidentifiedWarning
 from .simulate import brownian_bridge, brownian_bridge_eigenpairs, simulate_case
 from .smoothing.smooth import Smoothed, smooth
+from .timing.elastic import ElasticFPCA
+from .timing.registration import Registration, register
 
 if TYPE_CHECKING:
     from . import plots
@@ -48,6 +50,7 @@ __all__ = [
     "ConstantBasis",
     "CurveEstimator",
     "Curves",
+    "ElasticFPCA",
     "ExponentialBasis",
     "FourierBasis",
     "InputError",
@@ -59,6 +62,7 @@ __all__ = [
     "Pieces",
     "PolygonalBasis",
     "PowerBasis",
+    "Registration",
     "Smoothed",
     "UnidentifiedWarning",
     "__version__",
@@ -69,6 +73,7 @@ __all__ = [
     "load",
     "plots",
     "read_curves",
+    "register",
     "rmse",
     "rrmse",
     "simulate_case",

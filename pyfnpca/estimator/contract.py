@@ -44,6 +44,10 @@ class Decomposition(Recordable, ABC):
         """Each point's own curve at its own time, as rows x variables."""
         return self.curves(scores).at(points.curve, points.t)
 
+    def score_name(self, component: int) -> str:
+        """What plots call a score, counted from 0."""
+        return f"Score {component + 1}"
+
     @property
     def is_linear(self) -> bool:
         """Whether `curves` is affine, so that any scores give a plausible curve."""

@@ -8,6 +8,7 @@ Several variables get a row of panels each.
 from .components import bands, eigenvalues, harmonics, modes, perturbations
 from .diagnostics import comparison, loss, outliers
 from .subjects import curves, reconstructions, scores
+from .timing import registration, timing_modes
 
 __all__ = [
     "bands",
@@ -20,5 +21,7 @@ __all__ = [
     "outliers",
     "perturbations",
     "reconstructions",
+    "registration",
     "scores",
+    "timing_modes",
 ]

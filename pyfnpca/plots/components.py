@@ -113,7 +113,7 @@ def modes(
             lines = one.plot(on_axis(t, model.dated_), values[..., variable].T)
             for line, colour, dotted in zip(lines, colours, is_guess, strict=True):
                 line.set(color=colour, linestyle=":" if dotted else "-")
-            one.set_title(f"Score {component + 1}", fontsize="medium")
+            one.set_title(model.fitted.decomposition.score_name(component), fontsize="medium")
     keys = [Line2D([], [], color=colour) for colour in colours]
     legend(axes[0, 0], keys, [f"percentile {percentile:g}" for percentile in percentiles])
     label_axes(axes, model.variables_, model.dated_)

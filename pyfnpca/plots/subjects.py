@@ -136,11 +136,12 @@ def scores(
     )
     if components is None and model.n_components_ == 1:
         points = np.column_stack([values[:, 0].argsort().argsort() + 1, values[:, 0]])
-        names = ["Rank", "Score 1"]
+        names = ["Rank", fit.decomposition.score_name(0)]
     else:
         last = model.n_components_ - 1
         first, second = (whole_number(k, "component", 0, last) for k in components or (0, 1))
-        points, names = values[:, [first, second]], [f"Score {first + 1}", f"Score {second + 1}"]
+        points = values[:, [first, second]]
+        names = [fit.decomposition.score_name(k) for k in (first, second)]
     if n_labels is None:
         n_labels = len(points) if len(points) <= ALL_LABELLED else 12
     labelled = _outermost(points, whole_number(n_labels, "n_labels", 0))

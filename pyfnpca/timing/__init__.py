@@ -1,0 +1,1 @@
+"""Timing and amplitude, told apart (docs/timing.md)."""

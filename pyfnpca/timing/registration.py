@@ -1,0 +1,184 @@
+"""`register`: curves aligned in time, with their warps."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..core.arrays import whole_number
+from ..core.errors import InputError, Term
+from ..data.curves import Curves
+from ..data.inputs import Data
+from ..data.observations import Observations
+from ..data.pieces import Pieces
+from ..data.schema import Schema, observed
+from .aligner import TemplateAligner, is_periodic, require_dense
+from .derivatives import Smoothing
+from .landmarks import LandmarkAligner, unit_landmarks
+from .series import point_counts
+from .warps import composed, composition_basis, timing_share
+
+# One curve needs this many points to say anything of its level, its height and its time.
+_MIN_OWN_POINTS = 4
+_MAX_DERIV = 4
+
+
+@dataclass(frozen=True)
+class Method:
+    """All that aligning new curves needs."""
+
+    schema: Schema
+    aligner: TemplateAligner | LandmarkAligner
+    smoothing: Smoothing | None = None
+
+    def apply(self, data: Any, landmarks: Any, template: Curves) -> "Registration":
+        data, aligner = self.schema.whole(data), self.aligner
+        if (landmarks is None) == isinstance(aligner, LandmarkAligner):
+            raise InputError(
+                "Give new curves ", Term("landmarks"), " if the first ones had them, and only then."
+            )
+        _require_points(data)
+        if isinstance(aligner, LandmarkAligner):
+            assert self.smoothing is not None
+            warps = aligner.warps(unit_landmarks(landmarks, data, aligner.periodic), data.domain)
+            return _result(self.smoothing.curves(data), warps, self, template)
+        curves, shown = _prepared(data, self.smoothing)
+        parameters, found = aligner.locate(shown)
+        return _result(curves or found, aligner.warps(parameters), self, template)
+
+
+@dataclass(frozen=True, repr=False)
+class Registration:
+    """The result of `register`.
+
+    Attributes:
+        curves: The smooth curves, each on its own clock.
+        warps: `Curves` that give each curve's own time at a time of the template, so that
+            `warps(t)` is n x len(t). Those of periodic curves are shifts, and run past the domain.
+        aligned: The curves on the template's clock: `curves` at the times `warps`.
+        template: The mean of the aligned curves that the registration was learnt from.
+        timing_share: The share of the curves' variance that is timing (Kneip and Ramsay 2008).
+        has_timing: False if the data gave no evidence of timing. Every warp is then the identity.
+        periodic: Whether the warps are shifts.
+    """
+
+    curves: Curves
+    warps: Curves
+    _method: Method
+    _template: Curves | None = None
+
+    @property
+    def periodic(self) -> bool:
+        return self._method.aligner.periodic
+
+    @property
+    def has_timing(self) -> bool:
+        return getattr(self._method.aligner, "has_timing", True)
+
+    @cached_property
+    def aligned(self) -> Curves:
+        return self.apply(self.curves)
+
+    @property
+    def template(self) -> Curves:
+        return self._template or self.aligned.mean().with_ids(["template"])
+
+    @cached_property
+    def timing_share(self) -> float:
+        return timing_share(self.curves, self.aligned, self.warps) if self.has_timing else 0.0
+
+    def apply(self, curves: Curves) -> Curves:
+        """Other curves of the same subjects, such as derivatives, aligned by these warps."""
+        if not isinstance(curves, Curves):
+            raise TypeError("Pass Curves, such as `smooth(data).curves`.")
+        if len(curves) != len(self.warps) or not np.allclose(curves.domain, self.warps.domain):
+            raise ValueError(
+                f"The warps are for {len(self.warps)} curves on {self.warps.domain}, not for "
+                f"{len(curves)} on {curves.domain}. `transform` aligns new curves."
+            )
+        if not self.has_timing:
+            return curves
+        return composed(
+            curves, self.warps, composition_basis(curves.basis, self.periodic), self.periodic
+        )
+
+    def transform(self, data: Any, landmarks: Any = None) -> "Registration":
+        """The registration of new curves to the same template, with landmarks if it has them."""
+        return self._method.apply(data, landmarks, self.template)
+
+    def __repr__(self) -> str:
+        return f"<Registration of {len(self.curves)} curves: {self.timing_share:.0%} timing>"
+
+
+def _prepared(data: Data, smoothing: Smoothing | None) -> tuple[Curves | None, Data]:
+    """The curves, if they are smoothed first, and what their warps are found from."""
+    if smoothing is None:
+        return None, data
+    curves = smoothing.curves(data)
+    return curves, smoothing.derivatives(curves, data)
+
+
+def _result(
+    curves: Curves, warps: Curves, method: Method, template: Curves | None = None
+) -> Registration:
+    return Registration(
+        curves, warps.with_labels(replace(curves.labels, variables=None)), method, template
+    )
+
+
+def _require_points(data: Data) -> None:
+    if isinstance(data, Observations) and (counts := point_counts(data)).min() < _MIN_OWN_POINTS:
+        raise InputError(
+            f"{np.sum(counts < _MIN_OWN_POINTS)} curve(s) are too sparse to register, with fewer "
+            f"than {_MIN_OWN_POINTS} points: curve {data.ids[counts.argmin()]} has "
+            f"{counts.min()}. Leave them out, or use ",
+            Term("FPCA"),
+            ", which takes sparse curves as they are.",
+        )
+
+
+def register(
+    data: Any, deriv: int = 0, landmarks: Any = None, *, periodic: bool | None = None
+) -> Registration:
+    """Align curves in time, to a template that is learnt from them.
+
+    Warps are smooth, strictly increasing and the identity on average. The data decide how far they
+    go. Several variables share one warp, and curves may have gaps or times of their own.
+
+    Args:
+        data: `Observations`, `Curves`, a matrix with one row a curve, or a wide DataFrame.
+        deriv: The derivative whose features are aligned. The result still holds the curves.
+        landmarks: One row for each curve, with the times of the same features. They alone then
+            decide the warps, and each goes to its mean time.
+        periodic: Whether the domain is one period, and each curve is only shifted round it.
+            Unless given, that holds for `Curves` in a Fourier basis.
+
+    Examples:
+        >>> t, peaks = np.linspace(0, 1, 51), np.linspace(0.4, 0.6, 5)
+        >>> result = register(np.exp(-100 * (t - peaks[:, None]) ** 2))
+        >>> result.warps(0.5).round(2).ravel()
+        array([0.4 , 0.45, 0.5 , 0.55, 0.6 ])
+    """
+    deriv = whole_number(deriv, "deriv", 0, _MAX_DERIV)
+    schema, data = Schema.of(data.draw(np.inf).data if isinstance(data, Pieces) else data)
+    data = schema.conform(data)
+    periodic = is_periodic(periodic, data)
+    (observed(data[:2]) if isinstance(data, Curves) else data).require_curves(2)
+    if landmarks is None:
+        require_dense(data)
+    _require_points(data)
+    if landmarks is not None:
+        unit = unit_landmarks(landmarks, data, periodic)
+        marked, smoother = (
+            LandmarkAligner.fit(unit, periodic),
+            Smoothing.choose(data, deriv, periodic),
+        )
+        warps = marked.warps(unit, data.domain)
+        return _result(smoother.curves(data), warps, Method(schema, marked, smoother))
+    smoothing = Smoothing.choose(data, deriv, periodic) if deriv else None
+    curves, shown = _prepared(data, smoothing)
+    aligner = TemplateAligner.fit(shown, periodic)
+    parameters, found = aligner.locate(shown)
+    aligner = aligner.centred(parameters)
+    return _result(curves or found, aligner.warps(parameters), Method(schema, aligner, smoothing))
