@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy import linalg, optimize, special
 
-from ..basis.basis import Basis, gram
+from ..basis.basis import Basis
 from ..core.arrays import Array, share, whole_number
 from ..core.limits import MAX_RESAMPLES
 from ..core.progress import track
@@ -19,10 +19,9 @@ from ..data.labels import Labels
 from ..data.pieces import Pieces
 from ..estimator.clusters import resample, subject_groups
 from ..linear.components import products
-from ..linear.eigenproblem import metric_root, whitening
+from ..linear.eigenproblem import Whitening
 from ..linear.fpca import FPCA
 from ..linear.rotation import varimax_of
-from ..linear.solving import unsupported
 from ..representation.moments import Moments, stack_variables, unstack_variables
 
 # A component may swap places with this many beyond the kept ones.
@@ -126,15 +125,21 @@ def bootstrap(
     fewest = int(np.ceil(2 / (1 - level) - 1e-9))
     whole_number(n_resamples, f"n_resamples for level={level}", fewest, MAX_RESAMPLES)
 
-    basis, count = model.harmonics_.basis, model.n_components_
-    root = metric_root(basis, model.harmonic_lam_, model.fitted.settings["harmonic_penalty"])
-    whiten, back = whitening(gram(basis, model.basis_), root, model.variable_weights_)
-    fitted = np.linalg.solve(back, stack_variables(model.harmonics_.coefs).T)
+    settings, count = model.fitted.settings, model.n_components_
+    own_basis = model.harmonics_.basis if model.support_ == model.harmonics_.domain else None
+    whiten, back, basis, _ = Whitening.of(
+        representation,
+        own_basis,
+        model.harmonic_lam_,
+        settings["harmonic_penalty"],
+        model.variable_weights_,
+    )
+    fitted = np.linalg.lstsq(back, stack_variables(model.harmonics_.coefs).T)[0]
     pieces = model.fitted.schema.pieces(X)
     moments = _require_training_curves(model, pieces)
     axes, draw = representation.resampler(pieces, moments, whiten, count)
     subjects = subject_groups(Labels.joined(list(pieces.map(lambda piece: piece.labels))))
-    rank = unsupported(representation, center, count).start
+    rank = model.components.n_supported
     fitted, back = axes.T @ fitted, back @ axes
 
     means, variances, totals, directions = [], [], [], []

@@ -112,6 +112,11 @@ class Basis(Recordable, ABC):
 
 
 @lru_cache(maxsize=4)
-def gram(basis: Basis, other: Basis) -> Array:
-    """`basis.gram(other)`, remembered, since every piece of the data needs it."""
-    return read_only(basis.gram(None if other == basis else other))
+def gram(basis: Basis, other: Basis, support: Domain | None = None) -> Array:
+    """The bases' L2 products over `support` or their domain. Every piece of the data needs them."""
+    if support is None or basis.domain == other.domain == support:
+        return read_only(basis.gram(None if other == basis else other))
+    (edges, n_nodes), (other_edges, other_nodes) = basis.panels(), other.panels()
+    edges = np.unique(np.concatenate([edges, other_edges]).clip(*support))
+    nodes, weights = gauss_legendre(edges, max(n_nodes, other_nodes))
+    return read_only((basis(nodes).T * weights) @ other(nodes))

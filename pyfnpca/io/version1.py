@@ -65,9 +65,12 @@ def _representation(state: Record, settings: Record) -> Record:
 
 
 def _components(state: Record, settings: Record) -> Record:
+    count: Any = state["n_components_"]
     return {
+        "n_supported": min(state.get("sparse_rank_", count) + (not settings["center"]), count),
         "kind": "components",
         "representation": _representation(state, settings),
+        "support": state["domain_"],
         "center": settings["center"],
         "explained": state["variance_explained_"],
         "rotation": state["rotation_"] if settings["rotation"] else None,

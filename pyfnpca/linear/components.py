@@ -8,6 +8,7 @@ import numpy as np
 from ..basis.basis import Basis, gram
 from ..basis.operators import Operator
 from ..core.arrays import Array
+from ..core.times import Domain
 from ..data.curves import Curves
 from ..data.inputs import Data
 from ..estimator.contract import Decomposition
@@ -16,9 +17,11 @@ from ..representation.moments import Moments, stack_variables, unstack_variables
 from ..smoothing.resampling import resample
 
 
-def products(curves: Curves, others: Curves, weights: Array) -> Array:
+def products(
+    curves: Curves, others: Curves, weights: Array, support: Domain | None = None
+) -> Array:
     """The inner products of two sets of curves."""
-    metric = np.kron(np.diag(weights), gram(curves.basis, others.basis))
+    metric = np.kron(np.diag(weights), gram(curves.basis, others.basis, support))
     return stack_variables(curves.coefs) @ metric @ stack_variables(others.coefs).T
 
 
@@ -31,6 +34,7 @@ class Components(Decomposition):
     moments: Moments | None  # None if the components were imported
     mean: Curves
     harmonics: Curves
+    support: Domain  # of the inner product
     center: bool
     variable_weights: Array
     eigenvalues: Array
@@ -39,6 +43,7 @@ class Components(Decomposition):
     harmonic_lam: float
     rotation: Array | None
     unidentified: tuple[int, ...]
+    n_supported: int  # the components that the points give any sign of
     variable_scores: Array | None = None  # of the training curves, with several variables
 
     @property
@@ -52,10 +57,15 @@ class Components(Decomposition):
     def variance_explained(self, data: Data, scores: Array) -> float:
         return self.explained
 
+    @property
+    def noise_share(self) -> float:
+        noise = self.representation.noise_variance @ self.weights * np.ptp(self.support)
+        return float(noise / (noise + self.eigenvalues.sum()))
+
     def loadings(self, basis: Basis) -> Array:
         """The harmonics' inner products with a basis, K x n_basis x p."""
         coefs = np.atleast_3d(self.harmonics.coefs)
-        return gram(basis, self.harmonics.basis) @ coefs * self.weights
+        return gram(basis, self.harmonics.basis, self.support) @ coefs * self.weights
 
     @property
     def variable_shares(self) -> Array:
@@ -65,7 +75,7 @@ class Components(Decomposition):
 
     @cached_property
     def harmonic_gram(self) -> Array:
-        return products(self.harmonics, self.harmonics, self.weights)
+        return products(self.harmonics, self.harmonics, self.weights, self.support)
 
     def spread(self) -> Array:
         """The mean and standard deviation of the scores of all the curves behind `moments`."""
@@ -77,7 +87,7 @@ class Components(Decomposition):
     def scores_by_variable(self, data: Data) -> Array:
         """n x K x p."""
         mean = np.sum(np.atleast_3d(self.mean.coefs) * self.loadings(self.mean.basis), axis=1)
-        scores = self.representation.products(data, self.harmonics)
+        scores = self.representation.products(data, self.harmonics, self.support)
         return scores * self.weights - self.center * mean
 
     def scores(self, data: Data) -> Array:

@@ -1,13 +1,18 @@
 """The penalised eigenproblem with fda's conventions, on variables stacked one after the other."""
 
+from typing import NamedTuple, Self
+
 import numpy as np
 from scipy import linalg
 
-from ..basis.basis import Basis
+from ..basis.basis import Basis, gram
 from ..basis.operators import Operator
 from ..core.arrays import Array
 from ..core.errors import InputError
+from ..core.times import Domain
+from ..representation.interface import Representation
 from ..smoothing.least_squares import condition
+from ..smoothing.margins import widened
 
 # Past this, a basis's Gram matrix is singular to rounding.
 _MAX_BASIS_CONDITION = 1e8
@@ -26,25 +31,51 @@ def metric_root(basis: Basis, lam: float = 0, penalty: Operator | int | None = N
     return root * np.sign(np.diag(root))[:, None]
 
 
-def whitening(cross_gram: Array, root: Array, weights: Array) -> tuple[Array, Array]:
-    """Matrices from the data's coefficients to plain coordinates, and on to the harmonics'.
+class Whitening(NamedTuple):
+    """Coordinates in which the harmonics' inner product is the plain one."""
 
-    `cross_gram` is harmonic basis x data basis, `root` is from `metric_root`, and `weights` has
-    each variable's weight in the inner product.
+    forward: Array  # from the curves' stacked coefficients
+    back: Array  # to those of the harmonics
+    basis: Basis  # of the harmonics
+    support: Domain
+
+    @classmethod
+    def of(
+        cls,
+        representation: Representation,
+        basis: Basis | None,
+        lam: float,
+        penalty: Operator | int | None,
+        weights: Array,
+    ) -> Self:
+        """Harmonics with no `basis` of their own live where the data are, and level off beyond."""
+        basis = basis or representation.supported_basis
+        is_inner = basis is representation.supported_basis
+        wide, widen = widened(basis, (representation.basis if is_inner else basis).domain)
+        root, cross = (
+            metric_root(basis, lam, penalty),
+            gram(basis, representation.basis, basis.domain if is_inner else None),
+        )
+        forward = linalg.solve_triangular(root, cross, trans="T")
+        back = widen @ linalg.solve_triangular(root, np.eye(len(root)))
+        scales = np.diag(weights**0.5), np.diag(weights**-0.5)
+        return cls(np.kron(scales[0], forward), np.kron(scales[1], back), wide, basis.domain)
+
+
+def eigenpairs(covariance: Array) -> tuple[Array, Array]:
+    """All eigenvalues in falling order, and the eigenvectors as columns with fda's signs."""
+    values, vectors = np.linalg.eigh(covariance)
+    return values[::-1], (vectors * np.where(vectors.sum(axis=0) < 0, -1, 1))[:, ::-1]
+
+
+def without_negatives(values: Array) -> Array:
+    """Falling eigenvalues, with the negative ones set off against the smallest of the others.
+
+    Subtracting the noise leaves errors of both signs. Dropping just the negative ones would count
+    the others as variance. A value above all the negative ones together is no error, and stays.
     """
-    forward = linalg.solve_triangular(root, cross_gram, trans="T")
-    back = linalg.solve_triangular(root, np.eye(len(root)))
-    return np.kron(np.diag(weights**0.5), forward), np.kron(np.diag(weights**-0.5), back)
-
-
-def solve_eigenproblem(
-    covariance: Array, cross_gram: Array, root: Array, weights: Array
-) -> tuple[Array, Array]:
-    """All eigenvalues in falling order, and the harmonics' coefficients as rows."""
-    whiten, back = whitening(cross_gram, root, weights)
-    values, vectors = np.linalg.eigh(whiten @ covariance @ whiten.T)
-    values, vectors = values[::-1].clip(0), vectors[:, ::-1]
-    return values, (back @ (vectors * np.where(vectors.sum(axis=0) < 0, -1, 1))).T
+    offset = np.diff(np.cumsum(values[::-1]).clip(0), prepend=0)[::-1]
+    return np.where(values > -values.clip(max=0).sum(), values, offset)
 
 
 class RankError(InputError):

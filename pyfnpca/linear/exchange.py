@@ -80,7 +80,7 @@ def from_components(
         explained = float(varprop.sum()) if is_plain else np.nan
         tied = unidentified(values, count, len(scores)) if record["rotation"] is None else ()
         lam = settings.get("harmonic_lam", 0.0)
-        known = center, weights, values, varprop, explained, lam, None, tied
+        known = mean.domain, center, weights, values, varprop, explained, lam, None, tied, count
         components = Components(smoother, None, mean, harmonics, *known)
         model = FPCA(
             count,

@@ -17,10 +17,11 @@ from ..data.pieces import Pieces
 from ..data.schema import observed
 from ..estimator.base import SAMPLE_BOUNDS, CurveEstimator, fitted
 from ..estimator.contract import Fit, Training
-from ..representation.choice import check_stacked_size, represent
+from ..representation.choice import represent
+from ..representation.grid_fit import check_stacked_size
 from .components import Components
 from .identification import warn_unidentified
-from .solving import solve, unsupported
+from .solving import solve
 
 
 class FPCA(CurveEstimator):
@@ -77,6 +78,7 @@ class FPCA(CurveEstimator):
     basis_ = fitted("decomposition.representation.basis")
     lam_ = fitted("decomposition.representation.lam")
     noise_variance_ = fitted("decomposition.representation.noise_variance")
+    noise_share_, support_ = fitted("decomposition.noise_share"), fitted("decomposition.support")
     sparse_rank_ = fitted("decomposition.representation.rank")
 
     def __init__(
@@ -110,7 +112,7 @@ class FPCA(CurveEstimator):
         """Fit the model; `y` is ignored. A fit that fails or is interrupted changes nothing."""
         components = super().fit(X).components
         self.__dict__.pop("_waiting", None)
-        beyond = unsupported(components.representation, components.center, self.n_components_)
+        beyond = range(components.n_supported, self.n_components_)
         has_pairs = self.sparse_rank_ is None or observed(self.sample_).points().ranks().any()
         warn_unidentified(self.unidentified_, beyond, bool(has_pairs))
         return self
@@ -215,7 +217,7 @@ class FPCA(CurveEstimator):
 
     def _fit(self, training: Training) -> Fit:
         pieces, sample = training.pieces, training.sample
-        check_stacked_size(self.harmonic_basis, sample.data.n_variables)
+        check_stacked_size(getattr(self.harmonic_basis, "n_basis", 0), sample.data.n_variables)
         representation, moments = represent(pieces, sample, self.basis, self.lam, self.penalty)
         components = solve(self, representation, moments, sample.data.variable_shape, sample.data)
         return training.finish(*_scored(components, pieces))

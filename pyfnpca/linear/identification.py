@@ -42,7 +42,7 @@ def warn_unidentified(components: tuple[int, ...], unsupported: range, has_pairs
     if unsupported:
         warn(
             UnidentifiedWarning(
-                f"These sparse data support only {unsupported.start} component(s). Later harmonics "
-                "are unidentified, and their scores are nearly 0.",
+                f"These data support only {unsupported.start} component(s). Later harmonics are "
+                "unidentified, and their scores are noise or nearly 0.",
             )
         )

@@ -1,23 +1,26 @@
 """From the moments of curves to their `Components`, under the settings of an `FPCA`."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from ..basis.basis import Basis, gram
+from ..basis.basis import gram
 from ..core.arrays import Array, finite_array
 from ..core.errors import InputError, Term
 from ..data.curves import Curves
 from ..data.inputs import Data
 from ..data.schema import observed
 from ..representation.interface import Representation
-from ..representation.moments import Moments, stack_variables, unstack_variables
+from ..representation.moments import Moments, unstack_variables
 from .components import Components
-from .eigenproblem import RankError, metric_root, numerical_rank, solve_eigenproblem
+from .eigenproblem import RankError, Whitening, eigenpairs, numerical_rank, without_negatives
 from .harmonic_penalty import cross_validated_lambda
 from .identification import unidentified
+from .jaggedness import smoothed_harmonics
 from .rotation import varimax_of
+
+# A component that is all noise keeps this share of its variance, so that it has a logarithm.
+_FLOOR = 1e-9
 
 
 def solve(
@@ -28,7 +31,7 @@ def solve(
     sample: Data | None,
 ) -> Components:
     """`model` holds the settings, and `sample` some of the curves."""
-    weights = _weights(model.variable_weights, representation.basis, moments, sample)
+    weights = _weights(model.variable_weights, representation, moments, sample)
     problem = model, representation, moments, variable_shape, weights
     if not isinstance(model.harmonic_lam, str):
         return _solve(*problem, float(model.harmonic_lam))
@@ -51,55 +54,79 @@ def _solve(
     lam: float,
 ) -> Components:
     basis, center = representation.basis, bool(model.center)
-    harmonic_basis, covariance = model.harmonic_basis or basis, moments.second(center)
-    root = metric_root(harmonic_basis, lam, model.harmonic_penalty)
-    values, rows = solve_eigenproblem(covariance, gram(harmonic_basis, basis), root, weights)
-    metric = np.kron(np.diag(weights), gram(basis, basis))
-    rank = numerical_rank(values, float(moments.mean @ metric @ moments.mean))
-    count = _count(model.n_components, values, min(rank, moments.count - center))
+    forward, back, harmonic_basis, support = Whitening.of(
+        representation, model.harmonic_basis, lam, model.harmonic_penalty, weights
+    )
+    covariance, signal = moments.second(center), representation.signal(moments.second())
+    signal = None if signal is None else signal + covariance - moments.second()
+    measured = forward @ covariance @ forward.T
+    values, vectors = eigenpairs(measured)
+    values, metric = values.clip(0), np.kron(np.diag(weights), gram(basis, basis, support))
+    squared_level = float(moments.mean @ metric @ moments.mean)
+    rank = min(numerical_rank(values, squared_level), moments.count - center)
+    n_supported, total = representation.rank, np.sum(moments.second() * metric)
+    if signal is not None and rank:
+        floor, total, covariance = (
+            _FLOOR * values,
+            total + np.sum((signal - covariance) * metric),
+            signal,
+        )
+        values, vectors = eigenpairs(forward @ covariance @ forward.T)
+        values = without_negatives(values)
+        n_supported, values = int(np.sum(values > floor)), np.maximum(values, floor)
+    elif n_supported is not None:
+        n_supported += not center
+    count = _count(model.n_components, values, rank)
+
+    # 1 - SSE/SST, from the curves' projections on the harmonics' span.
+    span = back @ vectors[:, :count]
+    loadings = span.T @ np.kron(np.diag(weights), gram(harmonic_basis, basis, support))
+    squares = (
+        span.T @ np.kron(np.diag(weights), gram(harmonic_basis, harmonic_basis, support)) @ span
+    )
+    captured = np.trace(np.linalg.solve(squares, loadings @ covariance @ loadings.T))
+    error = max(np.sum(covariance * metric) - captured, 0)
+    if signal is not None and not lam and model.harmonic_basis is None:
+        rows = smoothed_harmonics(vectors, measured, moments.count, representation.supported_basis)
+        span = back @ rows[:, :count]
 
     rotation, tied = np.eye(count), unidentified(values, count, moments.count)
     if model.rotation:
-        rotation = varimax_of(rows[:count], harmonic_basis, weights)
+        rotation = varimax_of(span.T, harmonic_basis, weights)
         # A rotation depends on the span alone, which only a tie at its edge leaves open.
         tied = tuple(range(count)) if unidentified(values[count - 1 :], 1, moments.count) else ()
-    components = Components(
+    n_supported = count if n_supported is None else min(n_supported, count)
+    return Components(
         representation,
         moments,
         mean=Curves(basis, unstack_variables(moments.mean[None], variable_shape)),
-        harmonics=Curves(
-            harmonic_basis, unstack_variables(rotation.T @ rows[:count], variable_shape)
-        ),
+        harmonics=Curves(harmonic_basis, unstack_variables((span @ rotation).T, variable_shape)),
+        support=support,
         center=center,
         variable_weights=weights,
         eigenvalues=values,
         explained_variance_ratio=values[:count] @ rotation**2 / values.sum(),
-        explained=1.0,
+        explained=float(1 - error / total) if total > 0 else 1.0,
         harmonic_lam=lam,
         rotation=rotation if model.rotation else None,
-        unidentified=tuple(sorted({*tied, *unsupported(representation, center, count)})),
+        unidentified=tuple(sorted({*tied, *range(n_supported, count)})),
+        n_supported=n_supported,
     )
-    loadings = stack_variables(components.loadings(basis))
-    captured = np.linalg.solve(components.harmonic_gram, loadings @ covariance @ loadings.T)
-    error = max(np.sum(covariance * metric) - np.trace(captured), 0)
-    total = np.sum(moments.second() * metric)
-    return replace(components, explained=float(1 - error / total)) if total else components
 
 
-def unsupported(representation: Representation, center: bool, count: int) -> range:
-    """The components past those that the points gave any sign of."""
-    rank = representation.rank
-    return range(count if rank is None else rank + (not center), count)
-
-
-def _weights(given: Any, basis: Basis, moments: Moments, sample: Data | None) -> Array:
+def _weights(
+    given: Any, representation: Representation, moments: Moments, sample: Data | None
+) -> Array:
+    basis, support = representation.basis, representation.supported_basis.domain
     n_variables = len(moments.mean) // basis.n_basis
     if given is None:
         return np.ones(n_variables)
     if isinstance(given, str) and given == "variance":
         shape = 2 * (n_variables, basis.n_basis)
         variances, levels = (
-            np.einsum("vivj,ij->v", moments.second(center).reshape(shape), gram(basis, basis))
+            np.einsum(
+                "vivj,ij->v", moments.second(center).reshape(shape), gram(basis, basis, support)
+            )
             for center in (True, False)
         )
         # A constant variable varies by rounding, or by the floor of a mixed model.

@@ -36,6 +36,8 @@ class GaussianProcess(Recordable):
     mean: Array
     factor: Array
     noise_variance: Array  # one for each variable
+    # Rows of a time and each variable's noise there, as a multiple of `noise_variance`.
+    noise_profile: Array | None = None
 
     @classmethod
     def from_moments(
@@ -84,8 +86,11 @@ class GaussianProcess(Recordable):
         values = np.concatenate([self.basis(piece) @ coefs for piece in pieces], axis=1)
         return values[..., 0].T, values[..., 1:].swapaxes(0, 1)
 
+    def noise_at(self, t: Array) -> Array:
+        return self.noise_variance * relative_noise(self.noise_profile, t, len(self.noise_variance))
+
     def _posteriors(self, data: Observations) -> Iterator[Posterior]:
-        return posteriors(data, self.functions, self.noise_variance, self.factor.shape[1])
+        return posteriors(data, self.functions, self.noise_at, self.factor.shape[1])
 
     def predict(self, data: Observations) -> Curves:
         """Each curve's conditional expectation given its points."""
@@ -117,8 +122,15 @@ class GaussianProcess(Recordable):
             for part in np.array_split(np.arange(len(rows)), 1 + len(rows) * flat.size // 2**24):
                 signal[part] -= learnt[part] @ (axes[part].mT @ flat.T) ** 2
             signal = signal.clip(0).reshape(*rows.shape, *result.shape[1:])
-            result[rows] = signal + noise[..., None, None] * self.noise_variance
+            result[rows] = signal + noise[..., None, None] * self.noise_at(t)
         return result
+
+
+def relative_noise(profile: Array | None, t: Array, n_variables: int) -> Array:
+    """A `noise_profile` at these times, len(t) x p."""
+    if profile is None:
+        return np.ones((len(t), n_variables))
+    return np.column_stack([np.interp(t, profile[:, 0], column) for column in profile.T[1:]])
 
 
 def _widened(covariance: Array, count: int, roughness: Array) -> Array:

@@ -3,14 +3,16 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+from scipy import linalg
 from scipy.interpolate import make_interp_spline
 
 from ..basis.basis import Basis
 from ..basis.operators import Operator
-from ..core.arrays import Array
+from ..core.arrays import Array, Mask, whole_number
+from ..core.limits import MAX_STACKED_SIZE
 from ..core.records import Recordable
 from ..data.curves import Curves, combine
 from ..data.observations import Observations
@@ -26,6 +28,12 @@ _NEAR = 1 / 40
 _BAND_VALUES = 2**18  # as many as stay in the cache
 _BLOCK_FUNCTIONS = 8
 _MAX_BAND_CONDITION = 1e3  # its square still leaves ten digits
+
+
+def check_stacked_size(n_basis: int, n_variables: int) -> None:
+    whole_number(
+        n_basis * n_variables, "n_basis times the number of variables", 0, MAX_STACKED_SIZE
+    )
 
 
 @dataclass(frozen=True)
@@ -46,23 +54,23 @@ class GridFit(Recordable):
         basis: Basis | None,
         lam: float | str,
         penalty: Operator | int | None,
-    ) -> tuple[Self, Self, Array]:
-        """For complete curves: the smoother, one that removes only noise, and the noise variance.
+        least_noise: Any = 0,
+    ) -> tuple[Self, Self]:
+        """For complete curves: the smoother, and one that removes only noise.
 
         The two are the same unless `lam` asks for more.
         """
-        some = data[:: 1 + len(data) // 200]  # enough to measure the noise
-        pooled = PooledCurves.of((some if basis and lam != "auto" else data).values, data.t)
+        some = data[:: 1 + len(data) // 200] if basis and lam != "auto" else data
+        pooled = PooledCurves.of(some.values, data.t, least_noise)
         basis = basis or choose_basis(pooled, data.domain, penalty)
+        check_stacked_size(basis.n_basis, data.n_variables)
         if lam == "gcv":
             lam = smooth(data, basis, "gcv", penalty).lam
         enough = choose_lambda(pooled, basis, penalty) if lam else 0.0
         wide = widened(basis, data.domain)[0]
         lam = enough if lam == "auto" else float(lam)
         smoother = cls(wide, data.t, lam, penalty, None if wide == basis else basis)
-        denoising = smoother if lam <= enough else replace(smoother, lam=enough)
-        left = np.mean(np.atleast_3d(some.values - denoising(some)(data.t)) ** 2, axis=(0, 1))
-        return smoother, denoising, np.maximum(pooled.noise_variance, left)
+        return smoother, smoother if lam <= enough else replace(smoother, lam=enough)
 
     @classmethod
     def typical(
@@ -92,6 +100,17 @@ class GridFit(Recordable):
 
     def takes(self, data: Observations) -> bool:
         return data.is_complete and self.t is not None and np.array_equal(data.t, self.t)
+
+    def noise_left(self, variances: Array) -> Array:
+        """The covariance of the stacked coefficients of noise with these times x p variances."""
+        return linalg.block_diag(*(self.matrix * each @ self.matrix.T for each in variances.T))
+
+    def is_partial(self, data: Observations) -> Mask:
+        partial = np.zeros(len(data) * data.n_variables, bool)
+        if not self.takes(data):
+            for series, t, *_ in series_groups(data):
+                partial[series] = not self.is_dense(t)
+        return partial.reshape(len(data), -1).any(axis=1)
 
     def __call__(self, data: Observations) -> Curves:
         return Curves(self.basis, combine(data.values, self.matrix)).with_labels(data.labels)

@@ -9,6 +9,7 @@ import numpy as np
 from ..basis.basis import Basis, gram
 from ..core.arrays import Array, Indices, Mask
 from ..core.records import Recordable
+from ..core.times import Domain
 from ..data.curves import Curves
 from ..data.inputs import Data
 from ..data.observations import Observations
@@ -35,6 +36,15 @@ class Representation(Recordable, ABC):
     @property
     @abstractmethod
     def basis(self) -> Basis: ...
+
+    @property
+    @abstractmethod
+    def supported_basis(self) -> Basis:
+        """The splines that `basis` only continues level, beyond the data; else `basis` itself."""
+
+    def signal(self, covariance: Array) -> Array | None:
+        """What a covariance from `moments` would be without noise; None to take it as it is."""
+        return None
 
     @property
     def rank(self) -> int | None:
@@ -64,10 +74,10 @@ class Representation(Recordable, ABC):
         """Of the curves' coefficients."""
         return Moments.of(self.coefficients(data))
 
-    def products(self, data: Data, functions: Curves) -> Array:
+    def products(self, data: Data, functions: Curves, support: Domain) -> Array:
         """n x K x p: the L2 products of each curve with K functions, for each variable."""
         curves = self.curves(data)
-        loadings = gram(curves.basis, functions.basis) @ np.atleast_3d(functions.coefs)
+        loadings = gram(curves.basis, functions.basis, support) @ np.atleast_3d(functions.coefs)
         return variable_products(curves.coefs, loadings)
 
     def updated(self, moments: Moments) -> Self:

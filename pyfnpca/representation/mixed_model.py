@@ -17,6 +17,7 @@ from .gaussian_process import GaussianProcess
 from .grid_fit import GridFit
 from .interface import Representation, Resampler
 from .moments import Moments
+from .support import within
 from .variational import VariationalFit, default_basis
 
 
@@ -49,6 +50,10 @@ class MixedModel(Representation):
         return self.process.basis
 
     @property
+    def supported_basis(self) -> Basis:
+        return self.fitted_basis
+
+    @property
     def rank(self) -> int:
         return self.n_supported
 
@@ -77,7 +82,7 @@ class MixedModel(Representation):
 
     def resampler(self, pieces: Pieces, moments: Moments, matrix: Array, count: int) -> Resampler:
         """Each resample moves the training moments as it moves a refit under the same priors."""
-        data = observed(pieces.draw(np.inf).data)
+        data = within(observed(pieces.draw(np.inf).data), self.fitted_basis.domain)
         fit = VariationalFit(data, self.fitted_basis, self.penalty)
         each = np.eye(self.basis.n_basis) if self.hat is None else self.hat
         hat = np.kron(np.eye(data.n_variables), each)

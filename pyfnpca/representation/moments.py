@@ -41,6 +41,10 @@ class Moments(Recordable):
         mean = self.mean + shift * (other.count / count)
         return Moments(count, mean, self.scatter + other.scatter + between)
 
+    def plus(self, covariance: Array) -> "Moments":
+        """The moments with independent errors of this covariance added to the rows."""
+        return Moments(self.count, self.mean, self.scatter + self.count * covariance)
+
     def mapped(self, matrix: Array | None) -> "Moments":
         """The moments after a matrix, if any, has acted on each variable's coefficients."""
         if matrix is None:

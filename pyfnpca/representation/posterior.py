@@ -69,15 +69,21 @@ def _batches(data: Observations, rank: int) -> Iterator[tuple[Indices, Array, Ar
 
 
 def posteriors(
-    data: Observations, functions: Callable[[Array], tuple[Array, Array]], noise: Array, rank: int
+    data: Observations,
+    functions: Callable[[Array], tuple[Array, Array]],
+    noise_at: Callable[[Array], Array],
+    rank: int,
 ) -> Iterator[Posterior]:
-    """`functions(t)` gives the mean (len(t) x p) and the loadings (len(t) x p x rank)."""
+    """`functions(t)` gives the mean (len(t) x p) and the loadings (len(t) x p x rank).
+
+    `noise_at(t)` gives the noise variance, len(t) x p.
+    """
     for rows, t, values in _batches(data, rank):
         distinct, place = np.unique(t, return_inverse=True)
         mean, loadings = functions(distinct)
-        seen = ~np.isnan(values[:, 0])
+        seen, noise = ~np.isnan(values[:, 0]), noise_at(distinct)[place]
         residuals = values - mean[place][:, None]
-        residuals *= noise**-0.5
+        residuals *= noise[:, None] ** -0.5
         if not seen.all():
             residuals = np.where(seen[:, None], residuals, 0)
         loadings = loadings[place] * (seen / np.sqrt(noise))[..., None]

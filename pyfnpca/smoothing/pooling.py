@@ -5,7 +5,7 @@ one curve and bear far less smoothing. Both choices minimise Mallows' Cp for tho
 """
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from scipy import linalg, sparse
@@ -19,6 +19,14 @@ from ..core.limits import MAX_STACKED_SIZE
 from ..core.times import Domain
 from .least_squares import Spectrum, minimise_over_lambda
 from .margins import covered_range
+from .noise import (
+    MIN_NOISE_TIMES,
+    apply_contrasts,
+    contrasts,
+    curve_weights,
+    marchenko_pastur_variance,
+    principal_axes,
+)
 
 MAX_DEFAULT_BASIS_SIZE = 1_000
 _MAX_SAMPLE_CURVES = 2_000
@@ -29,48 +37,40 @@ _MIN_NOISE = 1e-6
 _HARMLESS_INFLATION = 4
 
 
-def _difference_variance(values: Array, t: Array) -> float:
-    """Noise variance from local contrasts that cancel cubics; too high if the curves are rough."""
-    width = min(5, len(t))
-    windows = np.lib.stride_tricks.sliding_window_view(t, width)
-    gaps = (windows[:, :, None] - windows[:, None, :]) / np.ptp(windows, axis=1)[:, None, None]
-    contrasts = 1 / np.prod(gaps + np.eye(width), axis=2)
-    contrasts /= np.linalg.norm(contrasts, axis=1, keepdims=True)
-    residuals = sum(values[:, i : i + len(windows)] * contrasts[:, i] for i in range(width))
-    return float(np.mean(residuals**2))
+def _error_variance(energy: Array, n: int, n_times: int) -> Array:
+    """The error in each value of components with this energy, in units of the noise.
+
+    It is 1 for a strong component. One at the Marchenko-Pastur edge is all error, being picked
+    from the noise for its size (Paul 2007), so it is no reason to smooth less.
+    """
+    excess = (energy - n - n_times).clip(2 * np.sqrt(n * n_times))
+    spike = (excess + np.sqrt((excess**2 - 4 * n * n_times).clip(0))) / 2
+    missed = n_times * (spike + n) / (spike * (spike + n_times))
+    return np.maximum(energy * missed / n_times, 1)
 
 
-def _marchenko_pastur_median(ratio: float) -> float:
-    angles = (np.arange(400) + 0.5) * np.pi / 400
-    x = 1 + ratio - 2 * np.sqrt(ratio) * np.cos(angles)
-    mass = np.cumsum(np.sin(angles) ** 2 / x)
-    return float(np.interp(mass[-1] / 2, mass, x))
-
-
-def _pool_variable(values: Array, t: Array) -> tuple[Array, float]:
+def _pool_variable(values: Array, t: Array, least: float) -> tuple[Array, float]:
     n, n_times = values.shape
     mean = values.mean(axis=0)
     centred = values - mean
     spread = np.sqrt(np.mean(centred**2)) or np.std(mean) or 1.0
     centred /= spread
-    if n > n_times:
-        energy, vectors = np.linalg.eigh(centred.T @ centred)
-        components = (vectors * np.sqrt(energy.clip(0))).T
-    else:
-        energy, vectors = np.linalg.eigh(centred @ centred.T)
-        components = vectors.T @ centred
+    if n_times >= MIN_NOISE_TIMES:
+        centred *= curve_weights(apply_contrasts(centred, *contrasts(t)) ** 2)
+    energy, components = principal_axes(centred)
     short, long = sorted([max(n - 1, 1), n_times])
     # Signal can only raise either estimate, so the lower one is the better.
-    variance = _difference_variance(values[:: 1 + n // 200] / spread, t)
+    variance = float(np.mean(apply_contrasts(values[:: 1 + n // 200] / spread, *contrasts(t)) ** 2))
     if n > 1:
-        from_spectrum = np.median(energy[-short:]) / long / _marchenko_pastur_median(short / long)
-        variance = min(variance, from_spectrum)
+        variance = min(variance, marchenko_pastur_variance(energy, (short, long)))
     if n_times <= 8 and n > 4 * n_times:  # even the median eigenvalue may be signal
         variance = min(variance, energy[0] / (np.sqrt(long) - np.sqrt(short)) ** 2)
-    variance = max(variance, _MIN_NOISE**2)
+    variance = max(variance, least / spread**2, _MIN_NOISE**2)
     signal = energy > variance * (np.sqrt(short) + np.sqrt(long)) ** 2
     signal[-1] = n > 1
-    rows = np.vstack([np.sqrt(n) * (mean - mean.mean()) / spread, components[signal]])
+    errors = _error_variance(energy[signal] / variance, max(n - 1, 1), n_times)
+    level = np.sqrt(n) * (mean - mean.mean()) / spread
+    rows = np.vstack([level, components[signal] / np.sqrt(errors)[:, None]])
     return rows / np.sqrt(variance), float(variance * spread**2)
 
 
@@ -83,15 +83,13 @@ class PooledCurves:
     noise_variance: Array  # of one measurement of each variable
 
     @classmethod
-    def of(cls, values: Array, t: Array) -> Self:
+    def of(cls, values: Array, t: Array, least_noise: Any = 0) -> Self:
         """From complete n x T (x p) values at increasing times, of which it reads a sample."""
         limit = min(_MAX_SAMPLE_CURVES, max(_MAX_SAMPLE_VALUES // len(t), 50))
         rows = np.linspace(0, len(values) - 1, min(limit, len(values))).round().astype(int)
         sample = np.atleast_3d(np.asarray(values[rows], dtype=float))
-        pooled, variances = zip(
-            *(_pool_variable(variable, t) for variable in sample.transpose(2, 0, 1)),
-            strict=True,
-        )
+        pairs = zip(sample.transpose(2, 0, 1), least_noise + np.zeros(sample.shape[2]), strict=True)
+        pooled, variances = zip(*(_pool_variable(y, t, least) for y, least in pairs), strict=True)
         return cls(t, np.vstack(pooled), np.array(variances))
 
     def risk(self, squared_error: float, df: float) -> float:

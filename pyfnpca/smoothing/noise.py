@@ -1,0 +1,173 @@
+"""How large the measurement noise is, and how that varies along the curve.
+
+Noise is the part of the values that does not persist from one time to the next: the nugget of the
+variogram. Rough but continuous variation, such as a Brownian path's, belongs to the curves.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..core.arrays import Array, Indices, Mask
+from ..data.observations import Points
+
+WINDOW = 5  # points in a contrast that cancels cubics
+MIN_NOISE_TIMES = 12  # for contrasts at two lags
+_MAX_KNOTS = 64
+_VALUES_A_KNOT = 4
+
+
+class Profile(NamedTuple):
+    """A variance as a function of time, whose root is piecewise linear."""
+
+    knots: Array
+    roots: Array
+
+    def __call__(self, t: Array) -> Array:
+        return np.interp(t, self.knots, self.roots) ** 2
+
+
+def _binned(t: Array, squares: Array, count: int) -> Profile:
+    """From `count` runs of the increasing times, continued straight to both ends."""
+    runs = np.arange(len(t)) * count // len(t)
+    runs = np.unique(runs[np.searchsorted(t, t)], return_inverse=True)[1]  # ties stay together
+    knots, means = (np.bincount(runs, x) / np.bincount(runs) for x in (t, squares))
+    roots = np.sqrt(means + 1e-4 * squares.mean() + 1e-300)
+    if len(knots) == 1:
+        return Profile(knots, roots)
+    slopes = (np.diff(roots) / np.diff(knots))[[0, -1]]
+    ends = roots[[0, -1]] + slopes * (t[[0, -1]] - knots[[0, -1]])
+    first, last = np.maximum(ends, roots[[0, -1]] / 2)
+    return Profile(np.r_[t[0], knots, t[-1]], np.r_[first, roots, last])
+
+
+def variance_profile(t: Array, squares: Array, is_odd: Mask) -> Profile:
+    """The mean of squared errors along time, as detailed as two independent halves agree on.
+
+    That is the fewest knots within one standard error of the best cross-validated likelihood.
+    """
+    order = np.argsort(t, kind="stable")
+    t, squares, is_odd = t[order], squares[order], is_odd[order]
+    most = min(int(min(is_odd.sum(), (~is_odd).sum())) // _VALUES_A_KNOT, _MAX_KNOTS)
+    if most < 2:
+        return _binned(t, squares, 1)
+    counts = 2 ** np.arange(int(np.log2(most)) + 1)
+    losses = np.empty((len(counts), len(t)))
+    for loss, count in zip(losses, counts.tolist(), strict=True):
+        for half in is_odd, ~is_odd:
+            variances = _binned(t[~half], squares[~half], count)(t[half])
+            loss[half] = squares[half] / variances + np.log(variances)
+    excess = losses - losses[losses.mean(axis=1).argmin()]
+    is_enough = excess.mean(axis=1) <= excess.std(axis=1) / np.sqrt(len(t))
+    return _binned(t, squares, int(counts[is_enough.argmax()]))
+
+
+def contrasts(t: Array, lag: int = 1) -> tuple[Indices, Array]:
+    """For each window of times `lag` apart: its places, and unit weights that cancel cubics."""
+    width = min(WINDOW, len(t))
+    places = np.arange(len(t) - lag * (width - 1))[:, None] + lag * np.arange(width)
+    return places, _contrast_weights(t[places])
+
+
+def _contrast_weights(windows: Array) -> Array:
+    gaps = (windows[:, :, None] - windows[:, None, :]) / np.ptp(windows, axis=1)[:, None, None]
+    # Replicates at one time count as very close, and so are contrasted with each other.
+    size = windows.shape[1]
+    gaps += 1e-9 * np.subtract.outer(np.arange(size), np.arange(size)) + np.eye(size)
+    weights = 1 / np.prod(gaps, axis=2)
+    return weights / np.linalg.norm(weights, axis=1, keepdims=True)
+
+
+def apply_contrasts(values: Array, places: Indices, weights: Array) -> Array:
+    return sum(
+        values[..., place] * weight for place, weight in zip(places.T, weights.T, strict=True)
+    )
+
+
+def marchenko_pastur_variance(energy: Array, shape: tuple[int, ...]) -> float:
+    """The white noise whose matrix of this shape has the same median squared singular value."""
+    short, long = sorted(shape)
+    angles = (np.arange(400) + 0.5) * np.pi / 400
+    x = 1 + short / long - 2 * np.sqrt(short / long) * np.cos(angles)
+    mass = np.cumsum(np.sin(angles) ** 2 / x)
+    return float(np.median(np.sort(energy)[-short:]) / long / np.interp(mass[-1] / 2, mass, x))
+
+
+def principal_axes(centred: Array) -> tuple[Array, Array]:
+    """Rising squared singular values, and their axes as rows of that squared length."""
+    if len(centred) > centred.shape[1]:
+        energy, vectors = np.linalg.eigh(centred.T @ centred)
+        return energy, (vectors * np.sqrt(energy.clip(0))).T
+    energy, vectors = np.linalg.eigh(centred @ centred.T)
+    return energy, vectors.T @ centred
+
+
+def curve_weights(squares: Array) -> Array:
+    """n x 1 factors that bring curves down to twice the usual mean of their squared contrasts."""
+    levels = squares.mean(axis=1, keepdims=True)
+    usual = 2 * np.median(levels) or np.inf
+    return np.sqrt(1 / np.maximum(levels / usual, 1))
+
+
+def _nugget_share(near: float, far: float, n_values: int) -> float:
+    """The share of the variance at lag 1 that is left at lag 0, given that at lag 2.
+
+    White noise gives the same at both, to about 2 / sqrt(n_values), and then keeps it all.
+    """
+    return float(np.clip(2 - far / near + 4 / np.sqrt(n_values), 0, 1)) if near > 0 else 0.0
+
+
+def _halves_profile(squares: Array, t: Array) -> Profile:
+    """From n x len(t) squared errors."""
+    means = np.concatenate([squares[start::2].mean(axis=0) for start in (0, 1)])
+    return variance_profile(np.tile(t, 2), means, np.arange(len(means)) >= len(t))
+
+
+def grid_noise(values: Array, t: Array) -> Array:
+    """The noise variance at each of the increasing times, from n x len(t) values of a variable.
+
+    The components that stand above the noise are taken out first, however rough they are.
+    """
+    n, centred = len(values), values - values.mean(axis=0)
+    near, far = contrasts(t), contrasts(t, 2)
+    middles = t[WINDOW // 2 : -(WINDOW // 2)]
+    rough = apply_contrasts(centred, *near) ** 2
+    scales = np.sqrt(_halves_profile(rough, middles)(t))
+    if not centred.any() or scales.max() < 1e-12 * np.abs(centred).max():
+        return np.zeros(len(t))
+    # Every time and every curve gets the same noise, lest the noisiest pass for components.
+    energy, axes = principal_axes(centred / scales * curve_weights(rough / scales[2:-2] ** 2))
+    shape = n - 1, len(t)
+    edge = marchenko_pastur_variance(energy, shape) * np.sqrt(shape).sum() ** 2
+    # The margin keeps out noise that passes the edge by chance.
+    rank = min(int(np.sum(energy > max(1.2 * edge, 1e-12 * energy[-1]))), min(shape) // 4)
+    axes = (axes / np.sqrt(energy.clip(1e-300))[:, None])[len(axes) - rank :]
+    left = centred - (centred / scales) @ axes.T @ axes * scales
+
+    def squares(contrast: tuple[Indices, Array]) -> Array:
+        """Corrected for what taking out the mean and the axes does to white noise."""
+        whole = np.sum((scales[contrast[0]] * contrast[1]) ** 2, axis=1)
+        kept = 1 - np.sum(apply_contrasts(axes * scales, *contrast) ** 2, axis=0) / whole
+        return apply_contrasts(left, *contrast) ** 2 / kept.clip(0.1) * n / (n - 1 - rank)
+
+    at_near, at_far = squares(near), squares(far)
+    share = _nugget_share(at_near[:, 2:-2].mean(), at_far.mean(), at_far.size)
+    profile = _halves_profile(at_near, middles)
+    return share * profile(t) * at_near.mean() / profile(middles).mean()
+
+
+def own_times_noise(points: Points, t: Array) -> Array:
+    """The noise variance at the times t, from one variable of curves with many times each."""
+
+    def squares(lag: int) -> tuple[Indices, Array]:
+        places = np.arange(len(points.t) - lag * (WINDOW - 1))[:, None] + lag * np.arange(WINDOW)
+        first, last = places[:, 0], places[:, -1]
+        is_inside = (points.curve[first] == points.curve[last]) & (points.t[last] > points.t[first])
+        places = places[is_inside]
+        weights = _contrast_weights(points.t[places])
+        return places[:, WINDOW // 2], apply_contrasts(points.values, places, weights) ** 2
+
+    (middles, near), (_, far) = squares(1), squares(2)
+    profile = variance_profile(points.t[middles], near, points.curve[middles] % 2 == 1)
+    share = _nugget_share(near.mean(), far.mean(), len(far))
+    return share * profile(t) * near.mean() / profile(points.t[middles]).mean()
