@@ -19,6 +19,7 @@ from .basis.families import (
 )
 from .basis.operators import Operator
 from .core.errors import InputError
+from .core.warning import DataWarning
 from .data.curves import Curves
 from .data.observations import Observations
 from .data.pieces import Pieces
@@ -50,6 +51,7 @@ __all__ = [
     "ConstantBasis",
     "CurveEstimator",
     "Curves",
+    "DataWarning",
     "ElasticFPCA",
     "ExponentialBasis",
     "FourierBasis",

@@ -16,8 +16,9 @@ from ..core.limits import MAX_RESAMPLES
 from ..core.progress import track
 from ..data.curves import Curves
 from ..data.labels import Labels
-from ..data.pieces import Pieces
+from ..data.pieces import Pieces, as_pieces
 from ..estimator.clusters import resample, subject_groups
+from ..estimator.preparation import split_off, without_empty
 from ..linear.components import products
 from ..linear.eigenproblem import Whitening
 from ..linear.fpca import FPCA
@@ -135,7 +136,10 @@ def bootstrap(
         model.variable_weights_,
     )
     fitted = np.linalg.lstsq(back, stack_variables(model.harmonics_.coefs).T)[0]
-    pieces = model.fitted.schema.pieces(X)
+    schema = model.fitted.schema
+    pieces = without_empty(as_pieces(X, schema.checked)).converted(
+        lambda piece: split_off(schema, piece)[0]
+    )
     moments = _require_training_curves(model, pieces)
     axes, draw = representation.resampler(pieces, moments, whiten, count)
     subjects = subject_groups(Labels.joined(list(pieces.map(lambda piece: piece.labels))))

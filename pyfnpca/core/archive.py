@@ -6,6 +6,7 @@ docs/model-file.md describes the format.
 import json
 import math
 import os
+import tokenize
 import zipfile
 import zlib
 from functools import cache
@@ -26,7 +27,7 @@ MAX_HEADER_BYTES = 2**24
 # What zipfile, numpy and json raise for bytes that they cannot make sense of.
 _UNREADABLE = (
     *(zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError),
-    *(LookupError, TypeError, ValueError),
+    *(LookupError, SyntaxError, tokenize.TokenError, TypeError, ValueError),
 )
 
 

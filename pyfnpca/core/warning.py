@@ -1,11 +1,18 @@
-"""Silencing the warnings of fits that the package runs for itself."""
+"""Warnings about results, which fits that the package runs for itself do not give."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from itertools import islice
+
+from .errors import Message
 
 _is_quiet = ContextVar("is_quiet", default=False)
+
+
+class DataWarning(Message, UserWarning):
+    """Values were set aside, a curve has none, or one curve carries a component."""
 
 
 @contextmanager
@@ -21,3 +28,9 @@ def quiet() -> Iterator[None]:
 def warn(warning: Warning) -> None:
     if not _is_quiet.get():
         warnings.warn(warning, stacklevel=4)
+
+
+def listed(items: Iterable[str], most: int = 5) -> str:
+    """The first few items of a list, for a message."""
+    shown = list(islice(items, most + 1))
+    return ", ".join(shown[:most]) + (" and others" if len(shown) > most else "")

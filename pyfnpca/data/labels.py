@@ -68,6 +68,7 @@ class Labels(Recordable):
     dated: bool = False  # the times count days since 1970
     subjects: NDArray[Any] | None = None  # whose each curve is, if some have several
     visits: NDArray[Any] | None = None  # which of its subject's curves each is, such as "before"
+    deriv: int = 0  # the derivative that a model has taken already
 
     @classmethod
     def of(
@@ -78,6 +79,7 @@ class Labels(Recordable):
         dated: bool = False,
         subjects: Any = None,
         visits: Any = None,
+        deriv: int = 0,
     ) -> Self:
         """From a user's arguments, for so many curves and variables."""
         if variables is not None:
@@ -90,7 +92,7 @@ class Labels(Recordable):
             _filled(subjects, shape[0], "subject"),
             _filled(visits, shape[0], "visit"),
         )
-        return cls(as_ids(ids, shape[0]), variables, dated, subjects, visits)
+        return cls(as_ids(ids, shape[0]), variables, dated, subjects, visits, deriv)
 
     def for_ids(self, ids: Any) -> Self:
         """Those of other curves, with the same variables and times."""

@@ -285,10 +285,11 @@ class Observations(Labelled, Recordable):
         return np.split(np.argsort(group, kind="stable"), np.cumsum(counts)[:-1])
 
     def hide(self, hidden: Mask) -> Self:
-        """A copy without the rows of `points()` that `hidden` marks."""
+        """A copy without the rows of `points()` that `hidden` marks, or their single variables."""
         curve, place = self._positions()
         values = self._values.astype(float)
-        values[place[hidden] if self.is_ragged else (curve[hidden], place[hidden])] = np.nan
+        row, *variable = np.nonzero(hidden)
+        values[(*(() if self.is_ragged else (curve[row],)), place[row], *variable)] = np.nan
         return self._replace(
             _values=read_only(values), is_complete=self.is_complete and not hidden.any()
         )

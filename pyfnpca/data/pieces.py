@@ -8,7 +8,7 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from ..core.arrays import Array, Indices, whole_number
+from ..core.arrays import Array, Indices, Mask, whole_number
 from ..core.progress import track
 from ..core.records import Recordable
 from .curves import Curves
@@ -89,6 +89,15 @@ class Pieces:
         result._convert = convert
         return result
 
+    def then(self, step: Callable[[Data], Data]) -> Self:
+        """The same pieces, with one more step after their conversion."""
+        convert = self._convert
+        return self.converted(lambda piece: step(convert(piece)))
+
+    def where(self, keep: Callable[[Data], Mask]) -> "Pieces":
+        """Some of each piece's curves, with the ids that they have now."""
+        return _Chosen(lambda: self.map(lambda piece: piece[keep(piece)]))
+
     def _numbered(self, piece: Any, rows: Indices) -> Data:
         """Curves with no ids of their own are numbered through all the pieces."""
         data = self._convert(piece)
@@ -131,6 +140,11 @@ class Pieces:
     def sample(self, n_curves: int) -> Data:
         """At most this many curves, spread through the data, with their ids."""
         return self.draw(whole_number(n_curves, "n_curves")).data
+
+
+class _Chosen(Pieces):
+    def _numbered(self, piece: Any, rows: Indices) -> Data:
+        return self._convert(piece)
 
 
 class _Rows(Pieces):

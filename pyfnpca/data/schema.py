@@ -1,7 +1,8 @@
 """What a model learns about the form of its data, and holds later data to."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -37,6 +38,7 @@ class Schema(Recordable):
     variable_shape: tuple[int, ...]
     grid: Array | None  # the times, if the curves shared them
     columns: tuple[str, ...] = ()  # of a DataFrame whose labels are not times
+    steps: tuple[Callable[[Data], Data], ...] = ()  # that prepare data for the model
 
     @classmethod
     def of(cls, X: Any, t: Any = None, domain: Domain | None = None) -> tuple[Self, Data]:
@@ -68,6 +70,14 @@ class Schema(Recordable):
         return self.pieces(X).draw(math.inf).data
 
     def conform(self, X: Any) -> Data:
+        return self.prepared(self.checked(X))
+
+    def prepared(self, data: Data) -> Data:
+        for step in self.steps:
+            data = step(data)
+        return data
+
+    def checked(self, X: Any) -> Data:
         """One piece of a user's data, checked and on the model's domain."""
         if not isinstance(X, Observations | Curves):
             X = self._from_matrix(X)
@@ -110,4 +120,4 @@ class Schema(Recordable):
                 ".",
             )
         data = Observations(values, self.t, ids)
-        return data.with_labels(self.labels.for_ids(data.ids))
+        return data.with_labels(replace(self.labels.for_ids(data.ids), deriv=0))

@@ -14,22 +14,23 @@ from sklearn.utils.validation import check_is_fitted
 from ..basis.basis import Basis
 from ..basis.operators import Operator
 from ..core.archive import write_archive
-from ..core.arrays import Array, finite_array, share
+from ..core.arrays import Array, Mask, finite_array, real_array, share
 from ..core.records import Recordable, to_record
 from ..core.times import as_times
+from ..core.warning import DataWarning, warn
 from ..data.curves import Curves
 from ..data.inputs import Data
 from ..data.pieces import Sample, as_pieces
-from ..data.schema import Schema, observed
+from ..data.schema import Schema
 from .bands import Bands, prediction_bands
-from .contract import Fit, Training
+from .contract import SAMPLE_BOUNDS, Fit, Training
 from .folds import Fold, calibration_folds, cross_fit
-from .misfit import hidden_errors, residuals
+from .misfit import hidden_errors, measured_spans, residuals
 from .modes import mode_scores
+from .notes import notes
 from .outliers import find_outliers
-
-# The most curves and values in `sample_`.
-SAMPLE_BOUNDS = 2_000, 1_000_000
+from .preparation import Prepared
+from .screening import SetAside
 
 
 def fitted(path: str) -> Any:
@@ -52,6 +53,8 @@ class CurveEstimator(
         n_curves_: The number of training curves.
         sample_: At most 2,000 of them, labelled by row number, which calibrate bands and outliers.
         variance_explained_: 1 - SSE/SST of the reconstructed training curves.
+        set_aside_: The gross values that were left out: `id`, `t`, `variable` and `value`.
+        notes_: Sentences on those, on curves with no value, and on any that carries a component.
         domain_: The interval on which the model is defined.
         t_: The times of the output unless others are asked for: the training times, or 101
             equally spaced ones after a fit on `Curves` or on irregular times.
@@ -79,10 +82,25 @@ class CurveEstimator(
     def fit(self, X: Any, y: Any = None) -> Self:
         """Fit the model; `y` is ignored. A fit that fails or is interrupted changes nothing."""
         self._check_settings()
-        training = self._training(X)
-        observed(training.sample.data).require_curves(2)
-        self._record = self._fit(training)
+        self._record = self._fit_prepared(self._training(X))
+        for note in self.notes_:
+            warn(DataWarning(note))
         return self
+
+    def _fit_prepared(self, raw: Training) -> Fit:
+        prepared = Prepared.of(raw)
+        fit = self._fit(prepared.training)
+        if (baseline := fit.decomposition.baseline) is not None:  # takes users' data too
+            baseline._record = prepared.restore(baseline.fitted)
+        return prepared.restore(fit)
+
+    @property
+    def set_aside_(self) -> pd.DataFrame:
+        return (self.fitted.set_aside or SetAside.none(self.fitted.labels)).table()
+
+    @property
+    def notes_(self) -> list[str]:
+        return notes(self.fitted)
 
     def _training(self, X: Any, schema: Schema | None = None) -> Training:
         settings = self._settings()
@@ -96,12 +114,12 @@ class CurveEstimator(
                 schema, piece = Schema.of(
                     piece, self.get_params().get("t"), basis.domain if basis else None
                 )
-            return schema.conform(piece)
+            return schema.checked(piece)
 
         pieces = as_pieces(X, convert)
         sample = pieces.draw(*SAMPLE_BOUNDS)
         assert schema is not None
-        return Training(schema, pieces.converted(schema.conform), sample, settings)
+        return Training(schema, pieces.converted(schema.checked), sample, settings)
 
     def _settings(self) -> dict[str, Any]:
         settings = self.get_params(deep=False)
@@ -142,8 +160,12 @@ class CurveEstimator(
 
     def inverse_transform(self, scores: Any, t: Any = None, deriv: int | Operator = 0) -> Array:
         """The n x len(t) (x p) values, or derivatives, of the curves with these scores."""
-        scores, t = self._checked_scores(scores), self.fitted.schema.times(t)
-        values = self.fitted.decomposition.values(scores, t, deriv)
+        scores, t = np.atleast_2d(real_array(scores, "scores")), self.fitted.schema.times(t)
+        empty = np.isnan(scores).all(axis=-1, keepdims=True)
+        values = self.fitted.decomposition.values(
+            self._checked_scores(np.where(empty, 0, scores)), t, deriv
+        )
+        values[empty[:, 0]] = np.nan
         return values.reshape(len(scores), len(t), *self.variable_shape_)
 
     def reconstruct(self, X: Any, t: Any = None, deriv: int | Operator = 0) -> Array:
@@ -237,6 +259,12 @@ class CurveEstimator(
                 curves. Without it, bands and outliers of a loaded model need `calibration`.
         """
         write_archive(path, to_record(self, leave_out=() if include_curves else Sample))
+
+    def extrapolated(self, X: Any, t: Any = None) -> Mask:
+        """n x len(t): where `reconstruct` lies before a curve's first point or after its last."""
+        schema = self.fitted.schema
+        spans = as_pieces(X, schema.checked).gather(measured_spans)[1]
+        return ~((spans[:, :1] <= (times := schema.times(t))) & (times <= spans[:, 1:]))
 
     def _checked_scores(self, scores: Any) -> Array:
         scores = np.atleast_2d(finite_array(scores, "scores"))

@@ -9,15 +9,33 @@ from typing import Any
 import numpy as np
 
 from ..basis.operators import Operator
-from ..core.arrays import Array
+from ..core.arrays import Array, Mask
 from ..core.records import Recordable
+from ..core.warning import DataWarning, listed, warn
 from ..data.curves import Curves
 from ..data.inputs import Data
 from ..data.labels import Labels
 from ..data.observations import Points
-from ..data.pieces import Pieces, Sample
+from ..data.pieces import Pieces, Sample, as_pieces
 from ..data.schema import Schema
 from ..representation.interface import Representation
+from .screening import SetAside
+
+# The most curves and values in `sample_`.
+SAMPLE_BOUNDS = 2_000, 1_000_000
+
+
+def is_empty(data: Data) -> Mask:
+    if isinstance(data, Curves) or data.is_complete:
+        return np.zeros(len(data), bool)
+    return np.bincount(data.points().curve, minlength=len(data)) == 0
+
+
+def empty_sentences(labels: Labels) -> list[str]:
+    names = listed(repr(str(id)) for id in labels.ids)
+    return (
+        [f"{len(labels.ids):,} curve(s) have no value, and so no scores: {names}."] if names else []
+    )
 
 
 class Decomposition(Recordable, ABC):
@@ -88,20 +106,32 @@ class Fit(Recordable):
     sample: Sample | None
     variance_explained: float
     spread: Array  # 2 x K: the mean and standard deviation of all training curves' scores
+    set_aside: SetAside | None = None
 
     @property
     def n_components(self) -> int:
         return self.scores.shape[1]
 
     def each_curve(self, X: Any, function: Callable[[Data], Array]) -> Array:
-        """The function's rows for a user's data, which are read in pieces."""
-        return np.concatenate(list(self.schema.pieces(X).map(function)))
+        """The function's rows for a user's data, which are read in pieces; NaN for no values."""
+        schema = self.schema
+
+        def rows_of(piece: Data) -> Array:
+            data = schema.prepared(piece)
+            rows, empty = function(data), is_empty(piece) | is_empty(data)
+            for sentence in empty_sentences(data.labels[empty]):
+                warn(DataWarning(sentence))
+            return np.where(empty, np.nan, rows.T).T if empty.any() else rows
+
+        return np.concatenate(list(as_pieces(X, schema.checked).map(rows_of)))
 
     @cached_property
     def overview(self) -> tuple[Labels, Array]:
-        """Labels and scores that stand for all the training curves."""
+        """Labels and scores that stand for all the training curves that have values."""
         if len(self.scores) == self.n_curves or self.sample is None:
-            return self.labels, self.scores
+            empty = np.isnan(self.scores[:, 0])
+            rows = ~empty if empty.any() else slice(None)
+            return self.labels[rows], self.scores[rows]
         return self.sample.data.labels, self.decomposition.scores(self.sample.data)
 
     @cached_property
@@ -118,6 +148,7 @@ class Training:
     pieces: Pieces
     sample: Sample  # a bounded one, behind the defaults
     settings: dict[str, Any] = field(default_factory=dict)
+    noise: Array | None = None  # in the coefficients, if the curves are derivatives of measurements
 
     def finish(
         self, decomposition: Decomposition, scored: tuple[Labels, Array] | None = None

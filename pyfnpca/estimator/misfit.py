@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..core.arrays import Array
+from ..data.curves import Curves
 from ..data.inputs import Data
 from ..data.observations import Observations, Points
 from ..data.schema import observed
@@ -55,3 +56,17 @@ def hidden_errors(model: Decomposition, data: Data) -> Array:
         hidden = folds == fold
         errors[hidden] = errors_at(model, model.scores(data.hide(hidden)), points.where(hidden))
     return points.mean_square(errors * _scales(model), len(data))
+
+
+def measured_spans(data: Data) -> Array:
+    """n x 2: each curve's first and last time."""
+    spans = np.tile(data.domain, (len(data), 1))
+    if isinstance(data, Curves):
+        return spans
+    if data.is_complete:
+        return np.tile([data.t.min(), data.t.max()], (len(data), 1))
+    curve, t, _ = data.points()
+    spans[:] = np.inf, -np.inf
+    np.minimum.at(spans[:, 0], curve, t)
+    np.maximum.at(spans[:, 1], curve, t)
+    return spans

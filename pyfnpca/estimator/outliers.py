@@ -14,6 +14,7 @@ from ..data.schema import observed
 from .contract import Fit
 from .folds import Fold, is_sparser, thinning
 from .misfit import residuals
+from .tails import tail
 
 # Training curves above a gap this unlikely are outliers themselves, and set no standard. Both
 # values are judgements, which benchmarks/coverage_prediction.py checks on clean samples.
@@ -33,20 +34,13 @@ def _distances(fit: Fit, data: Data) -> Array:
     distances = np.linalg.norm((scores @ axes - middle) / deviations, axis=1)
     # Residuals at the level of rounding have no meaningful order.
     rounding = 1e-7 * np.sqrt(np.sum(training.var(axis=0)) / np.ptp(fit.schema.domain))
-    return np.column_stack(
-        [distances, np.maximum(residuals(fit.decomposition, data, scores), rounding)]
-    )
-
-
-def _tail(logs: Array) -> tuple[int, float]:
-    """How many of these rising values make up the upper tail, and their mean excess."""
-    size = min(max(int(np.sqrt(2 * len(logs))), 5), len(logs) - 1)
-    return size, max(float(np.mean(logs[-size:] - logs[-size - 1])), 1e-3)
+    misfits = np.maximum(residuals(fit.decomposition, data, scores), rounding)
+    return np.column_stack([np.where(np.isnan(misfits), np.nan, distances), misfits])
 
 
 def _chance_beyond(logs: Array, values: Any) -> Any:
     """Of exceeding `values`, given that the largest of `logs` is exceeded, in a Pareto tail."""
-    size, excess = _tail(logs)
+    size, excess = tail(logs)
     return (1 + np.maximum(values - logs[-1], 0) / (size * excess)) ** -size
 
 
@@ -72,7 +66,7 @@ def _cutoff(reference: Array, rate: float) -> float:
     places = rate * (len(reference) + 1)
     if places >= 1:
         return float(np.exp(reference[-int(places)]))
-    size, excess = _tail(reference)
+    size, excess = tail(reference)
     return float(np.exp(reference[-1] + size * excess * (places ** (-1 / size) - 1)))
 
 

@@ -10,7 +10,7 @@ Record = dict[str, Any]
 
 
 def upgrade(model: Record) -> Record:
-    state, settings = model["state"], model["settings"]
+    state, settings = model["state"], model["settings"] | {"screen": False}
     labels = {"kind": "labels", "variables": state["variables_"], "dated": state["dated_"]}
     sample, scores = state["sample_"], state["scores_"]
     if sample is not None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..basis.basis import gram
 from ..basis.demmler_reinsch import DemmlerReinsch
-from ..core.arrays import Array, finite_array
+from ..core.arrays import Array, finite_array, real_array
 from ..core.records import from_record, to_record
 from ..data.curves import Curves
 from ..data.labels import as_ids
@@ -61,11 +61,12 @@ def from_components(
     values, varprop = (_vector(record[name], name) for name in ("values", "varprop"))
     count, p = len(harmonics), mean.n_variables
     weights = np.ones(p) if record["weights"] is None else _vector(record["weights"], "weights")
-    by_variable = finite_array(record["scores"], "scores").reshape(-1, count, p).copy()
+    by_variable = real_array(record["scores"], "scores").reshape(-1, count, p).copy()
     scores = by_variable.sum(axis=2)
+    is_measured = ~np.isnan(scores[:, 0])
     center = record["center"] if center is None else center
     if center is None:
-        center = _look_centred(scores, products(mean, harmonics, weights)[0])
+        center = _look_centred(scores[is_measured], products(mean, harmonics, weights)[0])
 
     labels = (source.fitted.labels if source else mean.labels).for_ids(
         as_ids(record["ids"], len(scores))
@@ -106,10 +107,14 @@ def from_components(
         center=center,
         explained_variance_ratio=varprop,
         rotation=rotation,
-        variable_scores=by_variable if p > 1 else None,
+        variable_scores=by_variable[is_measured] if p > 1 else None,
     )
     is_partial = source is not None and len(source.scores_) < source.n_curves_
-    spread = components.spread() if is_partial else np.array([scores.mean(0), scores.std(0)])
+    spread = (
+        components.spread()
+        if is_partial
+        else np.array([np.nanmean(scores, 0), np.nanstd(scores, 0)])
+    )
     changes: Any = {"labels": labels, "scores": scores, "spread": spread}
     return FPCA.from_fit(replace(fit, settings=settings, decomposition=components, **changes))
 

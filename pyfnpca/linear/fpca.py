@@ -11,14 +11,18 @@ from ..basis.operators import Operator
 from ..core.arrays import Array, non_negative, whole_number
 from ..core.errors import InputError, Term
 from ..core.limits import MAX_STACKED_SIZE
+from ..core.warning import DataWarning, warn
 from ..data.curves import Curves
 from ..data.labels import Labels
-from ..data.pieces import Pieces
+from ..data.pieces import Pieces, as_pieces
 from ..data.schema import observed
-from ..estimator.base import SAMPLE_BOUNDS, CurveEstimator, fitted
-from ..estimator.contract import Fit, Training
+from ..estimator.base import CurveEstimator, fitted
+from ..estimator.contract import SAMPLE_BOUNDS, Fit, Training, is_empty
+from ..estimator.preparation import split_off
+from ..estimator.screening import SetAside
 from ..representation.choice import represent
 from ..representation.grid_fit import check_stacked_size
+from ..representation.smoother import with_noise
 from .components import Components
 from .identification import warn_unidentified
 from .solving import solve
@@ -42,9 +46,14 @@ class FPCA(CurveEstimator):
         variable_weights: Each variable's weight in the inner product, or "variance" to scale each
             by its integrated variance.
         rotation: None or "varimax".
+        deriv: Analyse this derivative of the curves, under smoothing that suits it.
+        screen: Whether to set aside gross values, which nothing else in the data supports.
 
     Attributes:
-        eigenvalues_: The whole spectrum, with divisor n.
+        eigenvalues_: The whole spectrum, with divisor n. Under default smoothing, that of the
+            curves without their noise.
+        noise_share_: The share of the measurements' variance that is noise.
+        support_: The interval on which the data support the components.
         explained_variance_ratio_: Each component's share of the spectrum (fda's `varprop`).
         harmonics_: The K harmonics, as `Curves`.
         mean_: The mean, as `Curves`.
@@ -72,7 +81,6 @@ class FPCA(CurveEstimator):
     explained_variance_ratio_ = fitted("decomposition.explained_variance_ratio")
     harmonic_lam_ = fitted("decomposition.harmonic_lam")
     variable_weights_ = fitted("decomposition.variable_weights")
-    variable_scores_ = fitted("decomposition.variable_scores")
     variable_shares_ = fitted("decomposition.variable_shares")
     unidentified_ = fitted("decomposition.unidentified")
     basis_ = fitted("decomposition.representation.basis")
@@ -95,6 +103,8 @@ class FPCA(CurveEstimator):
         center: bool = True,
         variable_weights: Any = None,
         rotation: str | None = None,
+        deriv: int = 0,
+        screen: bool = True,
     ) -> None:
         self.n_components = n_components
         self.t = t
@@ -107,6 +117,8 @@ class FPCA(CurveEstimator):
         self.center = center
         self.variable_weights = variable_weights
         self.rotation = rotation
+        self.deriv = deriv
+        self.screen = screen
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Fit the model; `y` is ignored. A fit that fails or is interrupted changes nothing."""
@@ -127,6 +139,14 @@ class FPCA(CurveEstimator):
         return self.fitted.schema.labelled(self.components.harmonics, names)
 
     @property
+    def variable_scores_(self) -> Array:
+        parts = np.full((*self.scores_.shape, len(self.variable_weights_)), np.nan)
+        stored = self.components.variable_scores
+        rows = ~np.isnan(self.scores_[:, 0])
+        parts[rows] = self.scores_[rows, :, None] if stored is None else stored
+        return parts
+
+    @property
     def rotation_(self) -> Array:
         rotation = self.components.rotation
         return np.eye(self.n_components_) if rotation is None else rotation
@@ -142,34 +162,53 @@ class FPCA(CurveEstimator):
         fit = self.fitted if self.__sklearn_is_fitted__() else None
         state: Any = (fit.schema, None) if fit else getattr(self, "_waiting", (None, None))
         schema, earlier = state
+        earlier_set_aside = fit.set_aside if fit else None
         training = self._training(X, schema)
-        schema, data = training.schema, training.pieces.draw(np.inf).data
+        schema, given = training.schema, training.pieces.draw(np.inf).data
+        data, set_aside = split_off(schema, given)
         if fit and fit.sample and len(fit.sample.data) == fit.n_curves:
             earlier, fit = fit.sample.data, None
-        if fit is None:
+        if is_anew := fit is None:
             so_far = data if earlier is None else earlier.followed_by(data)
             if len(so_far) <= max(self.n_components, 1):
                 self._waiting = schema, so_far
                 return self
             if getattr(so_far, "is_ragged", False):
                 schema = replace(schema, grid=None)
-            fit = self._fit(self._training(so_far, schema))
+            fit = self._fit_prepared(self._training(so_far, schema))
+            data = split_off(fit.schema, given)[0]
         else:
-            fit = self._extended(fit, data)
+            fit = self._extended(fit, data[~is_empty(data)], len(data))
         components: Any = fit.decomposition
-        components, (labels, scores) = _scored(components, schema.pieces(data))
+        components, (labels, scores) = _scored(components, as_pieces(data, schema.checked))
+        empty = is_empty(given) | is_empty(data)
+        scores[empty] = np.nan
+        if components.variable_scores is not None:
+            components = replace(components, variable_scores=components.variable_scores[~empty])
+        found = [earlier_set_aside, set_aside, fit.set_aside if is_anew else None]
         self._record = replace(
-            fit, decomposition=components, labels=labels, scores=scores, spread=components.spread()
+            fit,
+            decomposition=components,
+            labels=labels,
+            scores=scores,
+            spread=components.spread(),
+            set_aside=SetAside.joined([part for part in found if part]),
         )
         self.__dict__.pop("_waiting", None)
+        for sentence in SetAside.joined([part for part in found[1:] if part]).sentences():
+            warn(DataWarning(sentence))
         return self
 
-    def _extended(self, fit: Fit, data: Any) -> Fit:
+    def _extended(self, fit: Any, data: Any, n_given: int) -> Fit:
         """The fit with more curves in its moments, and its way of smoothing kept."""
         if self.components.moments is None:
             raise ValueError("This model came without its curves, so it cannot go on. Fit anew.")
         representation = self.components.representation
-        moments = self.components.moments + representation.moments(data)
+        moments = (
+            self.components.moments + representation.moments(data)
+            if len(data)
+            else self.components.moments
+        )
         sample = fit.sample and fit.sample.extended(data).thinned(*SAMPLE_BOUNDS)
         components = solve(
             self,
@@ -182,7 +221,7 @@ class FPCA(CurveEstimator):
             fit,
             settings=self._settings(),
             decomposition=components,
-            n_curves=moments.count,
+            n_curves=fit.n_curves + n_given,
             sample=sample,
             variance_explained=components.explained,
         )
@@ -219,6 +258,8 @@ class FPCA(CurveEstimator):
         pieces, sample = training.pieces, training.sample
         check_stacked_size(getattr(self.harmonic_basis, "n_basis", 0), sample.data.n_variables)
         representation, moments = represent(pieces, sample, self.basis, self.lam, self.penalty)
+        if training.noise is not None:
+            representation = with_noise(representation, training.noise)
         components = solve(self, representation, moments, sample.data.variable_shape, sample.data)
         return training.finish(*_scored(components, pieces))
 

@@ -16,10 +16,11 @@ from .eigenproblem import metric_root
 
 # Up to this many curves may share their irregularities. Detail that more share is signal.
 _MAX_SHARING = 100
-# Sharing is judged above the lowest eighth of the frequencies, where the shapes themselves lie.
-_SMOOTH_PART = 8
-# Twice the price that Mallows' Cp puts on a frequency, and about BIC's: when in doubt, be smooth.
-_PRICE = 4
+# Sharing is judged above the lowest twelfth of the frequencies, where the shapes themselves lie.
+_SMOOTH_PART = 12
+# Mallows' Cp prices a frequency at twice its noise. Shared noise persists longer than a curve's own,
+# so it is understated where it is judged, and costs up to this many times more.
+_MAX_SURCHARGE = 4
 _MEDIAN_SQUARE = 0.455  # of a standard normal value
 
 
@@ -45,11 +46,12 @@ def smoothed_harmonics(vectors: Array, covariance: Array, n_curves: int, basis: 
     high = basis(t) @ spectrum.to_basis * (1 - _gains(rough, rough[len(rough) // _SMOOTH_PART] + 1))
     own, usual = ((x @ high.T) ** 2 for x in (leading, rest))
     sharing = np.median(own / (usual.sum(axis=0) / n_curves + 1e-300), axis=2) / _MEDIAN_SQUARE
-    noise = sharing.clip(1, _MAX_SHARING)[..., None] * inherited
+    sharing = sharing.clip(1, _MAX_SHARING)
+    noise = (sharing * np.minimum(np.sqrt(sharing), _MAX_SURCHARGE))[..., None] * inherited
 
     corners = np.append(np.inf, np.geomspace(rough[-1], 1, 60))[:, None]
     gains = _gains(rough, corners)
-    risks = leading**2 @ ((1 - gains) ** 2).T + _PRICE * noise @ gains.T
+    risks = leading**2 @ ((1 - gains) ** 2).T + 2 * noise @ gains.T
     smoothed = (gains[risks.argmin(axis=2)] * parts[:count] @ turn.T).reshape(count, -1)
     q = np.linalg.qr(np.column_stack([smoothed.T, vectors[:, count:]]))[0]
     return q * np.where(q.sum(axis=0) < 0, -1, 1)

@@ -103,6 +103,7 @@ class NFunNN(CurveEstimator):
         batch_size: The curves in one step.
         epochs: The passes over the curves.
         device: Where torch trains, such as "cuda". The fitted model lives on the CPU.
+        screen: As in `FPCA`.
 
     Attributes:
         n_weights_: The number of trained weights: J(KL + K + 2L + 2) when J = R.
@@ -137,6 +138,7 @@ class NFunNN(CurveEstimator):
         batch_size: int = 100,
         epochs: int = 1500,
         device: str = "cpu",
+        screen: bool = True,
     ) -> None:
         self.n_components = n_components
         self.t = t
@@ -151,6 +153,7 @@ class NFunNN(CurveEstimator):
         self.batch_size = batch_size
         self.epochs = epochs
         self.device = device
+        self.screen = screen
 
     def weight_functions(self) -> dict[str, Curves]:
         """The paper's `beta` (J curves), `a` (R) and `gamma` (K x R, with r running fastest).
@@ -186,7 +189,7 @@ class NFunNN(CurveEstimator):
             remedy = "Use ", Term("NonlinearFPCA"), " for several."
             raise InputError("The published method takes one variable a curve. ", *remedy)
         with quiet():
-            linear = FPCA(self.n_components, basis=self.basis).fit(data)
+            linear = FPCA(self.n_components, basis=self.basis, screen=False).fit(data)
         return training.finish(self._train(linear, linear.components.representation.curves(data)))
 
     @property

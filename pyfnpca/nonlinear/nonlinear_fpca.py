@@ -51,6 +51,8 @@ class NonlinearFPCA(CurveEstimator):
         weight_decay: The penalty's weight beside the share of variance left unexplained; from the
             data unless given.
         variable_weights: As in `FPCA`. Use "variance" for variables in different units.
+        deriv: As in `FPCA`.
+        screen: As in `FPCA`.
 
     Attributes:
         is_linear_: Whether the model stayed linear.
@@ -87,6 +89,8 @@ class NonlinearFPCA(CurveEstimator):
         activation: str = "sine+tanh",
         weight_decay: float | None = None,
         variable_weights: Any = None,
+        deriv: int = 0,
+        screen: bool = True,
     ) -> None:
         self.n_components = n_components
         self.t = t
@@ -98,6 +102,8 @@ class NonlinearFPCA(CurveEstimator):
         self.activation = activation
         self.weight_decay = weight_decay
         self.variable_weights = variable_weights
+        self.deriv = deriv
+        self.screen = screen
 
     @property
     def center_(self) -> Curves:
@@ -113,8 +119,8 @@ class NonlinearFPCA(CurveEstimator):
         That is outside the range of a training score, in a gap wider than any between a training
         curve and its nearest neighbour, or farther from the surface than any training curve.
         """
-        units = self.scores_.std(axis=0)
-        seen, slack = self.scores_ / units, 1e-4
+        units = self.fitted.spread[1]
+        seen, slack = self.fitted.overview[1] / units, 1e-4
         tree = KDTree(seen)
         widest = tree.query(seen, k=2)[0].max()
 
@@ -161,7 +167,9 @@ class NonlinearFPCA(CurveEstimator):
         layout, data = Layout(self.hidden_units, count, self.activation), sample.data
         settings = Settings(layout, self.n_splines, self.weight_decay, rng, device)
         with quiet():
-            linear = FPCA(count, basis=self.basis, variable_weights=self.variable_weights).fit(data)
+            linear = FPCA(
+                count, basis=self.basis, screen=False, variable_weights=self.variable_weights
+            ).fit(data)
             verdict, surface, losses = choose(linear, data, observed(data), settings)
         identity = Coordinates(np.zeros(count), np.eye(count))
         model = NonlinearComponents(linear, losses, surface, identity, verdict, np.inf)

@@ -186,6 +186,8 @@ def reconstructions(
 ) -> Any:
     """Reconstructions over the data, a panel for each of the first 12 curves.
 
+    They are dotted before a curve's first point and after its last.
+
     Args:
         model: Any fitted model.
         X: The curves. Index them to choose which, as in `data[["Resolute", "Halifax"]]`.
@@ -199,7 +201,7 @@ def reconstructions(
     data, t = data[:MOST_RECONSTRUCTIONS], grid(model.domain_)
     models = [model] if beside is None else [model, beside]
     fits = [np.atleast_3d(each.reconstruct(data, t)) for each in models]
-    series = _series(data)
+    series, beyond = _series(data), model.extrapolated(data, t)
     axes = panels(ax, len(data), data.n_variables)
     for (variable, row), one in np.ndenumerate(axes):
         times, values = series[row]
@@ -209,7 +211,10 @@ def reconstructions(
         )
         keys[0].set_rasterized(len(times) > 100)
         for fit, style, colour in zip(fits, ("-", "--"), (BLUE, RED), strict=False):
-            keys += one.plot(on_axis(t, model.dated_), fit[row, :, variable], style, color=colour)
+            x, y = on_axis(t, model.dated_), fit[row, :, variable]
+            keys += one.plot(x, np.where(beyond[row], np.nan, y), style, color=colour)
+            if beyond[row].any():
+                one.plot(x, np.where(beyond[row], y, np.nan), ":", color=colour, alpha=0.6)
         if bands is not None:
             ends = (np.atleast_3d(end)[row, :, variable] for end in (bands.lower, bands.upper))
             x = on_axis(bands.t, model.dated_)

@@ -16,6 +16,7 @@ from .. import plots
 from .._version import __version__
 from ..core.files import replacing
 from ..core.times import describe_time
+from ..core.warning import quiet
 from ..data.curves import Curves
 from ..estimator.base import CurveEstimator
 from .findings import Findings, examine
@@ -50,7 +51,7 @@ def write_report(
     Returns:
         A few lines of text with the main findings.
     """
-    with replacing(path) as temporary:
+    with replacing(path) as temporary, quiet():
         found = examine(model, X, refit, random_state)
         templates = jinja2.Environment(
             loader=jinja2.PackageLoader(__name__, "."),
@@ -110,5 +111,15 @@ def _summary(found: Findings) -> str:
     if found.held_out:
         table["held-out RMSE"] = [_number(error) for error in found.held_out[:2]]
     return "\n".join(
-        filter(None, [_describe(found), table.to_string(), found.verdict(), found.advice()])
+        filter(
+            None,
+            [
+                _describe(found),
+                table.to_string(),
+                found.noise(),
+                found.verdict(),
+                *found.model.notes_,
+                found.advice(),
+            ],
+        )
     )

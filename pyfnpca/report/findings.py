@@ -10,6 +10,7 @@ from scipy import stats
 
 from ..analysis.bootstrap import bootstrap
 from ..core.arrays import Array
+from ..core.times import describe_time
 from ..core.warning import quiet
 from ..data.inputs import Data
 from ..data.schema import observed
@@ -85,6 +86,20 @@ class Findings:
     @property
     def is_nonlinear(self) -> bool:
         return not self.model.fitted.decomposition.is_linear
+
+    def noise(self) -> str:
+        share, (start, end) = self.linear.noise_share_, self.linear.support_
+        text = ""
+        if share:
+            text = (
+                f"Noise is {share:.1%} of the measured variance, and the shares are of the rest. "
+            )
+        if (start, end) != self.linear.domain_:
+            start, end = (describe_time(t, self.model.dated_) for t in (start, end))
+            text += (
+                f"The data support the components from {start} to {end}; beyond, they level off."
+            )
+        return text.strip()
 
     def advice(self) -> str | None:
         shares = self.linear.variable_shares_
@@ -169,7 +184,9 @@ def _best_and_worst(model: CurveEstimator, data: Data) -> tuple[Data, Array]:
 
 def _baseline(model: CurveEstimator, X: Any) -> FPCA:
     with quiet():
-        return model.fitted.decomposition.baseline or FPCA(model.n_components_, t=model.t_).fit(X)
+        return model.fitted.decomposition.baseline or FPCA(
+            model.n_components_, t=model.t_, screen=False
+        ).fit(X)
 
 
 def _held_out(model: CurveEstimator) -> HeldOut:

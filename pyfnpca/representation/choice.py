@@ -10,6 +10,7 @@ import numpy as np
 from ..basis.basis import Basis
 from ..basis.operators import Operator
 from ..core.arrays import Array, Indices
+from ..core.limits import check_magnitude
 from ..data.curves import Curves
 from ..data.observations import Observations
 from ..data.pieces import Pieces, Sample
@@ -44,7 +45,12 @@ def represent(
 ) -> tuple[Representation, Moments]:
     """The representation that `sample` suggests, and the moments of all the pieces under it."""
     chosen = _choose(pieces, sample, basis, lam, penalty)
-    moments = reduce(add, pieces.map(chosen.moments))
+    with np.errstate(over="ignore", invalid="ignore"):
+        moments = reduce(add, pieces.map(chosen.moments))
+    # A huge value may lie outside the sample.
+    check_magnitude(
+        max(np.sqrt(np.nan_to_num(moments.second(), nan=np.inf, posinf=np.inf).max()), 1)
+    )
     return chosen.updated(moments), moments
 
 
@@ -88,7 +94,7 @@ def _grid_smoother(
         check_design_size(complete, basis)
     fits, t = GridFit.choose(complete, basis, lam, penalty), complete.t
     # A given basis and lambda keep fda's conventions, in which the noise that is left is variance.
-    is_exact = basis is not None and lam != "auto"
+    is_exact = basis is not None and lam not in ("auto", "reml")
     some = complete[:: 1 + complete.size * (8 if is_exact else 1) // _NOISE_VALUES]
     some = some if len(some) >= _MANY_CURVES else complete
     values = np.atleast_3d(some.values)
@@ -140,7 +146,7 @@ def _own_times_smoother(
     least = max(denoising.lam, (step / 3) ** (2 * order) / step)
     if isinstance(lam, str) and chosen.lam <= least:
         chosen = denoising = replace(chosen, lam=least)
-    is_exact = basis is not None and lam != "auto"
+    is_exact = basis is not None and lam not in ("auto", "reml")
     smoother = _smoother(OwnTimesSmoother, joined, (chosen, denoising), noise, 0, is_exact, False)
     variance, moments = (
         smoother.noise_variance,

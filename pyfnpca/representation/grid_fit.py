@@ -64,8 +64,8 @@ class GridFit(Recordable):
         pooled = PooledCurves.of(some.values, data.t, least_noise)
         basis = basis or choose_basis(pooled, data.domain, penalty)
         check_stacked_size(basis.n_basis, data.n_variables)
-        if lam == "gcv":
-            lam = smooth(data, basis, "gcv", penalty).lam
+        if lam in ("gcv", "reml"):
+            lam = smooth(data, basis, lam, penalty).lam
         enough = choose_lambda(pooled, basis, penalty) if lam else 0.0
         wide = widened(basis, data.domain)[0]
         lam = enough if lam == "auto" else float(lam)

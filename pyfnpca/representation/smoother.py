@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from scipy import linalg
@@ -131,3 +131,10 @@ def process_of(
     # What the process adds to the noise is the same at all times.
     relative = 1 + (profile[:, 1:] - 1) * noise_variance / process.noise_variance
     return replace(process, noise_profile=np.column_stack([profile[:, 0], relative]))
+
+
+def with_noise(smoother: Any, noise: Array) -> Smoother:
+    """The smoother of `Curves` whose coefficients are known to hold noise of this covariance."""
+    basis, p = smoother.basis, len(smoother.noise_variance)
+    variances = np.einsum("vivj,ij->v", noise.reshape(2 * (p, basis.n_basis)), gram(basis, basis))
+    return replace(smoother, noise=noise, noise_variance=variances.clip(0) / np.ptp(basis.domain))

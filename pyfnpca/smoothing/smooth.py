@@ -10,7 +10,7 @@ from ..basis.basis import Basis
 from ..basis.operators import Operator
 from ..core.arrays import Array, finite_array, non_negative, whole_number
 from ..core.errors import Term
-from ..core.limits import MAX_DESIGN_SIZE
+from ..core.limits import MAX_DERIVATIVE, MAX_DESIGN_SIZE
 from ..data.curves import Curves, combine
 from ..data.inputs import as_data
 from ..data.observations import Observations
@@ -105,6 +105,30 @@ def _lambda_by_gcv(groups: list[_Group], spectra: list[Spectrum]) -> float:
     return minimise_over_lambda(gcv, spectra)
 
 
+def _lambda_by_reml(groups: list[_Group], spectra: list[Spectrum]) -> float:
+    """Wahba's generalised maximum likelihood. Unlike GCV's, its lambda suits every derivative."""
+    parts = []
+    for group, spectrum in zip(groups, spectra, strict=True):
+        rows, is_rough = group.values * group.root_weights, spectrum.roughness > 0
+        inside = rows @ spectrum.directions
+        outside = np.sum((rows - inside @ spectrum.directions.T) ** 2)
+        count = len(rows) * (np.count_nonzero(group.root_weights) - np.sum(~is_rough))
+        energy = np.sum(inside**2, axis=0)[is_rough]
+        parts.append((len(rows), count, outside, energy, spectrum.roughness[is_rough]))
+
+    def cost(lam: float) -> float:
+        squares = sum(out + e @ (lam * r / (1 + lam * r)) for _, _, out, e, r in parts)
+        volume = sum(n * np.sum(np.log1p(1 / (lam * r))) for n, *_, r in parts)
+        return float(sum(part[1] for part in parts) * np.log(squares + 1e-300) + volume)
+
+    return minimise_over_lambda(cost, spectra)
+
+
+def derivative_penalty(deriv: int, basis: Basis | None, penalty: Any) -> Operator | int | None:
+    """The curvature of that derivative, unless the user chose a basis or a penalty."""
+    return deriv + 2 if deriv and basis is None and penalty is None else penalty
+
+
 def _lambda_by_df(groups: list[_Group], spectra: list[Spectrum], df: float) -> float:
     def mean_df(log_lam: float) -> float:
         each = [spectrum.df(np.exp(log_lam)) for spectrum in spectra]
@@ -144,17 +168,20 @@ def smooth(
     *,
     df: float | None = None,
     weights: Any = None,
+    deriv: int = 0,
 ) -> Smoothed:
     """Minimise `sum(weights * residuals^2) + lam * integral((penalty x)^2)` for each curve.
 
     Args:
         data: `Observations`, a matrix or a wide DataFrame. Missing values are left out.
         basis: Cubic splines that resolve the data unless given.
-        lam: A number; "gcv" for the best single curves; or "auto" for the lighter smoothing that
-            suits complete curves which will be pooled.
+        lam: A number; "gcv" or "reml" for the best single curves; or "auto" for the lighter
+            smoothing that suits complete curves which will be pooled.
         penalty: The roughness operator; fda's default for the basis unless given.
         df: Choose lambda to give these degrees of freedom instead.
         weights: One weight for each time.
+        deriv: The derivative that you will evaluate. The default basis, penalty and lambda then
+            suit it, with "reml" in place of "gcv".
 
     Examples:
         >>> t = np.linspace(0, 1, 30)
@@ -165,13 +192,14 @@ def smooth(
     if isinstance(observations, Curves):
         raise TypeError("These Curves are smooth already. Pass Observations or a matrix.")
     observations.require_curves(1)
+    penalty = derivative_penalty(whole_number(deriv, "deriv", 0, MAX_DERIVATIVE), basis, penalty)
     basis = basis or _default_basis(observations, penalty)
     check_design_size(observations, basis)
     groups = series_groups(observations, weights)
     if df is not None and lam != "gcv":
         raise ValueError("Give lam or df, not both.")
-    if lam not in ("gcv", "auto"):
-        lam = non_negative(lam, "lam", '"gcv", "auto" or ')
+    if lam not in ("gcv", "reml", "auto"):
+        lam = non_negative(lam, "lam", '"gcv", "reml", "auto" or ')
     root = basis.penalty_root(penalty) if lam else np.empty((0, basis.n_basis))
 
     def solve_each(solve: Any) -> list[Any]:
@@ -197,7 +225,8 @@ def smooth(
         lam = choose_lambda(PooledCurves.of(ordered.values, ordered.t), basis, penalty)
     elif isinstance(lam, str):
         spectra = solve_each(lambda design: Spectrum.of(design, root))
-        lam = _lambda_by_gcv(groups, spectra) if df is None else _lambda_by_df(groups, spectra, df)
+        criterion = _lambda_by_reml if deriv or lam == "reml" else _lambda_by_gcv
+        lam = criterion(groups, spectra) if df is None else _lambda_by_df(groups, spectra, df)
     smoothers = solve_each(lambda design: smoother_matrix(design, root, lam))
     result = _apply(observations, basis, lam, groups, smoothers)
     if basis.domain == observations.domain:

@@ -75,12 +75,12 @@ def test_lost_tails_keep_every_subject_in_wide_and_long_tables():
     assert fn.rmse(model.reconstruct(wide), simulation.truth(t)) < 0.08
 
 
-def test_subjects_with_one_point_or_none_are_kept():
+def test_subjects_with_one_point_are_scored():
     data = sparse_case(1, 100, 4).observations
     points = data.points()
     data = data.hide((points.curve == 0) | ((points.curve < 30) & (points.ranks() > 0)))
     model = fn.FPCA(2).fit(data)
-    assert_allclose(model.scores_[0], 0, atol=0.05)
+    assert np.isnan(model.scores_[0]).all()
     assert_allclose(model.transform(data[5]), model.scores_[5:6], atol=1e-9)
     assert np.median(model.residuals(data)[1:30]) < 0.1
 

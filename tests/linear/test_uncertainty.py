@@ -98,7 +98,7 @@ def test_outliers_of_both_kinds_are_found_among_the_training_curves():
     table = fn.FPCA(2).fit(values).outliers(values)
     assert np.flatnonzero(table.by_score).tolist() == [0, 1, 2]
     assert table.by_residual[3:6].all()
-    assert not table.outlier[6:].any()
+    assert table.outlier[6:].sum() <= 1  # 54 curves at a rate of 1%
     assert_array_equal(table.residual >= table.attrs["residual_cutoff"], table.by_residual)
 
 

@@ -260,10 +260,11 @@ def test_eight_random_times_a_curve(case):
     assert error(fitted, test) <= (1.1 * error(fitted.linear_, test) if case == 1 else 0.2)
 
 
-def test_one_point_or_none_gives_finite_scores(model):
+def test_one_point_gives_scores_and_none_gives_nan(model):
     values = np.full((2, 51), np.nan)
     values[0, 10] = 1.0
-    assert np.isfinite(model.transform(values)).all()
+    with pytest.warns(fn.DataWarning, match="no value"):
+        assert np.isfinite(model.transform(values)).tolist() == [[True, True], [False, False]]
 
 
 def test_pickled_and_saved_models_score_alike(model, new, tmp_path):

@@ -104,7 +104,7 @@ r_terms <- c(
   cv = "folds", None = "NULL", "NaN" = "NA", row = "column", column = "row",
   "sample(s)." = "curve(s).", "feature(s)." = "time(s).", FPCA = "fpca()",
   NonlinearFPCA = "nfpca()", Observations = "a matrix with argvals",
-  "True or False" = "TRUE or FALSE"
+  "True or False" = "TRUE or FALSE", "screen=False" = "screen = FALSE"
 )
 
 in_r_terms <- function(names) ifelse(names %in% names(r_terms), r_terms[names], names)

@@ -1,0 +1,106 @@
+"""What happens to data before any model sees them: screening, derivatives and empty curves."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from ..core.arrays import Mask, whole_number
+from ..core.errors import InputError, Term
+from ..core.limits import MAX_DERIVATIVE, check_magnitude
+from ..data.inputs import Data
+from ..data.labels import Labels
+from ..data.observations import Observations
+from ..data.pieces import Pieces, Sample
+from ..data.schema import Schema, observed
+from .contract import SAMPLE_BOUNDS, Fit, Training, is_empty
+from .derivatives import Differentiation
+from .screening import Screen, SetAside
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """The curves for the model, and what was taken out of the user's."""
+
+    training: Training
+    labels: Labels  # of all the curves
+    is_measured: Mask
+    set_aside: SetAside
+
+    @classmethod
+    def of(cls, raw: Training) -> Self:
+        schema, sample, settings = raw.schema, raw.sample, raw.settings
+        order = whole_number(settings.get("deriv", 0), "deriv", 0, MAX_DERIVATIVE)
+        if (wanted := settings.get("screen", True)) not in (True, False):
+            raise InputError(
+                Term("screen"), " must be ", Term("True or False"), f", not {wanted!r}."
+            )
+        screen = (
+            Screen.of(sample.data) if wanted and isinstance(sample.data, Observations) else None
+        )
+
+        def survey(piece: Data) -> tuple[Labels, Mask, SetAside]:
+            piece, found = screen.split(piece) if screen else (piece, SetAside.none(piece.labels))
+            return piece.labels, ~is_empty(piece), found
+
+        pieces = raw.pieces.converted(schema.checked)
+        labels, measured, found = zip(*pieces.map(survey), strict=True)
+        is_measured, set_aside = np.concatenate(measured), SetAside.joined(found)
+        if screen and len(set_aside.t):
+            pieces = pieces.then(lambda piece: screen.split(piece)[0])
+        if not is_measured.any():
+            raise ValueError("No curve has a value. Check that the data were read as numbers.")
+        if not is_measured.all():
+            pieces = without_empty(pieces)
+        if len(set_aside.t) or not is_measured.all():
+            sample = pieces.draw(*SAMPLE_BOUNDS)
+        _check(sample)
+
+        steps: list[Any] = [screen] if screen else []
+        noise = None
+        if order:
+            # `partial_fit` comes back with derivatives, and keeps the way that gave them.
+            earlier = [step for step in schema.steps if isinstance(step, Differentiation)]
+            step = earlier[0] if earlier else Differentiation.of(pieces, sample, order, settings)
+            steps = list(schema.steps) if earlier else [*steps, step]
+            pieces, sample, noise = (
+                pieces.then(step),
+                replace(sample, data=step(sample.data)),
+                step.noise,
+            )
+        schema = replace(schema, steps=tuple(steps), labels=sample.data.labels[:0])
+        training = Training(schema, pieces, sample, settings, noise)
+        return cls(training, Labels.joined(labels), is_measured, set_aside)
+
+    def restore(self, fit: Fit) -> Fit:
+        """A fit to `training`, with a row of NaN for each curve that had no value."""
+        fit = replace(fit, schema=self.training.schema, set_aside=self.set_aside)
+        rows, n_curves = np.flatnonzero(self.is_measured), len(self.is_measured)
+        if len(rows) == n_curves or len(rows) != len(fit.scores):
+            return fit
+        scores = np.full((n_curves, fit.n_components), np.nan)
+        scores[rows] = fit.scores
+        sample = fit.sample and Sample(fit.sample.data, rows[fit.sample.rows], n_curves)
+        return replace(fit, labels=self.labels, scores=scores, n_curves=n_curves, sample=sample)
+
+
+def split_off(schema: Schema, data: Data) -> tuple[Data, SetAside]:
+    """`schema.prepared(data)`, and the values that it sets aside."""
+    found = SetAside.none(data.labels)
+    for step in schema.steps:
+        data, found = step.split(data) if isinstance(step, Screen) else (step(data), found)
+    return data, found
+
+
+def without_empty(pieces: Pieces) -> Pieces:
+    return pieces.where(lambda piece: ~is_empty(piece))
+
+
+def _check(sample: Sample) -> None:
+    data = sample.data
+    if isinstance(data, Observations):
+        values = data.points().values if data.is_ragged else data.values
+    else:
+        values = data.coefs
+    check_magnitude(max(np.fmax.reduce(values, None), -np.fmin.reduce(values, None)))
+    (data if isinstance(data, Observations) else observed(data[:2])).require_curves(2)

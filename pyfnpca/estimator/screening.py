@@ -1,0 +1,227 @@
+"""Gross values: those that neither their own curve nor any other supports.
+
+A value's spike is how far it stands out from the median curve and from both of its neighbours. A
+run of equal values counts as one, so that a code such as -999 cannot support itself.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from ..core.arrays import Array, Indices, Mask
+from ..core.errors import Term
+from ..core.records import Recordable
+from ..core.times import as_dates, describe_time
+from ..core.warning import DataWarning, listed, warn
+from ..data.inputs import Data
+from ..data.labels import Labels
+from ..data.observations import Observations, Points
+from .tails import tail
+
+_MIN_CURVES = 10  # with fewer, the others say little about what is possible
+_REFERENCE_VALUES = 30_000  # put the 99th percentile within 1%
+_VALUES_A_BIN = 15
+_FLOOR = 2  # times the 99th percentile of the deviations: a smaller spike does no harm
+_GAP = 1.5  # times the next largest spike, which normal values in their hundreds never leave
+_FALSE_ALARM_RATE = 0.05  # of a whole data set whose spikes have a Pareto tail
+# Spikes of their own in a larger share of the curves are a feature of such curves.
+_MAX_SPIKED_CURVES = 0.1
+_BLOCK_VALUES = 2**16  # as many as stay in the cache
+
+
+@dataclass(frozen=True)
+class SetAside(Recordable):
+    """Gross values, one a row."""
+
+    kind = "set_aside"
+    labels: Labels
+    t: Array
+    variable: Indices
+    value: Array
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        arrays = (
+            np.concatenate([vars(p)[name] for p in parts]) for name in ("t", "variable", "value")
+        )
+        return cls(Labels.joined([part.labels for part in parts]), *arrays)
+
+    @classmethod
+    def none(cls, labels: Labels) -> Self:
+        return cls(labels[:0], np.empty(0), np.empty(0, np.intp), np.empty(0))
+
+    def table(self) -> pd.DataFrame:
+        names, t = self.labels.variables, as_dates(self.t) if self.labels.dated else self.t
+        variable = np.array(names)[self.variable] if names else self.variable
+        return pd.DataFrame(
+            {"id": self.labels.ids, "t": t, "variable": variable, "value": self.value}
+        )
+
+    def sentences(self) -> list[str]:
+        places = (
+            f"{value:.6g} of curve {str(id)!r} at {describe_time(t, self.labels.dated)}"
+            for id, t, value in zip(self.labels.ids, self.t, self.value, strict=True)
+        )
+        opening = f"Set aside {len(self.t):,} value(s) that nothing else in the data supports"
+        return [f"{opening}: {listed(places)}."] if len(self.t) else []
+
+
+@dataclass(frozen=True)
+class Screen(Recordable):
+    """Takes the gross values out of data."""
+
+    kind = "screen"
+    t: Array
+    medians: Array  # len(t) x p
+    limits: Array  # the largest spike of each variable that is not gross
+
+    @classmethod
+    def of(cls, data: Observations) -> Self | None:
+        """From training curves, which may hold gross values themselves."""
+        if len(data) < _MIN_CURVES:
+            return None
+        is_chosen = (
+            np.arange(len(data)) % min(1 + data.size // _REFERENCE_VALUES, len(data) // _MIN_CURVES)
+            == 0
+        )
+        points = data[is_chosen].points()
+        if not len(points.t):
+            return None
+        t, medians = _median_curve(points)
+        screen = cls(t, medians, np.zeros(data.n_variables))
+        deviations = np.abs(points.values - screen._median_at(points.t))
+        floors = _FLOOR * np.array(
+            [_usual_deviation(*pair) for pair in zip(points.values.T, deviations.T, strict=True)]
+        )
+        screen = cls(t, medians, floors)
+        # The other curves matter only where they have spikes as large as that.
+        points = data[is_chosen | screen._may_exceed(data)].points()
+        limits = [
+            _limit(own, spikes, max(3, _MAX_SPIKED_CURVES * len(data)))
+            for _, _, own, spikes, _ in screen._spikes(points)
+        ]
+        return cls(t, medians, np.maximum(floors, limits))
+
+    def _median_at(self, t: Array) -> Array:
+        return np.column_stack([np.interp(t, self.t, column) for column in self.medians.T])
+
+    def _may_exceed(self, data: Observations) -> Mask:
+        """Whether each curve leaves the median curve by more than the limits."""
+        flags = np.zeros(len(data), bool)
+        if data.is_ragged:
+            curve, t, values = data.points()
+            flags[curve[(np.abs(values - self._median_at(t)) > self.limits).any(axis=1)]] = True
+            return flags
+        values, medians = np.atleast_3d(data.values), self._median_at(data.t)
+        low, high, step = (
+            medians - self.limits,
+            medians + self.limits,
+            1 + _BLOCK_VALUES // medians.size,
+        )
+        for start in range(0, len(data), step):
+            block = values[start : start + step]
+            # Two reductions clear most blocks far sooner than a comparison of every value.
+            if not (low.max() <= block.min() and block.max() <= high.min()):
+                flags[start : start + step] = ((block < low) | (block > high)).any(axis=(1, 2))
+        return flags
+
+    def _spikes(self, points: Points) -> Iterator[tuple[Indices, Indices, Points, Array, Mask]]:
+        """For each variable: its rows of `points` and the run of each, then the runs' own values.
+
+        Those are their first points, their spikes, and whether their own curves support them.
+        """
+        for y, medians in zip(points.values.T, self._median_at(points.t).T, strict=True):
+            rows = np.flatnonzero(~np.isnan(y))
+            is_new = (np.diff(points.curve[rows], prepend=-1) != 0) | (
+                np.diff(y[rows], prepend=np.nan) != 0
+            )
+            first = rows[is_new]
+            own = Points(points.curve[first], points.t[first], y[first])
+            yield rows, np.cumsum(is_new) - 1, own, *_standing_out(own.curve, (y - medians)[first])
+
+    def split(self, data: Data) -> tuple[Data, SetAside]:
+        """The data without their gross values, and those."""
+        if not isinstance(data, Observations) or not len(
+            suspects := np.flatnonzero(self._may_exceed(data))
+        ):
+            return data, SetAside.none(data.labels)
+        points = data[suspects].points()
+        is_gross = np.zeros(points.values.shape, bool)
+        for variable, (rows, runs, _, spikes, is_supported) in enumerate(self._spikes(points)):
+            is_gross[rows, variable] = ((spikes > self.limits[variable]) & ~is_supported)[runs]
+        row, variables = np.nonzero(is_gross)
+        curves = suspects[points.curve[row]]
+        found = SetAside(data.labels[curves], points.t[row], variables, points.values[is_gross])
+        if not len(row):
+            return data, found
+        hidden = np.zeros((len(owners := data.points().curve), data.n_variables), bool)
+        hidden[np.isin(owners, suspects)] = is_gross
+        return data.hide(hidden if data.variable_shape else hidden[:, 0]), found
+
+    def __call__(self, data: Data) -> Data:
+        data, found = self.split(data)
+        for sentence in found.sentences():
+            warn(
+                DataWarning(sentence, " To keep such values, fit with ", Term("screen=False"), ".")
+            )
+        return data
+
+
+def _median_curve(points: Points) -> tuple[Array, Array]:
+    """Times, and the variables' medians in bins of neighbouring times."""
+    ordered = np.sort(points.t)
+    bins: Any = np.searchsorted(ordered, points.t) // _VALUES_A_BIN
+    if np.unique(points.t, return_counts=True)[1].min() >= _MIN_CURVES:
+        bins = points.t
+    table = pd.DataFrame(np.column_stack([points.t, points.values])).groupby(bins).median()
+    table = table.ffill().bfill().fillna(0).to_numpy()
+    return table[:, 0], table[:, 1:]
+
+
+def _usual_deviation(values: Array, deviations: Array) -> float:
+    """The 99th percentile over distinct values, which a frequent code cannot reach."""
+    distinct = deviations[np.unique(values, return_index=True, equal_nan=True)[1]]
+    distinct = distinct[~np.isnan(distinct)]
+    if len(distinct) < _MIN_CURVES:  # levels, not measurements
+        return np.inf
+    return float(np.sort(distinct)[int(min(0.99 * len(distinct), len(distinct) - 4))])
+
+
+def _standing_out(curve: Indices, deviations: Array) -> tuple[Array, Mask]:
+    """Each value's spike, and whether it is in keeping with its own curve all the same."""
+    sizes, signs = np.abs(deviations), np.sign(deviations)
+    is_joined = np.diff(curve) == 0
+    before, after = np.zeros((2, len(curve)))
+    before[1:], after[:-1] = deviations[:-1] * is_joined, deviations[1:] * is_joined
+    neighbour = np.maximum(signs * before, signs * after).clip(0)
+    spikes = (sizes - neighbour).clip(0)
+    # Of m normal values, the largest is about 1.5 sqrt(2 log m) times their median size, or step.
+    counts, starts = np.bincount(curve)[curve], np.searchsorted(curve, curve)
+    steps = np.where(np.append(False, is_joined), np.abs(deviations - before), np.inf)
+    median = np.minimum(
+        *(x[np.lexsort((x, curve))][starts + (counts - 1) // 2] for x in (sizes, steps))
+    )
+    return spikes, (neighbour > spikes) | (spikes < 2 * np.sqrt(2 * np.log(counts)) * median)
+
+
+def _limit(runs: Points, spikes: Array, most: float) -> float:
+    """A value in the lowest gap with at most so many distinct values above it, or beyond all."""
+    rising = np.argsort(spikes)[np.sum(spikes == 0) :]
+    logs = np.log(spikes[rising])
+    if len(logs) < _MIN_CURVES:
+        return np.inf
+    gaps = 1 + np.flatnonzero(np.diff(logs) > np.log(_GAP))
+    for kept in (*gaps[gaps > len(logs) / 2], len(logs)):
+        above = rising[kept:]
+        t = runs.t[above[np.unique(runs.values[above], return_index=True)[1]]]
+        size, excess = tail(logs[:kept], kept // 4)
+        gap = size * excess * (_FALSE_ALARM_RATE ** (-1 / size) - 1) / max(len(t), 1)
+        limit = logs[kept - 1] + max(gap, np.log(_GAP))
+        # Spikes at one time support each other.
+        is_shared = np.unique(t, return_counts=True)[1].max(initial=0) > max(len(t) / 2, 1)
+        if not len(t) or (logs[kept] > limit and len(t) <= most and not is_shared):
+            break
+    return float(np.exp(limit))
