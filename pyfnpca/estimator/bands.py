@@ -9,13 +9,12 @@ from ..core.arrays import Array, Mask
 from ..data.inputs import Data
 from ..data.observations import Observations
 from ..data.schema import observed
+from ..smoothing.noise import variance_profile
 from .contract import Decomposition, Fit
 from .folds import Fold, is_sparser, thinning
 from .misfit import errors_at
 
 _MAX_GRID = 200
-_POINTS_A_STRETCH = 1_000
-_MAX_STRETCHES = 10
 
 
 @dataclass(frozen=True)
@@ -39,16 +38,18 @@ class Bands:
     upper: Array
 
 
-def _spread(model: Decomposition, data: Observations, estimate: Array, t: Array) -> Array:
-    """The root mean squared error of `estimate` under a Gaussian model, n x len(t) x p."""
-    bias = np.atleast_3d(estimate) - np.atleast_3d(model.representation.process.predict(data)(t))
-    return np.sqrt(bias**2 + model.representation.variance(data, t))
+def _bias(model: Decomposition, data: Observations, estimate: Array, t: Array) -> Array:
+    """How far `estimate` lies from what a Gaussian model expects, n x len(t) x p."""
+    return np.atleast_3d(estimate) - np.atleast_3d(model.representation.process.predict(data)(t))
 
 
-def _relative_errors(model: Decomposition, data: Observations, hidden: Mask) -> Array:
+def _relative_errors(
+    model: Decomposition, data: Observations, hidden: Mask, is_whole: bool
+) -> Array:
     """Rows of (time, share of its curve, each variable's error over its spread), for all points.
 
-    The `hidden` points are never seen. The others are left out a few at a time.
+    The `hidden` points are never seen. The others are left out a few at a time. Bands about
+    whole curves have the variance of whole curves, so `is_whole` gives that here too.
     """
     points = data.points()
     grid = np.unique(points.t)
@@ -58,17 +59,21 @@ def _relative_errors(model: Decomposition, data: Observations, hidden: Mask) -> 
     turns = np.full(len(hidden), -1)
     turns[~hidden] = points.where(~hidden).ranks() % n_turns
     errors = np.empty(points.values.shape)
+    whole = model.representation.variance(data, grid) if is_whole else None
     for turn in np.unique(turns):
         left_out = turns == turn
         seen, tested = data.hide(hidden | left_out), points.where(left_out)
         scores = model.scores(seen)
-        spread = _spread(model, seen, model.values(scores, grid), grid)
+        variance = model.representation.variance(seen, grid) if whole is None else whole
+        spread = np.sqrt(_bias(model, seen, model.values(scores, grid), grid) ** 2 + variance)
         errors[left_out] = np.abs(errors_at(model, scores, tested))
         errors[left_out] /= spread[tested.curve, nearest[left_out]]
     return np.column_stack([points.t, 1 / np.bincount(points.curve)[points.curve], errors])
 
 
-def _multipliers(folds: list[Fold], targets: Observations | None, t: Array, level: float) -> Array:
+def _multipliers(
+    folds: list[Fold], targets: Observations | None, t: Array, level: float, is_whole: bool = False
+) -> Array:
     """How many spreads hold a share `level` of held-out points, len(t) x p."""
     tables, first = [], 0
     for model, _, held_out in folds:
@@ -76,7 +81,7 @@ def _multipliers(folds: list[Fold], targets: Observations | None, t: Array, leve
         if len(data.points().t):
             nothing = np.zeros(len(data.points().t), bool)
             hidden = nothing if targets is None else thinning(targets, data, first)
-            tables.append(_relative_errors(model.fitted.decomposition, data, hidden))
+            tables.append(_relative_errors(model.fitted.decomposition, data, hidden, is_whole))
         first += len(data)
     table = np.vstack(tables)
     table = table[np.argsort(table[:, 0], kind="stable")]
@@ -100,13 +105,10 @@ def _quantile_along_time(
         share = min(level * (1 + 1 / len(values)), 1)
         return max(np.quantile(values, share, weights=weights, method="inverted_cdf"), 1e-12)
 
-    # Noise often differs along the domain, so each stretch with enough points has its own.
-    count = min(len(errors) / max(_POINTS_A_STRETCH, 100 / (1 - level)), _MAX_STRETCHES)
-    stretches = np.array_split(np.arange(len(errors)), max(int(count), 1))
-    middles = [times[part].mean() for part in stretches]
-    profile = [quantile(errors[part], weights[part]) for part in stretches]
-    overall = quantile(errors / np.interp(times, middles, profile), weights)
-    return overall * np.interp(t, middles, profile)
+    # The Gaussian model may be better at some times than at others. Capped, lest one error decide.
+    squares = np.minimum(errors, np.quantile(errors, 0.99)) ** 2
+    profile = variance_profile(times, squares, np.arange(len(errors)) % 2 == 1, caution=0)
+    return quantile(errors / np.sqrt(profile(times)), weights) * np.sqrt(profile(t))
 
 
 def prediction_bands(fit: Fit, data: Data, t: Array, level: float, folds: list[Fold]) -> Bands:
@@ -114,7 +116,8 @@ def prediction_bands(fit: Fit, data: Data, t: Array, level: float, folds: list[F
     estimate = model.values(model.scores(data), t).reshape(
         len(data), len(t), *fit.schema.variable_shape
     )
-    widths = _spread(model, measured, estimate, t)
+    variance = model.representation.variance(measured, t)
+    widths = np.sqrt(_bias(model, measured, estimate, t) ** 2 + variance)
     reference = observed(folds[0].held_out)
     counts = np.bincount(measured.points().curve, minlength=len(data))
     classes = np.floor(np.log(counts + 1) / np.log(3))
@@ -124,7 +127,8 @@ def prediction_bands(fit: Fit, data: Data, t: Array, level: float, folds: list[F
             widths[rows] *= _multipliers(folds, measured[rows], t, level)
         else:
             as_measured |= rows
-    if as_measured.any():
-        widths[as_measured] *= _multipliers(folds, None, t, level)
+    is_whole = ~model.representation.is_partial(measured)
+    for value in np.unique(is_whole[as_measured]):
+        widths[as_measured & (is_whole == value)] *= _multipliers(folds, None, t, level, value)
     widths = widths.reshape(estimate.shape)
     return Bands(t, data.ids, level, estimate, estimate - widths, estimate + widths)

@@ -18,8 +18,8 @@ from .eigenproblem import metric_root
 _MAX_SHARING = 100
 # Sharing is judged above the lowest twelfth of the frequencies, where the shapes themselves lie.
 _SMOOTH_PART = 12
-# Mallows' Cp prices a frequency at twice its noise. Shared noise persists longer than a curve's own,
-# so it is understated where it is judged, and costs up to this many times more.
+# Mallows' Cp prices a frequency at twice its noise. Shared noise persists longer than a curve's
+# own, so it is understated where it is judged, and costs up to this many times more.
 _MAX_SURCHARGE = 4
 _MEDIAN_SQUARE = 0.455  # of a standard normal value
 
@@ -51,7 +51,10 @@ def smoothed_harmonics(vectors: Array, covariance: Array, n_curves: int, basis: 
 
     corners = np.append(np.inf, np.geomspace(rough[-1], 1, 60))[:, None]
     gains = _gains(rough, corners)
-    risks = leading**2 @ ((1 - gains) ** 2).T + 2 * noise @ gains.T
+    losses = leading**2 @ ((1 - gains) ** 2).T
+    # Detail that outweighs all those later components together is signal, however rough.
+    is_allowed = losses <= np.sum(rest**2, axis=(0, 2))[:, None]
+    risks = np.where(is_allowed, losses + 2 * noise @ gains.T, np.inf)
     smoothed = (gains[risks.argmin(axis=2)] * parts[:count] @ turn.T).reshape(count, -1)
     q = np.linalg.qr(np.column_stack([smoothed.T, vectors[:, count:]]))[0]
     return q * np.where(q.sum(axis=0) < 0, -1, 1)

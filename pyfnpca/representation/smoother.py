@@ -122,9 +122,10 @@ def process_of(
     """From the moments of smoothed curves, less the noise that smoothing left in them."""
     error, t = None, grid_fit.t
     if t is not None:
-        error = -grid_fit.noise_left(
-            noise_variance * relative_noise(profile, t, len(noise_variance))
-        )
+        # The process widens the covariance alike at all times, so it must find the noise alike too.
+        relative = relative_noise(profile, t, len(noise_variance))
+        error = -grid_fit.noise_left(noise_variance * np.ones(relative.shape))
+        moments = moments.plus(grid_fit.noise_left(noise_variance * (1 - relative)))
     process = GaussianProcess.from_moments(grid_fit.basis, moments, noise_variance, error)
     if profile is None:
         return process

@@ -7,12 +7,14 @@ variogram. Rough but continuous variation, such as a Brownian path's, belongs to
 from typing import NamedTuple
 
 import numpy as np
+from scipy.interpolate import make_interp_spline
 
 from ..core.arrays import Array, Indices, Mask
 from ..data.observations import Points
 
 WINDOW = 5  # points in a contrast that cancels cubics
 MIN_NOISE_TIMES = 12  # for contrasts at two lags
+_EDGE_MARGIN = 1.2  # keeps out noise that passes the Marchenko-Pastur edge by chance
 _MAX_KNOTS = 64
 _VALUES_A_KNOT = 4
 
@@ -24,27 +26,27 @@ class Profile(NamedTuple):
     roots: Array
 
     def __call__(self, t: Array) -> Array:
-        return np.interp(t, self.knots, self.roots) ** 2
+        """Beyond the knots it goes on straight, to between a quarter and twice its last root."""
+        roots = np.interp(t, self.knots, self.roots)
+        if len(self.knots) > 1:
+            line = make_interp_spline(self.knots, self.roots, 1)(t)
+            roots = line.clip(roots / 4, 2 * roots)
+        return roots**2
 
 
 def _binned(t: Array, squares: Array, count: int) -> Profile:
-    """From `count` runs of the increasing times, continued straight to both ends."""
+    """From `count` runs of the increasing times."""
     runs = np.arange(len(t)) * count // len(t)
     runs = np.unique(runs[np.searchsorted(t, t)], return_inverse=True)[1]  # ties stay together
-    knots, means = (np.bincount(runs, x) / np.bincount(runs) for x in (t, squares))
-    roots = np.sqrt(means + 1e-4 * squares.mean() + 1e-300)
-    if len(knots) == 1:
-        return Profile(knots, roots)
-    slopes = (np.diff(roots) / np.diff(knots))[[0, -1]]
-    ends = roots[[0, -1]] + slopes * (t[[0, -1]] - knots[[0, -1]])
-    first, last = np.maximum(ends, roots[[0, -1]] / 2)
-    return Profile(np.r_[t[0], knots, t[-1]], np.r_[first, roots, last])
+    knots, roots = (np.bincount(runs, x) / np.bincount(runs) for x in (t, np.sqrt(squares)))
+    roots += 1e-3 * roots.mean() + 1e-150
+    return Profile(knots, roots * np.sqrt(np.mean(squares / Profile(knots, roots)(t)) or 1))
 
 
-def variance_profile(t: Array, squares: Array, is_odd: Mask) -> Profile:
+def variance_profile(t: Array, squares: Array, is_odd: Mask, caution: float = 1) -> Profile:
     """The mean of squared errors along time, as detailed as two independent halves agree on.
 
-    That is the fewest knots within one standard error of the best cross-validated likelihood.
+    It has the fewest knots within `caution` standard errors of the best cross-validated likelihood.
     """
     order = np.argsort(t, kind="stable")
     t, squares, is_odd = t[order], squares[order], is_odd[order]
@@ -58,7 +60,7 @@ def variance_profile(t: Array, squares: Array, is_odd: Mask) -> Profile:
             variances = _binned(t[~half], squares[~half], count)(t[half])
             loss[half] = squares[half] / variances + np.log(variances)
     excess = losses - losses[losses.mean(axis=1).argmin()]
-    is_enough = excess.mean(axis=1) <= excess.std(axis=1) / np.sqrt(len(t))
+    is_enough = excess.mean(axis=1) <= caution * excess.std(axis=1) / np.sqrt(len(t))
     return _binned(t, squares, int(counts[is_enough.argmax()]))
 
 
@@ -109,6 +111,12 @@ def curve_weights(squares: Array) -> Array:
     return np.sqrt(1 / np.maximum(levels / usual, 1))
 
 
+def _capped(squares: Array) -> Array:
+    """No more than 100 medians of the curve or the time, or 6.7 sd: a lone spike is not noise."""
+    medians = np.maximum(np.median(squares, axis=0), np.median(squares, axis=1, keepdims=True))
+    return np.minimum(squares, 100 * medians)
+
+
 def _nugget_share(near: float, far: float, n_values: int) -> float:
     """The share of the variance at lag 1 that is left at lag 0, given that at lag 2.
 
@@ -123,32 +131,39 @@ def _halves_profile(squares: Array, t: Array) -> Profile:
     return variance_profile(np.tile(t, 2), means, np.arange(len(means)) >= len(t))
 
 
+def signal_axes(centred: Array, t: Array) -> tuple[Array, Array]:
+    """Each time's roughness, and rising unit axes of what stands above the noise in those units.
+
+    Every time and every curve first gets the same noise, lest the noisiest pass for components.
+    """
+    rough = _capped(apply_contrasts(centred, *contrasts(t)) ** 2)
+    scales = np.sqrt(_halves_profile(rough, t[2:-2])(t))
+    if scales.max() < 1e-12 * np.abs(centred).max() + 1e-100:
+        scales = np.ones(len(t))
+    energy, axes = principal_axes(centred / scales * curve_weights(rough / scales[2:-2] ** 2))
+    shape = len(centred) - 1, len(t)
+    edge = marchenko_pastur_variance(energy, shape) * np.sqrt(shape).sum() ** 2
+    is_signal = energy > max(_EDGE_MARGIN * edge, 1e-12 * energy[-1])
+    return scales, axes[is_signal] / np.sqrt(energy[is_signal])[:, None]
+
+
 def grid_noise(values: Array, t: Array) -> Array:
     """The noise variance at each of the increasing times, from n x len(t) values of a variable.
 
     The components that stand above the noise are taken out first, however rough they are.
     """
     n, centred = len(values), values - values.mean(axis=0)
-    near, far = contrasts(t), contrasts(t, 2)
-    middles = t[WINDOW // 2 : -(WINDOW // 2)]
-    rough = apply_contrasts(centred, *near) ** 2
-    scales = np.sqrt(_halves_profile(rough, middles)(t))
-    if not centred.any() or scales.max() < 1e-12 * np.abs(centred).max():
-        return np.zeros(len(t))
-    # Every time and every curve gets the same noise, lest the noisiest pass for components.
-    energy, axes = principal_axes(centred / scales * curve_weights(rough / scales[2:-2] ** 2))
-    shape = n - 1, len(t)
-    edge = marchenko_pastur_variance(energy, shape) * np.sqrt(shape).sum() ** 2
-    # The margin keeps out noise that passes the edge by chance.
-    rank = min(int(np.sum(energy > max(1.2 * edge, 1e-12 * energy[-1]))), min(shape) // 4)
-    axes = (axes / np.sqrt(energy.clip(1e-300))[:, None])[len(axes) - rank :]
+    near, far, middles = contrasts(t), contrasts(t, 2), t[2:-2]
+    scales, axes = signal_axes(centred, t)
+    rank = min(len(axes), min(n - 1, len(t)) // 4)
+    axes = axes[len(axes) - rank :]
     left = centred - (centred / scales) @ axes.T @ axes * scales
 
     def squares(contrast: tuple[Indices, Array]) -> Array:
         """Corrected for what taking out the mean and the axes does to white noise."""
         whole = np.sum((scales[contrast[0]] * contrast[1]) ** 2, axis=1)
         kept = 1 - np.sum(apply_contrasts(axes * scales, *contrast) ** 2, axis=0) / whole
-        return apply_contrasts(left, *contrast) ** 2 / kept.clip(0.1) * n / (n - 1 - rank)
+        return _capped(apply_contrasts(left, *contrast) ** 2) / kept.clip(0.1) * n / (n - 1 - rank)
 
     at_near, at_far = squares(near), squares(far)
     share = _nugget_share(at_near[:, 2:-2].mean(), at_far.mean(), at_far.size)

@@ -26,10 +26,12 @@ from .noise import (
     curve_weights,
     marchenko_pastur_variance,
     principal_axes,
+    signal_axes,
 )
 
 MAX_DEFAULT_BASIS_SIZE = 1_000
 _MAX_SAMPLE_CURVES = 2_000
+_AXES_CURVES = 500
 _MAX_SAMPLE_VALUES = 4_000_000
 # Exact data count as having this much noise, relative to their spread.
 _MIN_NOISE = 1e-6
@@ -67,6 +69,12 @@ def _pool_variable(values: Array, t: Array, least: float) -> tuple[Array, float]
         variance = min(variance, energy[0] / (np.sqrt(long) - np.sqrt(short)) ** 2)
     variance = max(variance, least / spread**2, _MIN_NOISE**2)
     signal = energy > variance * (np.sqrt(short) + np.sqrt(long)) ** 2
+    if n_times >= MIN_NOISE_TIMES and n > 3 and variance > _MIN_NOISE**2:
+        # Where the noise varies along the curve, its own components pass that edge.
+        some = centred[:: 1 + n // _AXES_CURVES]
+        scales, axes = signal_axes(some, t)
+        if np.ptp(scales) and len(axes) < min(some.shape) // 4:
+            signal[: len(signal) - len(axes)] = False
     signal[-1] = n > 1
     errors = _error_variance(energy[signal] / variance, max(n - 1, 1), n_times)
     level = np.sqrt(n) * (mean - mean.mean()) / spread

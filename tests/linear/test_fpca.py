@@ -233,7 +233,7 @@ NOISE = np.random.default_rng(0).normal(size=(6, 20))
         ({"basis": BASIS, "t": np.arange(20)}, NOISE, "outside the domain"),
         ({}, NOISE[:1], "at least 2 curves"),
         ({}, NOISE[:, :1], "two or more different times"),
-        ({}, NOISE * np.nan, "two or more different times"),
+        ({}, NOISE * np.nan, "No curve has a value"),
         ({}, 1e8 + 0 * NOISE + NOISE[0], "All curves are the same"),
         ({}, np.dstack([NOISE, NOISE * np.nan]), "Variable 1 has no values"),
         ({}, pd.DataFrame({"id": [1, 1], "t": [0, 1], "y": [2, 3]}), "from_long"),

@@ -63,7 +63,7 @@ def test_plots_draw_the_models_numbers_on_the_callers_axes():
     axes = Figure().subplots(6)
     fn.plots.perturbations(MODEL, size=2, ax=axes[:2])
     t, mean = axes[1].lines[0].get_data()
-    shift = 2 * np.sqrt(MODEL.eigenvalues_[1]) * MODEL.harmonics_(t)[1]
+    shift = 2 * MODEL.scores_[:, 1].std() * MODEL.harmonics_(t)[1]
     assert_allclose(mean, MODEL.mean_(t)[0])
     assert_allclose(axes[1].lines[1].get_ydata(), mean + shift, atol=1e-8)
     assert fn.plots.scores(MODEL, components=(1, 0), ax=axes[2]) is axes[2]

@@ -46,7 +46,7 @@ def test_nonlinearity_pays_on_curved_data_for_five_refits(monkeypatch):
     found = examine(model, data, refit=True, random_state=0)
     assert found.verdict().startswith("Nonlinearity paid")
     assert not found.omitted
-    assert sizes == [160] * 5
+    assert (len(sizes), sum(sizes)) == (5, 800)
     assert found.held_out.nonlinear > np.sqrt(-model.score(data))
 
 

@@ -108,7 +108,7 @@ def test_a_singular_problem_names_its_cause_and_a_penalty_cures_it(t, cause):
     ("settings", "message"),
     [
         ({"lam": -1}, "lam must be"),
-        ({"lam": "best"}, '"gcv", "auto" or'),
+        ({"lam": "best"}, '"reml", "auto" or'),
         ({"lam": 1, "df": 4}, "not both"),
         ({"df": 30}, "out of reach"),
         ({"weights": [1, 2]}, "one number of at least 0 for each time"),
