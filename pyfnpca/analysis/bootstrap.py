@@ -15,15 +15,13 @@ from ..core.arrays import Array, share, whole_number
 from ..core.limits import MAX_RESAMPLES
 from ..core.progress import track
 from ..data.curves import Curves
-from ..data.labels import Labels
-from ..data.pieces import Pieces, as_pieces
+from ..data.pieces import as_pieces
 from ..estimator.clusters import resample, subject_groups
 from ..estimator.preparation import split_off, without_empty
-from ..linear.components import products
 from ..linear.eigenproblem import Whitening
 from ..linear.fpca import FPCA
 from ..linear.rotation import varimax_of
-from ..representation.moments import Moments, stack_variables, unstack_variables
+from ..representation.moments import stack_variables, unstack_variables
 
 # A component may swap places with this many beyond the kept ones.
 _SPARE_COMPONENTS = 2
@@ -140,9 +138,11 @@ def bootstrap(
     pieces = without_empty(as_pieces(X, schema.checked)).converted(
         lambda piece: split_off(schema, piece)[0]
     )
-    moments = _require_training_curves(model, pieces)
+    labels, scores = pieces.gather(model.components.scores)
+    _require_training_curves(model, scores)
+    moments = model.components.moments or reduce(add, pieces.map(representation.moments))
     axes, draw = representation.resampler(pieces, moments, whiten, count)
-    subjects = subject_groups(Labels.joined(list(pieces.map(lambda piece: piece.labels))))
+    subjects = subject_groups(labels)
     rank = model.components.n_supported
     fitted, back = axes.T @ fitted, back @ axes
 
@@ -181,21 +181,13 @@ def bootstrap(
     return Bootstrap(times, level, n_resamples, *fields)
 
 
-def _require_training_curves(model: FPCA, pieces: Pieces) -> Moments:
-    moments = reduce(add, pieces.map(model.components.representation.moments))
-    shift = Curves(
-        model.basis_,
-        unstack_variables(moments.mean[None], model.variable_shape_) - model.mean_.coefs,
-    )
-    if (
-        products(shift, shift, model.variable_weights_)
-        > 1e-2 * model.eigenvalues_.sum() / model.n_curves_
-    ):
+def _require_training_curves(model: FPCA, scores: Array) -> None:
+    mean, deviations = model.fitted.spread
+    if np.sum((scores.mean(axis=0) - mean) ** 2) > 1e-2 * np.sum(deviations**2) / len(scores):
         raise ValueError(
             "X does not have the model's mean, so these are not the curves that it was fitted to. "
             "Pass those, or fit a model to X first."
         )
-    return moments
 
 
 def _matched_components(

@@ -2,7 +2,8 @@
 
 The components past twice the root of the number of curves are mostly sampling error. They show how
 the curves' own irregularities divide among frequencies, and a harmonic inherits 1 / n of those. It
-inherits more if curves share them, as weather stations do, which its highest frequencies reveal.
+inherits more if curves share them, as weather stations do, which its higher frequencies reveal.
+White noise is out of the eigenvalues already, so curves of low rank keep their harmonics.
 """
 
 from typing import Any
@@ -29,15 +30,14 @@ def _gains(roughness: Array, corner: Any) -> Array:
     return 1 / (1 + (roughness / corner) ** 2)
 
 
-def smoothed_harmonics(vectors: Array, covariance: Array, n_curves: int, basis: Basis) -> Array:
-    """Orthonormal columns, from all eigenvectors and the noisy covariance in L2 coordinates."""
+def smoothed_harmonics(vectors: Array, variances: Array, n_curves: int, basis: Basis) -> Array:
+    """Orthonormal columns, from all eigenvectors in L2 coordinates and their eigenvalues."""
     count, spectrum = int(2 * np.sqrt(n_curves)), DemmlerReinsch.of(basis)
     rough = spectrum.roughness
     if count >= min(len(vectors), n_curves - 1) or not rough.any():
         return vectors
     turn = metric_root(basis) @ spectrum.to_basis / np.sqrt(np.ptp(basis.domain))
     parts = vectors.T.reshape(len(vectors), -1, basis.n_basis) @ turn  # x variable x frequency
-    variances = np.sum(vectors * (covariance @ vectors), axis=0).clip(0)
     leading, rest = np.split(parts * np.sqrt(variances)[:, None, None], [count])
     inherited = np.sum(rest**2, axis=0) / n_curves
 

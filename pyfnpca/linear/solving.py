@@ -59,8 +59,7 @@ def _solve(
     )
     covariance, signal = moments.second(center), representation.signal(moments.second())
     signal = None if signal is None else signal + covariance - moments.second()
-    measured = forward @ covariance @ forward.T
-    values, vectors = eigenpairs(measured)
+    values, vectors = eigenpairs(forward @ covariance @ forward.T)
     values, metric = values.clip(0), np.kron(np.diag(weights), gram(basis, basis, support))
     squared_level = float(moments.mean @ metric @ moments.mean)
     rank = min(numerical_rank(values, squared_level), moments.count - center)
@@ -87,7 +86,7 @@ def _solve(
     captured = np.trace(np.linalg.solve(squares, loadings @ covariance @ loadings.T))
     error = max(np.sum(covariance * metric) - captured, 0)
     if signal is not None and not lam and model.harmonic_basis is None:
-        rows = smoothed_harmonics(vectors, measured, moments.count, representation.supported_basis)
+        rows = smoothed_harmonics(vectors, values, moments.count, representation.supported_basis)
         span = back @ rows[:, :count]
 
     rotation, tied = np.eye(count), unidentified(values, count, moments.count)

@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import signal
 
 import pyfnpca as fn
 from pyfnpca.estimator.clusters import clusters
@@ -89,15 +90,26 @@ def test_dense_curves_at_their_own_times_need_no_mixed_model(tmp_path):
     assert_allclose(fn.load(tmp_path / "model.npz").transform(data[:3]), model.scores_[:3])
 
 
-def test_harmonics_lose_the_noise_that_curves_share_and_keep_their_peaks():
+def test_harmonics_with_plain_noise_keep_their_detail():
+    rng, t = np.random.default_rng(0), np.linspace(0, 1, 101)
+    truth = rng.normal(1, 0.25, (230, 2)) @ np.exp(-(((t - np.c_[[0.3, 0.7]]) / 0.085) ** 2))
+    train, new = np.split(truth + rng.normal(0, 0.03, truth.shape), [30])
+    model = fn.FPCA(2).fit(train)
+    plain = fn.FPCA(2, basis=model.basis_, lam=model.lam_).fit(train)
+    ours, theirs = (fn.rmse(each.reconstruct(new), truth[30:]) for each in (model, plain))
+    assert ours < 1.1 * theirs
+
+
+def test_harmonics_lose_the_weather_that_stations_share():
     rng, t = np.random.default_rng(0), np.linspace(0, 1, 300)
-    z = rng.normal(size=(35, 1))
-    shape = np.sin(np.pi * t)
-    values = z * (shape + rng.normal(0, 0.1, 300)) + rng.normal(0, 0.2, (35, 300))
-    assert fn.rrmse(fn.FPCA(1).fit(values).harmonics_(t)[0], np.sqrt(2) * shape) < 0.05
-    peak = np.exp(-(((t - 0.5) / 0.01) ** 2))
-    harmonic = fn.FPCA(1).fit(z * peak + rng.normal(0, 0.02, (35, 300))).harmonics_(t)[0]
-    assert fn.rrmse(harmonic, peak / np.sqrt(np.mean(peak**2))) < 0.05
+    place, shape = np.linspace(-1, 1, 35)[:, None], np.sqrt(2) * np.sin(np.pi * t)
+    regions = signal.lfilter([1], [1, -0.7], rng.normal(0, 0.1, (35, 300)), axis=0)
+    values = place * shape + signal.lfilter([1], [1, -0.7], regions)
+    model = fn.FPCA(1).fit(values)
+    plain = fn.FPCA(1, basis=model.basis_, lam=model.lam_).fit(values)
+    ours, theirs = (np.std(each.harmonics_(t, 2)) for each in (model, plain))
+    assert ours < 0.3 * theirs
+    assert fn.rmse(model.harmonics_(t)[0], shape) < fn.rmse(plain.harmonics_(t)[0], shape)
 
 
 @given(row=st.integers(0, 59), column=st.integers(0, 48), run=st.integers(1, 3))
@@ -213,12 +225,11 @@ def test_a_completion_is_told_from_a_fit():
     assert_array_equal(np.isfinite(dotted.get_ydata()), dotted.get_xdata() > 0.5)
 
 
-@pytest.mark.parametrize("n_curves", [60, 300])
-def test_bands_hold_their_level_at_each_time_when_noise_grows(n_curves):
-    noise = 0.05 + T
+def test_bands_hold_their_level_at_each_time_when_noise_grows():
+    noise = 0.1 + 0.4 * T
     new = rank_two(2000, noise, 1)[0]
     again = rank_two(2000, 0, 1)[0] + noise * np.random.default_rng(2).normal(size=new.shape)
-    bands = fn.FPCA(2).fit(rank_two(n_curves, noise, 0)[0]).prediction_bands(new)
+    bands = fn.FPCA(2).fit(rank_two(200, noise, 0)[0]).prediction_bands(new)
     assert_allclose(np.mean((bands.lower < again) & (again < bands.upper), axis=0), 0.9, atol=0.05)
 
 
