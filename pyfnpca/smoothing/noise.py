@@ -7,7 +7,6 @@ variogram. Rough but continuous variation, such as a Brownian path's, belongs to
 from typing import NamedTuple
 
 import numpy as np
-from scipy.interpolate import make_interp_spline
 
 from ..core.arrays import Array, Indices, Mask
 from ..data.observations import Points
@@ -15,6 +14,7 @@ from ..data.observations import Points
 WINDOW = 5  # points in a contrast that cancels cubics
 MIN_NOISE_TIMES = 12  # for contrasts at two lags
 _EDGE_MARGIN = 1.2  # keeps out noise that passes the Marchenko-Pastur edge by chance
+_MEDIAN_VALUES = 64
 _MAX_KNOTS = 64
 _VALUES_A_KNOT = 4
 
@@ -29,16 +29,20 @@ class Profile(NamedTuple):
         """Beyond the knots it goes on straight, to between a quarter and twice its last root."""
         roots = np.interp(t, self.knots, self.roots)
         if len(self.knots) > 1:
-            line = make_interp_spline(self.knots, self.roots, 1)(t)
-            roots = line.clip(roots / 4, 2 * roots)
+            first, last = (np.diff(self.roots) / np.diff(self.knots))[[0, -1]]
+            beyond = t - t.clip(self.knots[0], self.knots[-1])
+            roots = (roots + beyond * np.where(beyond < 0, first, last)).clip(roots / 4, 2 * roots)
         return roots**2
 
 
 def _binned(t: Array, squares: Array, count: int) -> Profile:
     """From `count` runs of the increasing times."""
     runs = np.arange(len(t)) * count // len(t)
-    runs = np.unique(runs[np.searchsorted(t, t)], return_inverse=True)[1]  # ties stay together
-    knots, roots = (np.bincount(runs, x) / np.bincount(runs) for x in (t, np.sqrt(squares)))
+    # A run starts only at a new time, so that ties stay together.
+    starts = np.flatnonzero(np.diff(t, prepend=-np.inf))
+    starts = starts[np.diff(runs[starts], prepend=-1) > 0]
+    sizes = np.diff(starts, append=len(t))
+    knots, roots = (np.add.reduceat(x, starts) / sizes for x in (t, np.sqrt(squares)))
     roots += 1e-3 * roots.mean() + 1e-150
     return Profile(knots, roots * np.sqrt(np.mean(squares / Profile(knots, roots)(t)) or 1))
 
@@ -113,7 +117,9 @@ def curve_weights(squares: Array) -> Array:
 
 def _capped(squares: Array) -> Array:
     """No more than 100 medians of the curve or the time, or 6.7 sd: a lone spike is not noise."""
-    medians = np.maximum(np.median(squares, axis=0), np.median(squares, axis=1, keepdims=True))
+    by_time = np.median(squares[:: 1 + len(squares) // _MEDIAN_VALUES], axis=0)
+    by_curve = np.median(squares[:, :: 1 + squares.shape[1] // _MEDIAN_VALUES], 1, keepdims=True)
+    medians = np.maximum(by_time, by_curve)
     return np.minimum(squares, 100 * medians)
 
 
