@@ -10,7 +10,7 @@ RSCRIPT := "$(ENV)/bin/Rscript"
 # The fits are small. One thread is as quick, and does not stall on a busy machine.
 export OMP_NUM_THREADS ?= 1
 
-.PHONY: env peer demo test test-python test-r check-r vignette-r lint docs vignettes
+.PHONY: env peer demo test test-python test-versions test-oldest test-newest test-r check-r vignette-r lint docs vignettes
 
 env: $(READY)
 
@@ -29,6 +29,19 @@ test: test-python test-r
 
 test-python: $(READY)
 	$(PYTHON) -m pytest -q -n 2
+
+# The tests that need neither torch nor R, on pip's wheels at both ends of the declared versions.
+test-versions: test-oldest test-newest
+
+PYTHON_oldest := python=3.11
+PYTHON_newest := python
+
+test-oldest test-newest: test-%: $(READY)
+	rm -rf build/$* && mkdir -p build
+	"$(CONDA)" create --yes --quiet --prefix "$(CURDIR)/build/$*" -c conda-forge $(PYTHON_$*) pip
+	$(PYTHON) tests/requirements.py $* > build/$*.txt
+	build/$*/bin/python -m pip install --quiet --root-user-action ignore -r build/$*.txt
+	build/$*/bin/python -m pytest -q -n 2 --core tests --ignore tests/parity --ignore tests/r_bridge
 
 test-r: $(READY)
 	$(RSCRIPT) -e 'testthat::test_local("r_bridge/fnpca", reporter = "summary")'

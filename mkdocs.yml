@@ -29,6 +29,7 @@ nav:
       - smoothing.md
       - linear.md
       - nonlinear.md
+      - measurements.md
       - sparse.md
       - mixed-model.md
       - uncertainty.md

@@ -63,7 +63,7 @@ class Pieces:
 
     Args:
         read: Returns a fresh iterable of pieces each time: `Observations`, wide DataFrames or
-            matrices. A fit calls it three or four times. The first piece sets the domain.
+            matrices. A fit calls it four or five times. The first piece sets the domain.
 
     Examples:
         >>> from pyfnpca import FPCA, simulate_case

@@ -89,6 +89,12 @@ def test_pickles_and_false_sizes_are_refused(saved, tmp_path):
             fn.load(rewritten(saved, tmp_path / "model.npz", array0=entry.getvalue()))
 
 
+def test_a_broken_array_header_is_named_as_damage(saved, tmp_path):
+    entry = zipfile.ZipFile(saved).read("array0.npy").replace(b"}", b"(", 1)
+    with pytest.raises(ValueError, match=r"model\.npz is damaged"):
+        fn.load(rewritten(saved, tmp_path / "model.npz", array0=entry))
+
+
 def test_foreign_files_are_refused(tmp_path):
     np.savez(tmp_path / "arrays.npz", x=np.ones(3))
     (tmp_path / "curves.csv").write_text("id,1,2\n")
@@ -126,8 +132,9 @@ def test_damage_is_refused_or_harmless(saved, place, flip):
     assert_array_equal(model.reconstruct(DATA), fn.load(saved).reconstruct(DATA))
 
 
-@pytest.mark.parametrize("model", [fn.FPCA(), fn.NonlinearFPCA(), fn.NFunNN(epochs=1)], ids=repr)
-def test_measurements_are_saved_only_on_request(model, tmp_path):
+@pytest.mark.parametrize("name", ["FPCA", "NonlinearFPCA", "NFunNN", "ElasticFPCA"])
+def test_measurements_are_saved_only_on_request(name, tmp_path):
+    model = getattr(fn, name)(**({"epochs": 1} if name == "NFunNN" else {}))
     path, measurement = tmp_path / "model.npz", DATA.values[3, 4].tobytes()
     model.fit(DATA).save(path)
     assert measurement not in path.read_bytes()
