@@ -3,6 +3,9 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from .core import interrupts as _interrupts  # noqa: F401 (it must precede the slow imports)
+
+# isort: split
 from ._version import __version__
 from .analysis.bootstrap import Bootstrap, bootstrap
 from .analysis.comparison import compare

@@ -61,7 +61,7 @@ def private_reaches(source):
     stored = (n for n in nodes if isinstance(getattr(n, "ctx", None), ast.Store))
     own = {n.attr if isinstance(n, ast.Attribute) else getattr(n, "id", "") for n in stored}
     own |= {n.name for n in nodes if isinstance(n, ast.FunctionDef)}
-    own |= {"_replace", "_fields", "_asdict"}  # public in a named tuple
+    own |= {"_replace", "_fields", "_asdict", "_exit"}  # public in a named tuple, and in os
     names = [alias.name for n in nodes if isinstance(n, ast.ImportFrom) for alias in n.names]
     for node in nodes:
         is_foreign = isinstance(node, ast.Attribute) and node.attr not in own

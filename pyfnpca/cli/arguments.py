@@ -21,6 +21,8 @@ _FLAGS = {
     "n_components": "-k",
     "cv": "--cv",
     "lam": "--lam",
+    "deriv": "--deriv",
+    "screen=False": "--no-screen",
 }
 
 
@@ -43,6 +45,21 @@ def _at_least(minimum: int) -> Callable[[str], int]:
     return parse
 
 
+def _count_or_share(text: str) -> float:
+    return float(text) if re.fullmatch(r"0?\.\d*[1-9]\d*", text) else _at_least(1)(text)
+
+
+def _truth(text: str) -> bool:
+    truths = {"true": True, "yes": True, "false": False, "no": False}
+    if text.lower() not in truths:
+        raise argparse.ArgumentTypeError(f"{text!r} is not true or false")
+    return truths[text.lower()]
+
+
+def _repeat(text: str) -> str | bool:
+    return False if text.lower() == "false" else text
+
+
 def _counts(text: str) -> list[int]:
     return [_at_least(1)(part.strip()) for part in text.split(",")]
 
@@ -59,14 +76,26 @@ def _separator(text: str) -> str:
 
 
 def _add_table(command: argparse.ArgumentParser) -> Any:
-    command.add_argument("file", type=Path, help="a CSV, TSV, xlsx or Parquet file of curves")
+    command.add_argument("file", type=Path, help="a text table, xlsx or Parquet; - reads a pipe")
     command.add_argument("-q", "--quiet", action="store_true", help="do not report progress")
-    group = command.add_argument_group("reading the file", "Most files need none of these.")
+    group = command.add_argument_group(
+        "reading the file",
+        "Most files need none of these. A COLUMN is a name, or a position from 1.",
+    )
     add = group.add_argument
     add("--layout", choices=LAYOUTS, help="one row a curve, one row a value, or one column a curve")
-    add("--id", metavar="NAME", help="the column of ids")
-    add("--time", dest="t", metavar="NAME", help="the column of times")
-    add("--value", action="append", metavar="NAME", help="the column of values; may be repeated")
+    several: dict[str, Any] = {"action": "extend", "nargs": "+", "metavar": "COLUMN"}
+    add("--id", metavar="COLUMN", help="the ids, or 0 to number the rows")
+    add("--time", dest="t", action="append", metavar="COLUMN", help="the times")
+    add("--value", action="append", metavar="COLUMN", help="the values; may be repeated")
+    add("--variable", metavar="COLUMN", help="names what each row measures")
+    add("--repeat", type=_repeat, metavar="COLUMN", help="a subject's visits or trials; or false")
+    add("--ignore", **several, help="leave these out")
+    add("--period", help="cut one series into curves: 1D, 1W, 1Y, 12h, ...")
+    add("--times", type=_time, nargs="+", metavar="T", help="of a wide table's columns")
+    add("--na-values", action="extend", nargs="*", metavar="CODE", help="codes for missing values")
+    add("--rows", type=_at_least(1), nargs=2, metavar=("FIRST", "LAST"), help="read only these")
+    add("--match-case", type=_truth, metavar="true|false", help="whether Ann and ANN differ")
     add("--header-row", type=_at_least(0), metavar="N", help="the header's row, or 0 for none")
     add("--sheet", metavar="NAME", help="the sheet of a workbook")
     add("--separator", type=_separator, metavar="CHAR", help="between cells; a character or 'tab'")
@@ -80,7 +109,10 @@ def _add_table(command: argparse.ArgumentParser) -> Any:
 
 def _add_fitting(command: argparse.ArgumentParser) -> None:
     add = command.add_argument
-    add("--n-basis", type=_at_least(4), metavar="N", help="smooth in N cubic splines (chosen)")
+    add(
+        "--basis", choices=("spline", "fourier"), help="cubic splines, or a periodic basis (spline)"
+    )
+    add("--n-basis", type=_at_least(3), metavar="N", help="smooth in N functions (chosen)")
     add("--scale", action="store_true", help="scale each variable by its integrated variance")
     add("--seed", type=_at_least(0), default=0, help="the random seed (0)")
     _add_table(command).add_argument(
@@ -106,7 +138,14 @@ def parser() -> argparse.ArgumentParser:
 
     fit = command("fit", "fit a model; write it with its scores, reconstructions and report")
     add = fit.add_argument
-    add("-k", "--components", type=_at_least(1), default=2, metavar="K", help="how many (2)")
+    add(
+        "-k",
+        "--components",
+        type=_count_or_share,
+        default=2,
+        metavar="K",
+        help="how many, or the share of variance to reach, such as 0.95 (2)",
+    )
     add("-o", "--output", type=Path, default="results", metavar="DIR", help="the folder (results)")
     add(
         "--method",
@@ -115,6 +154,9 @@ def parser() -> argparse.ArgumentParser:
         help="NonlinearFPCA, FPCA, or nFunNN as published (nonlinear)",
     )
     add("--lam", type=float, help="the linear method's smoothing penalty (chosen)")
+    add("--deriv", type=_at_least(0), metavar="D", help="analyse this derivative of the curves")
+    add("--no-screen", action="store_true", help="keep gross values, such as a slip of the pen")
+    add("--group", metavar="COLUMN", help="compare these groups of curves in the report")
     add("--quick", action="store_true", help="skip the parts of the report that need refits")
     add("-f", "--force", action="store_true", help="replace earlier results")
     _add_fitting(fit)

@@ -13,55 +13,82 @@ import numpy as np
 import pyfnpca as fn
 
 from ..core.arrays import Array
-from ..core.files import replacing
+from ..core.files import FileSet, naming, replacing
 from ..core.progress import track
 from ..core.times import describe_time
 from ..data.observations import Observations
+from ..data.pieces import as_pieces
+from ..data.series import Period
 from ..estimator.base import CurveEstimator
-from ..io.reading import read_pieces
+from ..estimator.misfit import measured_spans
+from ..io.reading import Reader
 from ..io.spooling import spooled
-from ..io.writing import write_header, write_rows
+from ..io.text import on_disk
+from ..io.writing import write_texts, write_rows
 from .arguments import METHODS, table_options
+from .console import tell
 
 RESULTS = ("scores.csv", "reconstructions.csv", "model.npz", "report.html")
+SPANS = "spans.csv"
 VALUES_A_WRITE = 200_000
+# 65 is the usual size for daily weather (Ramsay and Silverman); the penalty does the smoothing.
+_FOURIER_SIZES = {"grid": 65, "ragged": 15}
+
+
+def load_libraries(arguments: argparse.Namespace) -> None:
+    """Import torch before any file is begun, since it cannot be interrupted cleanly."""
+    if arguments.command != "transform":
+        getattr(fn, METHODS[getattr(arguments, "method", "nonlinear")])
 
 
 def fit(arguments: argparse.Namespace) -> None:
     folder = arguments.output
-    paths = [folder / name for name in RESULTS]
+    scores, curves, saved, report = paths = [folder / name for name in RESULTS]
+    paths.append(spans := folder / SPANS)
+    results = FileSet(paths)
     _check_replaceable(paths, [arguments.file], arguments.force)
-    _say(arguments, f"Reading {arguments.file}")
-    pieces = read_pieces(arguments.file, table_options(arguments))
-    first = next(pieces)
-    model = _estimator(arguments, first)
-    with _folder(folder), spooled(first, pieces, folder) as data, ExitStack() as stack:
-        # All four files appear together, once the last is complete.
-        scores, curves, saved, report = (stack.enter_context(replacing(path)) for path in paths)
-        _say(arguments, f"Fitting {type(model).__name__}")
+    _say(arguments, f"Reading {arguments.file} ...")
+    with ExitStack() as stack:
+        reader = stack.enter_context(_reader(arguments))
+        first = next(pieces := iter(reader))
+        model = _estimator(arguments, first)
+        stack.enter_context(_folder(folder))
+        stack.enter_context(results)
+        with naming(folder):
+            data = stack.enter_context(spooled(first, pieces, folder))
+        _say(arguments, reader.summary())
+        _say(arguments, f"Fitting {type(model).__name__} ...")
         model.fit(data)
-        model.save(saved)
-        _say(arguments, f"Writing the scores and reconstructions of {len(model.ids_):,} curves")
-        with _csv(scores) as file:
+        with results.writing(saved) as draft:
+            model.save(draft)
+        _say(arguments, f"Writing the scores and reconstructions of {len(model.ids_):,} curves ...")
+        with results.writing(scores) as draft, _csv(draft) as file:
             _write_scores(file, model.ids_, model.scores_)
-        with _csv(curves) as file:
+        with results.writing(curves) as draft, _csv(draft) as file:
             _write_reconstructions(file, model)
-        _say(arguments, "Checking the fit and drawing the report")
-        summary = fn.write_report(
-            report, model, data, title=arguments.file.name, refit=not arguments.quick
-        )
+        ends = as_pieces(data, model.fitted.schema.checked).gather(measured_spans)[1]
+        written: tuple[str, ...] = RESULTS
+        if not (ends == [model.t_.min(), model.t_.max()]).all():
+            written = (*RESULTS, SPANS)
+            with results.writing(spans) as draft, _csv(draft) as file:
+                _write_spans(file, model, ends)
+        _say(arguments, "Checking the fit and drawing the report ...")
+        settings: dict[str, Any] = {"title": _name(arguments).name, "refit": not arguments.quick}
+        with results.writing(report) as draft:
+            summary = fn.write_report(draft, model, data, **settings)
     print(summary)
-    print(f"Wrote {', '.join(RESULTS)} to {folder}")
+    print(f"Wrote {', '.join(written)} to {folder}")
 
 
 def transform(arguments: argparse.Namespace) -> None:
     if arguments.output:
         _check_replaceable([arguments.output], [arguments.file, arguments.model], arguments.force)
     model = fn.load(arguments.model)
-    _say(arguments, f"Scoring {arguments.file}")
+    _say(arguments, f"Scoring {arguments.file} ...")
     # Scores are small. Keeping them until the end means that a bad row leaves no half output.
-    pieces = read_pieces(arguments.file, table_options(arguments), model.t_, model.variables_)
-    results = [(piece.ids, model.transform(piece)) for piece in pieces]
+    with _reader(arguments, model.t_, model.variables_) as reader:
+        results = [(piece.ids, model.transform(piece)) for piece in reader]
+    _say(arguments, reader.summary())
     ids, scores = map(np.concatenate, zip(*results, strict=True))
     if arguments.output:
         with replacing(arguments.output) as temporary, _csv(temporary) as file:
@@ -69,32 +96,60 @@ def transform(arguments: argparse.Namespace) -> None:
         return
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", newline="")
-    _write_scores(sys.stdout, ids, scores)
+    with naming("Standard output"):
+        _write_scores(sys.stdout, ids, scores)
+        sys.stdout.flush()
 
 
 def compare(arguments: argparse.Namespace) -> None:
-    _say(arguments, f"Cross-validating on {arguments.file}")
-    data = fn.Pieces(lambda: read_pieces(arguments.file, table_options(arguments)))
-    table = fn.compare(
-        data,
-        arguments.components,
-        cv=arguments.cv,
-        random_state=arguments.seed,
-        basis=arguments.n_basis and fn.BSplineBasis(data.sample(1).domain, arguments.n_basis),
-        variable_weights="variance" if arguments.scale else None,
-    )
+    _say(arguments, f"Reading {arguments.file} ...")
+    with _reader(arguments) as reader:
+        data = fn.Pieces(lambda: iter(reader))
+        basis = _basis(arguments, data.sample(1))
+        _say(arguments, reader.summary())
+        _say(arguments, "Cross-validating ...")
+        table = fn.compare(
+            data,
+            arguments.components,
+            cv=arguments.cv,
+            random_state=arguments.seed,
+            basis=basis,
+            variable_weights="variance" if arguments.scale else None,
+        )
     print(table.to_string(index=False, float_format="{:.4g}".format))
     print(f"\n{table.attrs['recommendation']}")
 
 
-def _say(arguments: argparse.Namespace, stage: str) -> None:
+def _say(arguments: argparse.Namespace, line: str) -> None:
     if not arguments.quiet:
-        print(f"{stage} ...", file=sys.stderr, flush=True)
+        tell(line)
+
+
+def _name(arguments: argparse.Namespace) -> Path:
+    return Path("standard input") if str(arguments.file) == "-" else arguments.file
+
+
+@contextmanager
+def _reader(arguments: argparse.Namespace, *usual: Any) -> Iterator[Reader]:
+    with on_disk(arguments.file) as path:
+        yield Reader(path, table_options(arguments), *usual, name=str(_name(arguments)))
+
+
+def _basis(arguments: argparse.Namespace, data: Any) -> fn.Basis | None:
+    if arguments.basis != "fourier":
+        return arguments.n_basis and fn.BSplineBasis(data.domain, arguments.n_basis)
+    period, size = np.ptp(data.domain), _FOURIER_SIZES["ragged"]
+    if not data.is_ragged:
+        size = min(_FOURIER_SIZES["grid"], max(len(data.t) - 2, 1))
+        # The first time comes round again one step after the last, as January does.
+        period *= 1 if arguments.domain else len(data.t) / max(len(data.t) - 1, 1)
+    period = Period.of(arguments.period).length if arguments.period else period
+    return fn.FourierBasis(data.domain, arguments.n_basis or size, period)
 
 
 def _check_replaceable(paths: list[Path], inputs: list[Path], force: bool) -> None:
     for path in filter(Path.exists, paths):
-        if any(map(path.samefile, inputs)):
+        if any(map(path.samefile, filter(Path.exists, inputs))):
             raise ValueError(f"{path} is an input, and would be replaced. Give -o another place.")
         if not force:
             raise ValueError(f"{path} exists. Give -o another place, or replace it with --force.")
@@ -106,11 +161,9 @@ def _estimator(arguments: argparse.Namespace, data: Observations) -> CurveEstima
     if "random_state" in settings:
         model.set_params(random_state=arguments.seed)
     for flag, name, setting in (
-        (
-            "--n-basis",
-            "basis",
-            arguments.n_basis and fn.BSplineBasis(data.domain, arguments.n_basis),
-        ),
+        ("--n-basis" if arguments.n_basis else "--basis", "basis", _basis(arguments, data)),
+        ("--deriv", "deriv", arguments.deriv or None),
+        ("--no-screen", "screen", False if arguments.no_screen else None),
         ("--lam", "lam", arguments.lam),
         ("--scale", "variable_weights", "variance" if arguments.scale else None),
     ):
@@ -147,16 +200,27 @@ def _slices(n_rows: int, width: int, description: str) -> Iterable[slice]:
 
 
 def _write_scores(file: TextIO, ids: Any, scores: Array) -> None:
-    write_header(file, ["id", *(f"score{k + 1}" for k in range(scores.shape[1]))])
+    write_texts(file, ["id", *(f"score{k + 1}" for k in range(scores.shape[1]))])
     for rows in _slices(len(scores), scores.shape[1], "Scores"):
         write_rows(file, zip(ids[rows].tolist()), scores[rows])
+
+
+def _spelt(model: CurveEstimator, t: float) -> str:
+    return "" if np.isinf(t) else describe_time(t, True) if model.dated_ else f"{t:.16g}"
+
+
+def _write_spans(file: TextIO, model: CurveEstimator, spans: Array) -> None:
+    """Each curve's first and last time, beyond which its reconstruction is a completion."""
+    write_texts(file, ["id", "first", "last"])
+    for id, ends in zip(model.ids_.tolist(), spans.tolist(), strict=True):
+        write_texts(file, [id, *(_spelt(model, t) for t in ends)])
 
 
 def _write_reconstructions(file: TextIO, model: CurveEstimator) -> None:
     """A wide table. Several variables take a row each."""
     variables = model.variables_ if model.variable_shape_ else None
-    times = [describe_time(t, True) if model.dated_ else f"{t:.16g}" for t in model.t_]
-    write_header(file, ["id", *(["variable"] if variables else []), *times])
+    times = [_spelt(model, t) for t in model.t_]
+    write_texts(file, ["id", *(["variable"] if variables else []), *times])
     for rows in _slices(len(model.ids_), len(times), "Reconstructions"):
         values = np.atleast_3d(model.inverse_transform(model.scores_[rows])).transpose(0, 2, 1)
         ids = model.ids_[rows].tolist()

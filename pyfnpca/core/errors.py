@@ -12,7 +12,10 @@ class Term(NamedTuple):
 
     def spelled(self, names: Mapping[str, str], equals: str) -> str:
         name, equals = (names[self.name], equals) if self.name in names else (self.name, "=")
-        return name if self.value is None else f"{name}{equals}{self.value}".rstrip()
+        value = self.value
+        if isinstance(value, tuple):  # several, each spelt already
+            value = " ".join(value) if equals == " " else f"[{', '.join(value)}]"
+        return name if value is None else f"{name}{equals}{value}".rstrip()
 
 
 def option(name: str) -> Term:

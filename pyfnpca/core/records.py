@@ -5,6 +5,8 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from .keys import packed, unpacked
+
 
 class UnknownKindError(LookupError):
     """No class that has been imported has this kind."""
@@ -35,6 +37,8 @@ def to_record(value: Any, leave_out: Any = ()) -> Any:
         return None
     if isinstance(value, Recordable):
         return {"kind": value.kind, **to_record(value._fields(), leave_out)}
+    if isinstance(value, np.ndarray) and value.dtype == object and value.ndim == 1:
+        return {"kind": "keys", **packed(value)}
     if isinstance(value, dict):
         return {name: to_record(item, leave_out) for name, item in value.items()}
     if isinstance(value, list | tuple):
@@ -51,6 +55,8 @@ def from_record(record: Any) -> Any:
     fields = {name: from_record(item) for name, item in record.items() if name != "kind"}
     if "kind" not in record:
         return fields
+    if record["kind"] == "keys":
+        return unpacked(fields)
     if record["kind"] not in Recordable._classes:
         raise UnknownKindError(record["kind"])
     return Recordable._classes[record["kind"]]._from_fields(fields)

@@ -128,8 +128,8 @@ class Curves(Labelled, Recordable):
                 f"Cannot combine {n} curves of {self.n_variables} variable(s) with {m} of "
                 f"{other.n_variables}. Give as many of each, or one curve."
             )
-        if n == m > 1 and sorted(self.ids) == sorted(other.ids) and len(set(self.ids)) == n:
-            other = other[pd.Index(other.ids).get_indexer(self.ids)]
+        if n == m > 1 and len(set(self.ids) & set(other.ids)) == n:
+            other = other[other.labels.index.get_indexer(self.labels.index)]
         basis, order = common_basis(self.basis, other.basis), self.labels.order_of(other.labels)
         theirs = other.project(basis).coefs[..., slice(None) if order is None else order]
         coefs = self.project(basis).coefs + theirs.reshape(m, -1, *self.variable_shape)
@@ -164,6 +164,10 @@ class Curves(Labelled, Recordable):
         if numbers.shape not in ((1,), (len(self),)):
             raise ValueError(f"Give one number, or {len(self)}, not shape {numbers.shape}.")
         return numbers.reshape(-1, *[1] * (self.coefs.ndim - 1))
+
+    def with_variables(self, order: Indices) -> "Curves":
+        labels = self.labels.with_variables(order)
+        return Curves(self.basis, self.coefs[..., order]).with_labels(labels)
 
     def followed_by(self, other: Any) -> "Curves":
         """These curves and then the others, whose variables are matched by name."""

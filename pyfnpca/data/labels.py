@@ -11,7 +11,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ..core.arrays import Indices, read_only
+from ..core.arrays import Array, Indices, read_only
+from ..core.keys import as_index
 from ..core.records import Recordable
 
 # Usual names of columns, in order of preference, and spelt as `key` leaves them.
@@ -23,9 +24,18 @@ TIME_NAMES = (
     *("t", "time", "times", "argvals", "timestamp", "datetime", "date", "day", "days", "week"),
     *("weeks", "month", "months", "year", "years", "hour", "hours", "age", "wavelength"),
 )
+# Curves also run along these, but a long table is not taken for one by such a name alone.
+AXIS_NAMES = (
+    *TIME_NAMES,
+    *("wl", "nm", "lambda", "wavelengths", "wavenumber", "cm", "frequency", "freq", "hz"),
+    *("min", "minute", "minutes", "sec", "seconds", "ms", "frame", "percent", "maturity"),
+)
 REPEAT_NAMES = ("repeat", "visit", "trial", "session", "occasion", "scan", "run", "cycle", "stride")
 REPLICATE_NAMES = ("replicate", "rep", "duplicate", "aliquot", "reading")
 VARIABLE_NAMES = ("variable",)
+
+
+_KEPT_AS_OBJECTS = ("datetime64", "timedelta64", "date", "period")
 
 
 def key(name: str) -> str:
@@ -34,15 +44,18 @@ def key(name: str) -> str:
 
 
 def as_ids(ids: Any, n_curves: int, name: str = "ids") -> NDArray[Any]:
-    """Numbers stay numbers and anything else becomes text. None numbers the curves from 0."""
+    """Numbers, text, or objects such as timestamps and tuples. None numbers the curves from 0."""
     if ids is None:
         return read_only(np.arange(n_curves))
-    labels = np.array(ids if isinstance(ids, np.ndarray) else list(ids), ndmin=1)
+    labels = np.array(ids, ndmin=1) if isinstance(ids, np.ndarray) else pd.Index(ids).to_numpy()
     if labels.shape != (n_curves,):
         raise ValueError(f"There are {n_curves} curves but {name} has shape {labels.shape}.")
-    if labels.dtype == object:
-        labels = np.array(labels.tolist())
-    return read_only(labels if labels.dtype.kind in "iufU" else labels.astype(str))
+    if labels.dtype.kind in "iufUb":
+        return read_only(labels.copy())
+    index = as_index(labels)
+    if index.inferred_type in _KEPT_AS_OBJECTS or index.nlevels > 1:
+        return read_only(index.to_numpy(object))
+    return read_only(index.to_numpy() if index.dtype.kind in "iufb" else labels.astype(str))
 
 
 def _filled(labels: Any, n_curves: int, name: str) -> NDArray[Any] | None:
@@ -53,9 +66,14 @@ def _filled(labels: Any, n_curves: int, name: str) -> NDArray[Any] | None:
     return as_ids(labels, n_curves, f"{name}s")
 
 
+def as_names(ids: Any) -> list[str]:
+    """The ids as text. Timestamps lose their time of day if all are at midnight."""
+    index = ids if isinstance(ids, pd.Index) else as_index(ids)
+    return list(map(str, index.astype(str) if index.dtype.kind == "M" else index.tolist()))
+
+
 def repeated_ids(subjects: Any, visits: Any) -> list[str]:
-    pairs = zip(pd.Index(subjects).astype(str), pd.Index(visits).astype(str), strict=True)
-    return [f"{subject}/{visit}" for subject, visit in pairs]
+    return list(map("/".join, zip(as_names(subjects), as_names(visits), strict=True)))
 
 
 @dataclass(frozen=True)
@@ -69,6 +87,8 @@ class Labels(Recordable):
     subjects: NDArray[Any] | None = None  # whose each curve is, if some have several
     visits: NDArray[Any] | None = None  # which of its subject's curves each is, such as "before"
     deriv: int = 0  # the derivative that a model has taken already
+    durations: Array | None = None  # each curve's span of time, before it was mapped to [0, 1]
+    id_names: tuple[Any, ...] = ()  # of the levels of the user's index
 
     @classmethod
     def of(
@@ -80,6 +100,8 @@ class Labels(Recordable):
         subjects: Any = None,
         visits: Any = None,
         deriv: int = 0,
+        durations: Array | None = None,
+        id_names: Sequence[Any] = (),
     ) -> Self:
         """From a user's arguments, for so many curves and variables."""
         if variables is not None:
@@ -92,32 +114,48 @@ class Labels(Recordable):
             _filled(subjects, shape[0], "subject"),
             _filled(visits, shape[0], "visit"),
         )
-        return cls(as_ids(ids, shape[0]), variables, dated, subjects, visits, deriv)
+        names = tuple(n if n is None else str(n) for n in getattr(ids, "names", id_names))
+        return cls(as_ids(ids, shape[0]), variables, dated, subjects, visits, deriv, durations, names)
 
     def for_ids(self, ids: Any) -> Self:
         """Those of other curves, with the same variables and times."""
-        return replace(self, ids=as_ids(ids, len(ids)), subjects=None, visits=None)
+        return type(self)(as_ids(ids, len(ids)), self.variables, self.dated, deriv=self.deriv)
+
+    def _by_curve(self) -> dict[str, Any]:
+        fields = {name: getattr(self, name) for name in ("ids", "subjects", "visits", "durations")}
+        return {name: labels for name, labels in fields.items() if labels is not None}
 
     def __getitem__(self, rows: Any) -> Self:
-        ids, subjects, visits = (
-            None if each is None else read_only(each[rows])
-            for each in (self.ids, self.subjects, self.visits)
-        )
-        assert ids is not None
-        return replace(self, ids=ids, subjects=subjects, visits=visits)
+        chosen: Any = {name: read_only(each[rows]) for name, each in self._by_curve().items()}
+        return replace(self, **chosen)
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
-        labels = parts[0].for_ids(np.concatenate([part.ids for part in parts]))
-        subjects = [part.subjects for part in parts if part.subjects is not None]
-        if subjects and len(subjects) < len(parts):
+        if len({part.subjects is None for part in parts}) > 1:
             raise ValueError(
                 "Some curves have subjects and others none. Give all of them subjects."
             )
-        visits = [part.visits for part in parts if part.visits is not None]
-        if len(visits) == len(parts):
-            labels = replace(labels, visits=np.concatenate(visits))
-        return replace(labels, subjects=np.concatenate(subjects)) if subjects else labels
+        fields = [part._by_curve() for part in parts]
+        joined: Any = dict.fromkeys(fields[0])
+        for name in set(joined).intersection(*fields):
+            labels = np.concatenate([each[name] for each in fields])
+            joined[name] = as_ids(labels, len(labels))
+        return replace(parts[0], **joined)
+
+    @property
+    def index(self) -> pd.Index:
+        """The ids as the index of a table of results: the user's own, if they came from one."""
+        index = as_index(self.ids)
+        names = self.id_names if len(self.id_names) == index.nlevels else [None] * index.nlevels
+        return index.set_names(["id"] if list(names) == [None] else list(names))
+
+    def name(self, row: Any) -> str:
+        """A curve's id, for a message."""
+        [id] = self.ids[[row]].tolist()
+        return repr(id if self.ids.dtype != object else as_names(self.ids[[row]])[0])
+
+    def with_variables(self, order: Indices) -> Self:
+        return replace(self, variables=self.variables and tuple(self.variables[k] for k in order))
 
     def order_of(self, other: "Labels") -> Indices | None:
         """Where `other` has these variables, if it has the same ones in another order."""
@@ -150,6 +188,10 @@ class Labelled:
         return self.labels.visits
 
     @property
+    def durations(self) -> Array | None:
+        return self.labels.durations
+
+    @property
     def dated(self) -> bool:
         return self.labels.dated
 
@@ -161,7 +203,7 @@ class Labelled:
         return self._replace(labels=labels)
 
     def with_ids(self, ids: Any) -> Self:
-        return self.with_labels(replace(self.labels, ids=as_ids(ids, len(self))))
+        return self.with_labels(replace(self.labels, ids=as_ids(ids, len(self)), id_names=()))
 
     def _replace(self, **attributes: Any) -> Self:
         result = copy.copy(self)
@@ -184,12 +226,13 @@ def select_rows(ids: NDArray[Any], key: Any) -> Indices:
     wanted = np.atleast_1d(key)
     if not wanted.size:
         return np.arange(0)
-    if wanted.dtype.kind not in "UO":
+    if wanted.dtype.kind not in "UOM":
         return np.arange(len(ids))[wanted]
     positions: dict[str, list[int]] = {}
-    for row, name in enumerate(ids.astype(str).tolist()):
+    for row, name in enumerate(as_names(ids)):
         positions.setdefault(name, []).append(row)
-    for name in wanted.tolist():
+    names = as_names(wanted)
+    for name in names:
         if name not in positions:
             raise KeyError(f"No curve has the id {name!r}.")
-    return np.concatenate([positions[name] for name in wanted.tolist()])
+    return np.concatenate([positions[name] for name in names])

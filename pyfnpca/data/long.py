@@ -1,14 +1,19 @@
 """Tables with one row a measurement: which rows belong to one curve."""
 
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from ..core.arrays import Array, Indices
 from ..core.errors import InputError, Term, option
-from ..core.times import as_dates
+from ..core.keys import as_index
+from ..core.times import are_dates, as_dates, as_times
+from .identity import codes_of, curves_of, filled_down
 from .labels import REPEAT_NAMES, REPLICATE_NAMES, VARIABLE_NAMES, Labels, key
+from .spelling import frame_numbers
+from .time_labels import column_times
 
 _MAX_ROWS_EXAMINED = 200_000
 
@@ -16,7 +21,11 @@ _MAX_ROWS_EXAMINED = 200_000
 def long_table(labels: Labels, curve: Indices, t: Array, values: Array) -> pd.DataFrame:
     """Columns `id`, `subject` and `visit` if known, `t`, and `y` or the variables' names."""
     names = {"id": labels.ids, "subject": labels.subjects, "visit": labels.visits}
-    keys = {name: column[curve] for name, column in names.items() if column is not None}
+    keys = {
+        name: as_index(column).to_flat_index()[curve]
+        for name, column in names.items()
+        if column is not None
+    }
     values = values.reshape(len(t), -1) if len(t) else np.empty((0, len(labels.variables or "y")))
     p = values.shape[1]
     variables = labels.variables or (["y"] if p == 1 else [f"y{k + 1}" for k in range(p)])
@@ -24,12 +33,57 @@ def long_table(labels: Labels, curve: Indices, t: Array, values: Array) -> pd.Da
     return pd.concat([table, pd.DataFrame(values, columns=list(variables))], axis=1)
 
 
-def codes_of(cells: pd.Series) -> tuple[Indices, pd.Index]:
-    """Each row's label as a number, and the labels in order of appearance."""
-    codes, labels = pd.factorize(cells)
-    if (codes < 0).any():
-        raise ValueError(f"Row {cells.index[codes.argmin()]} has no {cells.name!r}. Fill it in.")
-    return codes, labels
+class Rows(NamedTuple):
+    """The measurements of a long table, and the labels of its curves."""
+
+    curve: Indices
+    t: Array
+    values: Array  # rows x variables
+    labels: Labels
+    curve_of_row: Indices | None = None  # for each row of the table as it was given
+
+
+def read_rows(
+    frame: pd.DataFrame,
+    id: Any,
+    t: Any,
+    columns: list[Any],
+    repeat: Any = None,
+    variable: Any = None,
+    match_case: bool | None = None,
+    may_be_replicates: bool = False,
+) -> Rows:
+    """See `Observations.from_long`. The last lets a column number the rows that share a time."""
+    keys = [id, t, *(name for name in (repeat, variable) if name is not None and name is not False)]
+    for name in (*keys, *columns):
+        if (count := list(frame.columns).count(name)) != 1:
+            raise ValueError(
+                f"The table has {count or 'no'} column{'s' * bool(count)} {name!r}. Name its id, "
+                f"t and value columns from among {list(frame.columns)}."
+            )
+    if frame.empty:
+        raise ValueError("The table has no rows.")
+    if variable is not None and len(columns) > 1:
+        raise InputError("With ", Term("variable"), ", name one column of values.")
+    values, stamps = frame_numbers(frame[columns]), column_times(frame[t])
+    kept = stamps.notna() | ~np.isnan(values).all(axis=1)
+    times = as_times(stamps[kept], f"Column {t!r}")
+    occasions = None if repeat is None or repeat is False else frame[repeat]
+    curve, ids, subjects, visits = curves_of(frame[id], occasions, match_case, stamps)
+    curve_of_row = curve
+    others = frame.drop(columns=[*keys, *columns])[kept]
+    curve, values = curve[kept], values[kept]
+    measured = np.zeros_like(curve)
+    if variable is not None:
+        measured, names = codes_of(frame[variable][kept], match_case)
+        columns = list(names)
+    if repeat is not False:
+        series = curve * len(columns) + measured
+        refuse_mixed_curves(series, times, values[:, 0], others, may_be_replicates)
+    if variable is not None:
+        curve, times, values = side_by_side(curve, times, values[:, 0], measured, len(columns))
+    labels = Labels.of((len(ids), len(columns)), ids, columns, are_dates(stamps), subjects, visits)
+    return Rows(curve, times, values, replace(labels, id_names=()), curve_of_row)
 
 
 def occurrence(*keys: Any) -> Indices:
@@ -49,7 +103,9 @@ def side_by_side(
     return curve[first], t[first], table
 
 
-def refuse_mixed_curves(curve: Indices, t: Array, values: Array, others: pd.DataFrame) -> None:
+def refuse_mixed_curves(
+    curve: Indices, t: Array, values: Array, others: pd.DataFrame, may_be_replicates: bool
+) -> None:
     """Refuse rows that would become one curve, if another column or their values say otherwise."""
     kept = np.flatnonzero(~np.isnan(values))
     kept = kept[np.lexsort((t[kept], curve[kept]))][:_MAX_ROWS_EXAMINED]
@@ -57,10 +113,10 @@ def refuse_mixed_curves(curve: Indices, t: Array, values: Array, others: pd.Data
     replicates = ("If they are replicates of one measurement, set ", Term("repeat", False), ".")
     strand = occurrence(curve, t)
     for name, cells in others.items():
-        column = pd.factorize(cells.iloc[kept].astype(str), use_na_sentinel=False)[0]
+        column = pd.factorize(filled_down(cells).iloc[kept].astype(str), use_na_sentinel=False)[0]
         if key(str(name)) in REPLICATE_NAMES:
             strand = column
-        elif _separates(curve, t, values, column, key(str(name))):
+        elif _separates(curve, t, values, column, key(str(name)), may_be_replicates):
             raise InputError(
                 f"Rows with the same id and overlapping times differ in {name!r}. If that tells "
                 "apart a subject's curves, such as visits or trials, set ",
@@ -80,7 +136,9 @@ def refuse_mixed_curves(curve: Indices, t: Array, values: Array, others: pd.Data
         )
 
 
-def _separates(curve: Indices, t: Array, values: Array, column: Indices, name: str) -> bool:
+def _separates(
+    curve: Indices, t: Array, values: Array, column: Indices, name: str, may_be_replicates: bool
+) -> bool:
     """Whether the column splits subjects' rows, sorted by time, into curves that overlap."""
     part = pd.factorize(curve * (column.max(initial=0) + 1) + column)[0]
     n_parts, n_runs = part.max(initial=0) + 1, 1 + np.count_nonzero(np.diff(part))
@@ -89,7 +147,8 @@ def _separates(curve: Indices, t: Array, values: Array, column: Indices, name: s
     if not n_added or 2 * n_parts > len(t) or n_runs - n_parts < n_added:
         return False
     ties, ties_left = (np.count_nonzero(occurrence(group, t)) for group in (curve, part))
-    if name in (*REPEAT_NAMES, *VARIABLE_NAMES) or ties - 2 * ties_left > len(t) / 20:
+    parts_ties = ties - 2 * ties_left > len(t) / 20 and not may_be_replicates
+    if parts_ties or name in (*REPEAT_NAMES, *VARIABLE_NAMES):
         return True
     # Splitting at random lengthens the steps along a curve. Splitting two curves shortens them.
     merged, split = (pd.Series(values).groupby(g).diff().abs().mean() for g in (curve, part))

@@ -1,6 +1,7 @@
 """Measured values of curves, on a shared grid or at each subject's own times."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -12,7 +13,9 @@ from ..core.limits import MAX_POINTS_A_CURVE
 from ..core.records import Recordable
 from ..core.times import Domain, are_dates, as_domain, as_times, clip_to_domain, describe_time
 from .labels import Labelled, Labels, repeated_ids, select_rows
-from .long import codes_of, long_table, refuse_mixed_curves, side_by_side
+from .long import Rows, long_table, read_rows
+from .series import Period, cut, local_clock
+from .spelling import frame_numbers
 
 
 class Points(NamedTuple):
@@ -71,6 +74,7 @@ class Observations(Labelled, Recordable):
             one array a subject.
         is_complete: Whether every curve has a value at every time of one grid.
         dated: Whether the times were dates.
+        durations: After `normalized`, each curve's span in the original times.
 
     Examples:
         >>> obs = Observations([[1, 2, 3], [2, np.nan, 4]], t=[0, 5, 10], ids=["a", "b"])
@@ -92,7 +96,7 @@ class Observations(Labelled, Recordable):
         visits: Any = None,
     ) -> None:
         refuse_uneven(values)
-        if ids is None and isinstance(values, pd.DataFrame) and values.index.nlevels == 1:
+        if ids is None and isinstance(values, pd.DataFrame):
             ids = values.index
         times = as_times(t)
         whole_number(len(times), "The number of points a curve", 1, MAX_POINTS_A_CURVE)
@@ -132,7 +136,7 @@ class Observations(Labelled, Recordable):
         extremes = [] if all_finite else [f.reduce(values, None) for f in (np.fmin, np.fmax)]
         if np.isinf(extremes).any():
             where = np.argwhere(np.isinf(values))[0]
-            curve = self._owner(where[0]) if self.is_ragged else repr(self.ids[where[0]].item())
+            curve = self._owner(where[0]) if self.is_ragged else self.labels.name(where[0])
             time = describe_time(t[where[0 if self.is_ragged else 1]], self.dated)
             raise InputError(
                 f"Curve {curve} is infinite at time {time}. Correct the value, or mark it as "
@@ -153,6 +157,7 @@ class Observations(Labelled, Recordable):
         *,
         repeat: str | bool | None = None,
         variable: str | None = None,
+        match_case: bool | None = None,
     ) -> Self:
         """Read a table with one row a measurement. Subjects keep their order of appearance.
 
@@ -168,66 +173,90 @@ class Observations(Labelled, Recordable):
                 result then has `subjects` and `visits`, and ids such as "Ann/2". False takes rows
                 with the same id and time for replicates of one measurement, however they look.
             variable: The column that names what each row's `value` measures.
+            match_case: Whether ids such as "Ann" and "ANN" differ, where the times do not show it.
         """
         several = pd.api.types.is_list_like(value)
-        columns = list(value) if several else [value]
-        keys = [id, t, *(name for name in (repeat, variable) if name not in (None, False))]
         frame = pd.DataFrame(frame)
         if indexed := [name for name in frame.index.names if name and name not in frame]:
             frame = frame.reset_index(indexed)
-        for name in (*keys, *columns):
-            if name not in frame.columns:
-                raise ValueError(
-                    f"The table has no column {name!r}. Name its id, t and value columns from "
-                    f"among {list(frame.columns)}."
-                )
-        if frame.empty:
-            raise ValueError("The table has no rows.")
-        curve, ids = codes_of(frame[id])
-        subjects = visits = None
-        if repeat:
-            occasion, occasions = codes_of(frame[repeat])
-            curve, pairs = pd.factorize(curve * len(occasions) + occasion)
-            subjects, visits = ids[pairs // len(occasions)], occasions[pairs % len(occasions)]
-            ids = repeated_ids(subjects, visits)
-        values = np.column_stack([real_array(frame[name], f"Column {name!r}") for name in columns])
-        kept = frame[t].notna().to_numpy() | ~np.isnan(values).all(axis=1)
-        frame, curve, values = frame[kept], curve[kept], values[kept]
-        times, series = as_times(frame[t], f"Column {t!r}"), curve
-        if variable is not None:
-            if len(columns) > 1:
-                raise InputError("With ", Term("variable"), ", name one column of values.")
-            measured, names = codes_of(frame[variable])
-            series, columns, several = curve * len(names) + measured, list(names), len(names) > 1
-        if repeat is not False:
-            others = frame.drop(columns=[*keys, *columns * (variable is None)])
-            others = others if variable is None else others.drop(columns=value)
-            refuse_mixed_curves(series, times, values[:, 0], others)
-        if variable is not None:
-            curve, times, values = side_by_side(curve, times, values[:, 0], measured, len(columns))
-        values = values if several else values[:, 0]
-        whole_number(
-            np.bincount(curve, minlength=1).max(),
-            "The number of points a curve",
-            1,
-            MAX_POINTS_A_CURVE,
-        )
+        columns = list(value) if several else [value]
+        rows = read_rows(frame, id, t, columns, repeat, variable, match_case)
+        return cls.from_rows(rows, domain, has_variable_axis=several)
 
-        order = np.lexsort((times, curve))
-        curve, times, values = curve[order], times[order], values[order]
+    @classmethod
+    def from_rows(cls, rows: Rows, domain: Any = None, has_variable_axis: bool = False) -> Self:
+        """On a shared grid if the curves fill most of one, else ragged."""
+        n_curves, order = len(rows.labels.ids), np.lexsort((rows.t, rows.curve))
+        curve, times, values = rows.curve[order], rows.t[order], rows.values[order]
+        values = values if has_variable_axis or values.shape[1] > 1 else values[:, 0]
+        longest = np.bincount(curve, minlength=1).max()
+        whole_number(longest, "The number of points a curve", 1, MAX_POINTS_A_CURVE)
         grid, column = np.unique(times, return_inverse=True)
         has_ties = ((np.diff(curve) == 0) & (np.diff(times) == 0)).any()
         offsets = None
-        if has_ties or 2 * len(times) <= len(ids) * len(grid):
-            offsets = np.searchsorted(curve, np.arange(len(ids) + 1))
+        if has_ties or 2 * len(times) <= n_curves * len(grid):
+            offsets = np.searchsorted(curve, np.arange(n_curves + 1))
         else:
-            wide = np.full((len(ids), len(grid), *values.shape[1:]), np.nan)
+            wide = np.full((n_curves, len(grid), *values.shape[1:]), np.nan)
             wide[curve, column] = values
             values, times = wide, grid
-        result, dated = cls.__new__(cls), are_dates(frame[t])
-        labels = Labels.of((len(ids), len(columns)), ids, columns, dated, subjects, visits)
-        result._store(values, times, offsets, labels, domain)
+        result = cls.__new__(cls)
+        result._store(values, times, offsets, rows.labels, domain)
         return result
+
+    @classmethod
+    def from_series(
+        cls, series: Any, period: str = "1D", domain: Any = None, *, subjects: Any = None
+    ) -> Self:
+        """Cut a timestamped series into one curve a period, by the local clock.
+
+        Each curve's id is the start of its period. Gaps are missing values, and a period with no
+        value is left out. The hour that a clock repeats is averaged, and so is 29 February with
+        the day before it.
+
+        Args:
+            series: A Series indexed by time, or a DataFrame with a column for each variable.
+            period: Such as "12h" or "1D", in which times count in hours; or "1W" (from Monday),
+                "1M" or "1Y", in which they count in days from 0.
+            domain: (start, end); the range of the times unless given.
+            subjects: Whose each row is, if the series of several are stacked.
+
+        Examples:
+            >>> hours = pd.date_range("2024-03-30", periods=71, freq="h", tz="Europe/Paris")
+            >>> Observations.from_series(pd.Series(1.0, hours), "1D")
+            <Observations: 3 curves at 24 times in [0, 23]>
+        """
+        frame = pd.DataFrame(series)
+        clock = local_clock(frame.index.to_series(index=range(len(frame)), name="date"))
+        owners = np.zeros(len(frame)) if subjects is None else subjects
+        table = cut(pd.DataFrame(frame_numbers(frame)), clock, Period.of(period), owners)
+        curve, keys = table.index.droplevel(2).factorize()
+        whose, starts = (keys.get_level_values(level) for level in (0, 1))
+        names = None if list(frame.columns) == [0] else frame.columns
+        shape = len(keys), frame.shape[1]
+        if subjects is None:
+            labels = Labels.of(shape, starts, names)
+        else:
+            labels = Labels.of(shape, repeated_ids(whose, starts), names, False, whose, starts)
+        t = table.index.get_level_values(2).to_numpy()
+        return cls.from_rows(Rows(curve, t, table.to_numpy(), labels), domain)
+
+    def normalized(self) -> Self:
+        """Each curve's own span of measured times mapped to [0, 1]. `durations` keeps the spans."""
+        curve, t, values = self.points()
+        by_curve = pd.Series(t).groupby(curve).agg(["min", "max"]).reindex(range(len(self)))
+        starts, ends = by_curve.to_numpy().T
+        durations = ends - starts
+        if (durations == 0).any():
+            raise ValueError(
+                f"Curve {self.labels.name(np.argmax(durations == 0))} has values at one time only, "
+                "so it has no span. Leave it out."
+            )
+        # Rounded, so that trials of equal length share a grid.
+        t = np.round((t - starts[curve]) / durations[curve], 12)
+        kept = durations if self.durations is None else self.durations
+        labels = replace(self.labels, dated=False, durations=read_only(kept))
+        return self.from_rows(Rows(curve, t, values, labels), (0, 1), bool(self.variable_shape))
 
     @property
     def is_ragged(self) -> bool:
@@ -309,6 +338,10 @@ class Observations(Labelled, Recordable):
         values = read_only(self._values.compress(columns, axis=1))
         return self._replace(_values=values, _t=self._t[columns])
 
+    def with_variables(self, order: Indices) -> Self:
+        labels = self.labels.with_variables(order)
+        return self._replace(_values=read_only(self._values[..., order]), labels=labels)
+
     def followed_by(self, other: Any) -> Self:
         """These curves and then the others, on this domain and with variables matched by name."""
         if not isinstance(other, Observations):
@@ -319,7 +352,7 @@ class Observations(Labelled, Recordable):
             )
         other = other.on_domain(self.domain)
         if (order := self.labels.order_of(other.labels)) is not None:
-            other = other._replace(_values=other._values[..., order])
+            other = other.with_variables(order)
         labels = Labels.joined([self.labels, other.labels])
         if not (self.is_ragged or other.is_ragged) and np.array_equal(self._t, other._t):
             more = other._values.reshape(len(other), *self.shape[1:])
@@ -378,7 +411,7 @@ class Observations(Labelled, Recordable):
             row = np.searchsorted(self._offsets, place, side="right") - 1
         else:
             row = np.isnan(self._values[:, place]).reshape(len(self), -1).all(axis=1).argmin()
-        return repr(self.ids[row].item())
+        return self.labels.name(row)
 
     def _fields(self) -> dict[str, Any]:
         arrays = {"values": self._values, "t": self._t, "offsets": self._offsets}

@@ -6,18 +6,22 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
 from ..core.arrays import Array
 from ..core.errors import InputError, Term
 from ..core.records import Recordable
 from ..core.times import Domain, as_times, clip_to_domain, describe_time
 from .curves import Curves
-from .inputs import Data, as_data, column_names, split_matrix
-from .labels import Labels
+from .inputs import Data, as_data, placed, split_matrix
+from .labels import ID_NAMES, Labels, key
 from .observations import Observations
 from .pieces import Pieces, as_pieces
+from .spelling import is_number
+from .time_labels import is_count
 
 DEFAULT_GRID_SIZE = 101
+_ABSENT = "seen at fit time, yet now missing"
 
 
 def observed(data: Data) -> Observations:
@@ -37,15 +41,30 @@ class Schema(Recordable):
     labels: Labels  # of no curves
     variable_shape: tuple[int, ...]
     grid: Array | None  # the times, if the curves shared them
-    columns: tuple[str, ...] = ()  # of a DataFrame whose labels are not times
+    columns: tuple[str, ...] = ()  # a DataFrame's labels, if all were text
     steps: tuple[Callable[[Data], Data], ...] = ()  # that prepare data for the model
+    by_position: bool = True  # the training data's columns were not at times that labels gave
 
     @classmethod
     def of(cls, X: Any, t: Any = None, domain: Domain | None = None) -> tuple[Self, Data]:
         """The schema of a user's data, and those data converted."""
-        data = as_data(X, t, domain)
+        columns: tuple[str, ...] = ()
+        if isinstance(X, Observations | Curves):
+            data, is_timed = as_data(X, t, domain), True
+        else:
+            matrix = split_matrix(X)
+            (data, is_timed), columns = placed(matrix, t, domain), matrix.names
         grid = data.t if isinstance(data, Observations) and not data.is_ragged else None
-        return cls(data.domain, data.labels[:0], data.variable_shape, grid, column_names(X)), data
+        labels = data.labels[:0]
+        schema = cls(data.domain, labels, data.variable_shape, grid, columns)
+        return replace(schema, by_position=not is_timed), data
+
+    @property
+    def feature_names(self) -> Any:
+        """scikit-learn's `feature_names_in_`."""
+        if not self.columns:
+            raise AttributeError("The model was not fitted to a DataFrame with text labels.")
+        return np.array(self.columns, dtype=object)
 
     @property
     def t(self) -> Array:
@@ -86,10 +105,7 @@ class Schema(Recordable):
                 f"The model has {math.prod(self.variable_shape)} variable(s) a curve, but these "
                 f"data have {X.n_variables}. Pass the same variables in the same order."
             )
-        if self.labels.order_of(X.labels) is not None:
-            raise ValueError(
-                f"The variables are {X.variables}. Put them in the order {self.labels.variables}."
-            )
+        X = self._with_variables(X)
         if isinstance(X, Observations):
             if self.labels.dated and not X.dated and X.domain[1] < self.domain[0]:
                 raise ValueError(
@@ -106,12 +122,44 @@ class Schema(Recordable):
             )
         return X
 
+    def _with_variables(self, X: Data) -> Data:
+        """X with its variables in the model's order, if both name them."""
+        ours, theirs = self.labels.variables, X.variables
+        if not ours or not theirs or ours == theirs or len(ours) == 1:
+            return X
+        if (order := self.labels.order_of(X.labels)) is None:
+            raise ValueError(
+                f"The model's variables are {ours}, but these data have {theirs}. Pass the same "
+                "variables, or rename them."
+            )
+        return X.with_variables(order)
+
+    def _with_columns(self, X: pd.DataFrame) -> pd.DataFrame:
+        """X with the training data's columns. The wording is scikit-learn's."""
+        ours, theirs = ([c for c in x if key(c) not in ID_NAMES] for x in (self.columns, X.columns))
+        if ours == theirs:
+            return X
+        unseen, absent = sorted(set(theirs) - set(ours)), sorted(set(ours) - set(theirs))
+        # Numbered columns in another order could go by their names or by their places.
+        if not unseen and not absent and X.columns.is_unique and not is_count(ours):
+            return X[[*(name for name in X.columns if name not in ours), *ours]]
+        message = "The feature names should match those that were passed during fit.\n"
+        for names, what in ((unseen, "unseen at fit time"), (absent, _ABSENT)):
+            if names:
+                message += f"Feature names {what}:\n" + "".join(f"- {x}\n" for x in names[:5])
+        if not unseen and not absent:
+            message += "Feature names must be in the same order as they were in fit.\n"
+        raise ValueError(f"{message}Select the columns with `X[model.feature_names_in_]`.")
+
     def _from_matrix(self, X: Any) -> Observations:
-        if self.columns and sorted(column_names(X)) == sorted(self.columns):
-            X = X[list(self.columns)]
-        values, times, ids = split_matrix(X)
-        if times is not None:
+        is_named = isinstance(X, pd.DataFrame) and X.columns.inferred_type == "string"
+        if is_named and self.columns and self.by_position and not is_number(X.columns[-1]):
+            X = self._with_columns(X)
+        values, (times, is_plain), ids, _ = split_matrix(X)
+        if times is not None and (is_plain or not self.by_position or set(as_times(times)) == set(self.t)):
             return Observations(values, times, ids)
+        if is_named and self.columns and not self.by_position:
+            self._with_columns(X)
         if values.shape[1] != len(self.t):
             raise InputError(
                 f"X has {values.shape[1]} features, but pyfnpca is expecting {len(self.t)} "
@@ -120,4 +168,6 @@ class Schema(Recordable):
                 ".",
             )
         data = Observations(values, self.t, ids)
-        return data.with_labels(replace(self.labels.for_ids(data.ids), deriv=0))
+        return data.with_labels(
+            replace(data.labels, variables=self.labels.variables, dated=self.labels.dated)
+        )

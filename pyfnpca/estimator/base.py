@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from sklearn import get_config
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
@@ -20,6 +21,7 @@ from ..core.times import as_times
 from ..core.warning import DataWarning, warn
 from ..data.curves import Curves
 from ..data.inputs import Data
+from ..data.labels import Labels
 from ..data.pieces import Sample, as_pieces
 from ..data.schema import Schema
 from .bands import Bands, prediction_bands
@@ -65,7 +67,7 @@ class CurveEstimator(
     variance_explained_ = fitted("variance_explained")
     domain_, t_, dated_ = fitted("schema.domain"), fitted("schema.t"), fitted("schema.labels.dated")
     variables_, variable_shape_ = fitted("labels.variables"), fitted("schema.variable_shape")
-    n_features_in_ = fitted("schema.grid.size")
+    n_features_in_, feature_names_in_ = fitted("schema.grid.size"), fitted("schema.feature_names")
 
     def __init_subclass__(cls, **options: Any) -> None:
         # So that a user's subclass is loaded as itself.
@@ -152,11 +154,20 @@ class CurveEstimator(
 
     def fit_transform(self, X: Any, y: Any = None) -> Array:
         """Fit the model and return the training curves' scores."""
-        return self.fit(X).scores_.copy()
+        return self._output(X, self.fit(X).scores_.copy())
 
     def transform(self, X: Any) -> Array:
         """The n x K scores of curves measured at any times in the domain."""
-        return self.fitted.each_curve(X, self.fitted.decomposition.scores)
+        return self._output(X, self.fitted.each_curve(X, self.fitted.decomposition.scores))
+
+    def _output(self, X: Any, scores: Array) -> Any:
+        """Indexed by id under `set_output`, which itself keeps only the index of a DataFrame."""
+        setting = getattr(self, "_sklearn_output_config", {}).get("transform")
+        is_frame = (setting or get_config()["transform_output"]) == "pandas"
+        if not is_frame or isinstance(X, pd.DataFrame | np.ndarray | list):
+            return scores
+        labels, _ = as_pieces(X, self.fitted.schema.checked).gather(attrgetter("ids"))
+        return pd.DataFrame(scores, labels.index)
 
     def inverse_transform(self, scores: Any, t: Any = None, deriv: int | Operator = 0) -> Array:
         """The n x len(t) (x p) values, or derivatives, of the curves with these scores."""

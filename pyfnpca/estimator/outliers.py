@@ -8,6 +8,7 @@ from scipy import special
 
 from ..core.arrays import Array
 from ..data.inputs import Data
+from ..data.labels import Labels
 from ..data.observations import Observations
 from ..data.pieces import Pieces
 from ..data.schema import observed
@@ -98,13 +99,14 @@ def find_outliers(
     def measure(piece: Data) -> tuple[Any, Array, list[bool]]:
         distances = _distances(fit, piece)
         if not own_distances:
-            return piece.ids, distances, [False] * len(piece)
+            return piece.labels, distances, [False] * len(piece)
         keys = _fingerprints(observed(piece))
         chosen = [own_distances.get(key, row) for key, row in zip(keys, distances, strict=True)]
-        return piece.ids, np.array(chosen), [key in own_distances for key in keys]
+        return piece.labels, np.array(chosen), [key in own_distances for key in keys]
 
-    ids, distances, is_member = map(np.concatenate, zip(*pieces.map(measure), strict=True))
-    table = pd.DataFrame(distances, pd.Index(ids, name="id"), ["score_distance", "residual"])
+    labels, *measured_rows = zip(*pieces.map(measure), strict=True)
+    distances, is_member = map(np.concatenate, measured_rows)
+    table = pd.DataFrame(distances, Labels.joined(labels).index, ["score_distance", "residual"])
     table.attrs["false_alarm_rate"] = rate
     tests = "score", "residual"
     for test, values, reference in zip(tests, distances.T, np.vstack(parts).T, strict=True):

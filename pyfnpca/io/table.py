@@ -1,30 +1,37 @@
-"""Finding the table in a file: its header, below any titles, and the rows under it."""
+"""Finding the table in a file: its header, below any titles, and its rows, above any notes."""
 
 import re
+import warnings
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import chain, islice, takewhile
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from ..core.errors import option
+from ..core.errors import Term, option
 from ..data.labels import ID_NAMES, TIME_NAMES, key
+from ..data.spelling import as_text, is_missing, is_number, rough_number
+from ..data.time_labels import time_kind
 from . import cells
-from .cells import Row
-from .options import Options, TableError
-from .spelling import as_text, is_number, time_kind, to_number
+from .options import Options, TableError, TableWarning, listed
+from .text import LEADING_ROWS, OPENERS, Row, text_rows
+from .workbook import UNSAVED, workbook_rows
 
-VALUE_NAMES = ("y", "value", "values")
-LEADING_ROWS = 60
+WORKBOOKS = (".xlsx", ".xlsm")
+PARQUET = (".parquet", ".pq")
+UNSUPPORTED = (".xls", ".ods", ".rds", ".rda", ".rdata", ".npy", ".npz", ".json", ".tar", ".mat")
 _NOTE = re.compile(r"```|sep=|# |(sources?|notes?) ?:", re.IGNORECASE)
+_MEASURED = re.compile(r"\s*[<>=~+-]*\s*\.?\d(?!/\D)")  # also <5, but not 1/min
+_UNIT = re.compile(r"[(\[].*[)\]]|units?|", re.IGNORECASE)
 
 
 class Table(NamedTuple):
     """Column names, and pieces whose index is the row in the file and whose columns count up."""
 
     names: list[str]
+    has_header: bool
     first: pd.DataFrame
     rest: Iterator[pd.DataFrame]
     separator: str
@@ -33,68 +40,159 @@ class Table(NamedTuple):
         return chain([self.first], self.rest)
 
 
-def open_table(path: Path, options: Options) -> Table:
-    suffix = path.suffix.lower()
-    separator = ","
-    if path.is_fifo() or path.is_char_device():
-        raise TableError("It is a pipe or a device, which can be read only once. Save it first.")
-    if suffix in cells.UNSUPPORTED:
-        raise TableError(f"{suffix} files are not read. Save it as CSV, TSV, xlsx or Parquet.")
-    if suffix in cells.PARQUET:
+def open_table(path: Path, options: Options, notes: list[str]) -> Table:
+    """`notes` gains a sentence for each part of the file that is left out."""
+    suffix, separator, has_header = path.suffix.lower(), ",", True
+    packed = Path(path.stem).suffix.lower() if suffix in OPENERS else ""
+    if suffix in UNSUPPORTED or packed in (*UNSUPPORTED, *WORKBOOKS, *PARQUET):
+        raise TableError(
+            f"{packed}{suffix} files are not read. Save it as CSV, TSV, xlsx or Parquet."
+        )
+    if suffix in PARQUET:
         names, pieces = cells.parquet_pieces(path)
+        if options.rows:
+            pieces = filter(len, (piece.loc[slice(*options.rows)] for piece in pieces))
     else:
-        if suffix in cells.WORKBOOKS:
-            rows = cells.workbook_rows(path, options.sheet)
+        if suffix in WORKBOOKS:
+            rows = workbook_rows(path, options.sheet, notes)
         else:
-            rows, separator = cells.text_rows(path, options)
-        names, rows = _split_header(filter(_has_content, rows), options)
-        pieces = cells.in_pieces(rows, len(names), pad=suffix in cells.WORKBOOKS)
+            rows, separator = text_rows(path, options, notes)
+        names, has_header, rows = _split_header(filter(_has_content, rows), options, notes)
+        rows = rows if options.rows else _above_notes(rows, len(names), notes)
+        pieces = cells.in_pieces(rows, len(names), pad=suffix in WORKBOOKS)
     first = next(pieces, None)
     if first is None:
         raise TableError("It has a header but no rows of data.")
+    if UNSAVED in names:
+        raise TableError(f"Its header has {UNSAVED}. Open it in a spreadsheet program and save it.")
     # pandas' names for an index that had none
     names = [re.sub(r"^(Unnamed: \d+|__index_level_0__)$", "", as_text(name)) for name in names]
-    return Table(names, first, pieces, separator)
+    return Table(names, has_header, first, pieces, separator)
 
 
 def _has_content(row: Row) -> bool:
     first, *others = row[1] or [""]
+    if first.startswith("# ") and not any(map(is_number, others[:3])):
+        return False
     return any(map(str.strip, others)) or bool(first.strip() and not _NOTE.match(first))
 
 
-def _split_header(rows: Iterator[Row], options: Options) -> tuple[list[str], Iterator[Row]]:
-    if options.header_row:
-        rows = (row for row in rows if row[0] >= options.header_row)
+def _above_notes(rows: Iterator[Row], width: int, notes: list[str]) -> Iterator[Row]:
+    """Without the closing rows that are of another shape than the table, or are prose."""
+    held: list[Row] = []
+    last = 0
+    for row in rows:
+        number, texts = row
+        numbers = (text for text in texts[1:] if text[-1:].isdigit() and is_number(text))
+        if next(numbers, None) is None:
+            is_alone = not any(map(str.strip, texts[1:]))
+            is_prose = is_alone and (len(texts[0].split()) > 4 or texts[0].rstrip()[-1] in ".:")
+            is_note = held or is_prose or (is_alone and number > last + 1) or len(texts) != width
+        else:  # a note may hold a year, but a row that was cut short holds mostly numbers
+            is_note = len(texts) != width and 2 * sum(map(is_number, texts)) < len(texts) - 1
+        if is_note and last and len(held) < LEADING_ROWS:
+            held.append(row)
+            continue
+        yield from held
+        yield row
+        held, last = [], number
+    if held:
+        start = " ".join(held[0][1]).strip()[:40]
+        notes.append(f"Left out the notes from row {held[0][0]} on, which start with {start!r}.")
+
+
+def _split_header(
+    rows: Iterator[Row], options: Options, notes: list[str]
+) -> tuple[list[str], bool, Iterator[Row]]:
+    """The names of the columns, whether they come from a header, and the rows of data."""
+    above: list[Row] = []
+    first, last = options.rows or (0, np.inf)
+    first = max(first, (options.header_row or 0) + 1)
+    rows = takewhile(lambda row: row[0] <= last, rows)
+    for row in rows:
+        if row[0] >= first:
+            rows = chain([row], rows)
+            break
+        if row[0] >= (options.header_row or 0) and len(above) < LEADING_ROWS:
+            above.append(row)
     leading = list(islice(rows, LEADING_ROWS))
-    if not leading:
-        raise TableError(
-            "It has no rows. Check ",
-            option("sheet"),
-            " and ",
-            option("header_row"),
-            ", if they apply.",
+    if options.header_row and not above:  # the row that was named is empty
+        above, leading = leading[:1], leading[1:]
+    if not leading and not options.header_row:
+        raise TableError("It has no rows. Check ", *_either("sheet", "rows"), ", if they apply.")
+    if options.header_row:
+        header = above[0] if above else None
+    elif options.header_row == 0:
+        header, leading = None, leading[0 if options.rows else _first_full_row(leading, options) :]
+    else:
+        header, leading = _find_header(above, leading, options)
+    if not options.rows and (top := (header or next(iter(leading), (1, [])))[0]) > 1:
+        notes.append(f"The table starts in row {top}.")
+    if header is None:
+        if not leading:
+            raise TableError("It has no rows. Check ", option("header_row"), ".")
+        width = max(len(_trimmed(row)) for _, row in leading)
+        corner = leading[0][1][0].strip()
+        ids = (
+            [] if is_missing(corner) or time_kind(corner) in ("number", "date", "clock") else ["id"]
         )
-    start = 0 if options.header_row else _first_full_row(leading, options)
-    names, body = leading[start][1], leading[start + 1 :]
-    if options.header_row == 0 or (not options.header_row and _is_data(leading[start:], options)):
-        width = max(len(row) for _, row in leading[start:])
-        ids = ["id"] if to_number(names[0].replace(",", "."), ".") is None else []
-        return ids + [f"V{k + 1}" for k in range(width - len(ids))], chain(leading[start:], rows)
-    while not names[-1].strip():
-        names = names[:-1]
+        return ids + [f"V{k + 1}" for k in range(width - len(ids))], False, chain(leading, rows)
+    names, body = _trimmed(header[1]), _below_units(leading, notes)
     # R's write.table leaves out the cell above the row names.
-    if body and all(len(row) == len(leading[start][1]) + 1 and row[-1] for _, row in body):
+    if body and all(len(row) == len(header[1]) + 1 and row[-1] for _, row in body):
         names = ["", *names]
     # Files that were joined end to end repeat their header.
-    header = None if is_number(leading[start][1][0]) else list(leading[start][1])
-    return names, (row for row in chain(body, rows) if row[1] != header)
+    again = None if is_number(header[1][0]) else list(header[1])
+    return names, True, (row for row in chain(body, rows) if row[1] != again)
+
+
+def _either(first: str, second: str) -> tuple[Term, str, Term]:
+    return option(first), " or ", option(second)
+
+
+def _trimmed(texts: list[str]) -> list[str]:
+    return texts[: 1 + max(column for column, text in enumerate(texts) if text.strip())]
+
+
+def _find_header(
+    above: list[Row], leading: list[Row], options: Options
+) -> tuple[Row | None, list[Row]]:
+    """The header, among the rows that were asked for or else above them, and the rows below it."""
+    rows = above + leading
+    start = _first_full_row(rows, options)
+    if start < len(above) and _first_full_row(leading, options) == 0:
+        # The rows that were asked for may have a header of their own.
+        texts = [text.strip() for text in leading[0][1]]
+        start = len(above) if any(key(text) in _known(options) for text in texts) else start
+    if _is_data(rows[start:], options):
+        return None, rows[max(start, len(above)) :]
+    return rows[start], rows[max(start + 1, len(above)) :]
+
+
+def _below_units(body: list[Row], notes: list[str]) -> list[Row]:
+    """Without the rows under the header that have words where all others have numbers."""
+    starts = (k for k, (_, texts) in enumerate(body[:3]) if any(map(_MEASURED.match, texts)))
+    if not (count := next(starts, 0)):
+        return body
+    numeric = [column for column, text in enumerate(body[count][1]) if is_number(text)]
+    for number, units in body[:count]:
+        if all(is_missing(units[column].strip()) for column in numeric if column < len(units)):
+            return body
+        notes.append(note := f"Row {number} has no numbers, and was left out as a row of units.")
+        if 0 not in numeric and not _UNIT.fullmatch(units[0].strip()):  # it could be an id
+            warnings.warn(TableWarning(note), stacklevel=2)
+    return body[count:]
+
+
+def _known(options: Options) -> set[str]:
+    named = (name for name in (options.id, *listed(options.t)) if isinstance(name, str))
+    return {*ID_NAMES, *TIME_NAMES, *(key(name) for name in named if not name.isdecimal())} - {""}
 
 
 def _first_full_row(rows: list[Row], options: Options) -> int:
     """Titles and notes fill few of the columns that the table uses. A header fills nearly all."""
     filled = [{column for column, cell in enumerate(row) if cell.strip()} for _, row in rows]
-    used = set().union(*filled[len(rows) // 2 :])
-    known = {*ID_NAMES, *TIME_NAMES, key(options.id or "id"), key(options.t or "t")}
+    used, known = set().union(*filled[len(rows) // 2 :]), _known(options)
 
     def is_full(row: int) -> bool:
         has_ids = filled[row] | {min(used)}  # their column may be unnamed
@@ -105,15 +203,13 @@ def _first_full_row(rows: list[Row], options: Options) -> int:
 
     def is_numeric(row: int) -> bool:
         texts = [cell.strip() for cell in rows[row][1][1:20] if cell.strip()]
-        return 2 * sum(time_kind(text) in ("number", "date") for text in texts) > len(texts)
+        return 2 * sum(time_kind(text) in ("number", "date") for text in texts) >= len(texts)
 
     first = next(filter(is_full, range(len(rows))), None)
     if first is None:
         raise TableError(
             "No row looks like the header of a table with two or more columns. Set ",
-            option("header_row"),
-            " or ",
-            option("separator"),
+            *_either("header_row", "separator"),
             ".",
         )
     # A title or group names can fill a row too; the names below them are the header.
@@ -121,38 +217,47 @@ def _first_full_row(rows: list[Row], options: Options) -> int:
         if is_named(row):
             return row
         if is_full(row) and is_numeric(row):
+            width = len(rows[row][1])
             is_set_apart = row > first and rows[row][0] > rows[row - 1][0] + 1
-            return row if is_set_apart and len(rows[row][1]) != len(rows[first][1]) else first
+            if is_set_apart and width != len(rows[first][1]):
+                return row
+            fitting = (k for k in range(first, row) if len(rows[k][1]) - width in (0, -1))
+            return next(filter(is_full, fitting), first)
     return first
 
 
 def _is_data(rows: list[Row], options: Options) -> bool:
-    """Whether a first row of numbers is a curve, not the times."""
-    number, first = rows[0]
-    corner = first[0].strip()
-    if not corner or key(corner) in (*ID_NAMES, *TIME_NAMES) or options.id or options.t:
+    """Whether a first row is like those below it, and so holds values and no names or times."""
+    number, first = rows[0][0], [text.strip() for text in rows[0][1][:200]]
+    if not first[0] or any(key(text) in _known(options) for text in first):
         return False
-    labels = [cell for cell in first[1:] if cell.strip()]
-    if not all(time_kind(cell) == "number" or to_number(cell, ".") for cell in labels):
+    others = [[text.strip() for text in row[:200]] for _, row in rows[1:] if row != rows[0][1]]
+    below = pd.DataFrame(others, dtype=object).reindex(columns=range(len(first))).fillna("")
+    words = [c for c, text in enumerate(first) if not is_number(text) and not is_missing(text)]
+
+    def is_like_its_column(column: int) -> bool:
+        text, texts = first[column], below[column].tolist()
+        kinds = {time_kind(each) for each in (text, *texts[:3])}
+        return text in texts or (bool(texts) and kinds in ({"date"}, {"clock"}))
+
+    if not all(is_like_its_column(column) for column in words if column):
         return False
-
-    def read(cell: str) -> float | None:
-        return to_number(cell.replace(",", "."), ".")
-
-    start = 0 if is_number(corner) else 1
-    table = pd.DataFrame([list(map(read, row[start:][:200])) for _, row in rows], dtype=float)
-    head = table.iloc[0].dropna()
-    below = table.iloc[1:, head.index]
+    head = pd.Series(list(map(rough_number, first))).dropna()
+    if len(head) and any(map(is_like_its_column, words)):
+        return True
+    values = below[head.index].map(rough_number).astype(float)
     steps = np.diff(head)
     if len(steps) < 1 or (steps[0] and len(steps) > 1 and np.allclose(steps, steps[0], rtol=0.02)):
         return False
     is_ordered = (steps > 0).all() or (steps < 0).all()
-    reach = below.max() - below.min()
-    is_typical = head.between(below.min() - reach, below.max() + reach).mean() > 0.8
+    reach = values.max() - values.min()
+    is_typical = head.between(values.min() - reach, values.max() + reach).mean() > 0.8
     if is_ordered != is_typical:
         return bool(is_typical)
     raise TableError(
         f"Row {number} could hold the times or the first curve. Set ",
-        option("header_row"),
-        f" to {number} if it holds the times, or to 0 if the table has no header.",
+        Term("header_row", number),
+        " if it holds the times, or ",
+        Term("header_row", 0),
+        " if the table has no header.",
     )

@@ -24,12 +24,12 @@ def _as_fields(labels: Iterable[Any]) -> str:
     return line.getvalue().removesuffix("\r\n")
 
 
-def write_header(file: TextIO, names: Iterable[Any]) -> None:
+def write_texts(file: TextIO, names: Iterable[Any]) -> None:
     file.write(f"{_as_fields(names)}\n")
 
 
 def write_rows(file: TextIO, labels: Iterable[Sequence[Any]], values: Array) -> None:
-    """One row for each set of labels, then its values with every digit."""
+    """One row for each set of labels, then its values with every digit. NaN is empty."""
     for names, row in zip(labels, values.tolist(), strict=True):
         # Numbers need no quoting, and the csv module takes long to find that out.
-        file.write(f"{_as_fields(names)},{','.join(map(repr, row))}\n")
+        file.write(f"{_as_fields(names)},{','.join(map(repr, row)).replace('nan', '')}\n")

@@ -210,9 +210,9 @@ def smooth(
             except SingularSmoothingError as error:
                 if len(groups) == 1:
                     raise
-                curve = observations.ids[group.series[0] // observations.n_variables].item()
+                curve = observations.labels.name(group.series[0] // observations.n_variables)
                 raise SingularSmoothingError(
-                    f"Curve {curve!r} cannot be smoothed alone. ",
+                    f"Curve {curve} cannot be smoothed alone. ",
                     error,
                     " ",
                     Term("FPCA"),

@@ -1,7 +1,11 @@
+import datetime
+
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
+from pandas.testing import assert_index_equal
+from sklearn.utils.estimator_checks import check_dataframe_column_names_consistency
 
 import pyfnpca as fn
 from pyfnpca.data.inputs import as_data
@@ -61,3 +65,72 @@ def test_lists_of_unequal_lengths_are_sent_to_from_long():
     for convert in (as_data, lambda rows: fn.Observations(rows, rows)):
         with pytest.raises(ValueError, match="from_long"):
             convert([[1, 2, 3], [1, 2]])
+
+
+VALUES = fn.simulate_case(1, 40, n_points=6).observations.values
+DAYS = pd.date_range("2024-03-01", periods=40, name="day")
+
+
+@pytest.mark.parametrize(
+    ("labels", "domain"),
+    [
+        (pd.RangeIndex(400, 1000, 100), (400, 900)),
+        (pd.RangeIndex(6, name="hour"), (0, 5)),
+        ([datetime.time(hour, 30) for hour in range(6)], (0.5, 5.5)),
+        (pd.RangeIndex(6), (0, 1)),
+        ([f"V{k + 1}" for k in range(6)], (0, 1)),
+    ],
+)
+def test_labels_that_are_times_and_labels_that_only_count(labels, domain):
+    assert as_data(pd.DataFrame(VALUES, columns=labels)).domain == domain
+
+
+def test_worded_labels_give_way_to_the_setting_t_and_admit_no_covariate():
+    frame = pd.DataFrame(VALUES, columns=[f"{900 + 2 * k} nm" for k in range(6)])
+    model = fn.FPCA(t=np.arange(6)).fit(frame)
+    assert model.domain_ == (0, 5)
+    assert_allclose(model.transform(frame), model.scores_)
+    model = fn.FPCA().fit(frame)
+    assert_allclose(model.transform(frame.iloc[:, ::-1]), model.scores_)
+    with pytest.raises(ValueError, match="'octane' is not a time"):
+        model.fit(frame.assign(octane=88))
+
+
+def test_names_are_matched_or_the_difference_is_named():
+    check_dataframe_column_names_consistency("FPCA", fn.FPCA())
+    frame = pd.DataFrame(VALUES, columns=list("fedcba"))
+    with pytest.raises(ValueError, match=r"unseen at fit time:\n- z\n.*missing:\n- a"):
+        fn.FPCA().fit(frame).transform(frame.rename(columns={"a": "z"}))
+    pair = np.dstack([VALUES, VALUES**2])
+    model = fn.FPCA().fit(fn.Observations(pair, range(6), variables=["hip", "knee"]))
+    swapped = fn.Observations(pair[..., ::-1], range(6), variables=["knee", "hip"])
+    assert_allclose(model.transform(swapped), model.scores_)
+    with pytest.raises(ValueError, match="ankle"):
+        model.transform(fn.Observations(pair, range(6), variables=["knee", "ankle"]))
+
+
+@pytest.mark.parametrize(
+    "index",
+    [
+        DAYS,
+        DAYS.tz_localize("Europe/Paris"),
+        DAYS.to_period(),
+        DAYS - DAYS[0],
+        pd.Index(DAYS.date, name="day"),
+        pd.MultiIndex.from_arrays([list("ab") * 20, DAYS], names=["site", "day"]),
+    ],
+    ids=lambda index: str(index.dtype),
+)
+def test_results_keep_the_index_with_its_type(index, tmp_path):
+    frame = pd.DataFrame(VALUES, index)
+    model = fn.FPCA().fit(frame)
+    assert_index_equal(model.outliers(frame, calibration=frame).index, index)
+    assert_index_equal(model.set_output(transform="pandas").transform(as_data(frame)).index, index)
+    model.save(tmp_path / "model.npz", include_curves=True)
+    assert_index_equal(fn.load(tmp_path / "model.npz").fitted.labels.index, index)
+
+
+def test_dates_select_curves_as_text_too():
+    data = as_data(pd.DataFrame(VALUES, DAYS))
+    for key in ("2024-03-02", DAYS[1]):
+        assert_array_equal(data[key].values, VALUES[1:2])

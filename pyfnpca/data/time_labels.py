@@ -1,0 +1,269 @@
+"""How people spell times, in a header or in a column."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..core.errors import InputError, option
+from .labels import AXIS_NAMES
+from .spelling import as_text, is_missing, is_number, read_numbers
+
+MONTHS = "january february march april may june july august september october november december"
+_MONTH_NUMBERS = {
+    spelling: number
+    for number, name in enumerate(MONTHS.split(), 1)
+    for spelling in (name, name[:3], name[:4])
+}
+_SECONDS = {
+    spelling + plural: seconds
+    for spellings, seconds in {
+        "s sec second": 1,
+        "min minute": 60,
+        "h hr hour": 3600,
+        "d dy day": 86_400,
+        "w wk week": 7 * 86_400,
+        "m mo mth mon month": 365.25 / 12 * 86_400,
+        "y yr year": 365.25 * 86_400,
+    }.items()
+    for spelling in spellings.split()
+    for plural in ("", "s")[: len(spelling)]
+}
+_CLOCK = re.compile(
+    r"(?:(?P<days>\d+)(?: days?,? |\.))?(?P<hours>\d+):(?P<minutes>[0-5]\d)"
+    r"(?::(?P<seconds>[0-5]\d(?:\.\d+)?))?(?:\s?(?P<half>[ap])m)?",
+    re.IGNORECASE,
+)
+_YEAR_LAST = re.compile(r"(\d\d?)([-/.])(\d\d?)\2(?:\d\d){1,2}(?:[ T,].*)?")
+_OTHER_DATE = re.compile(
+    r"\d{4}([-/.])\d\d?\1\d\d?([ T].*)?|\d{4}-\d\d|\d\d?[- ][A-Z]{3,9}[- ]\d\d|\d{4}-?Q[1-4]"
+    r"|(?=.*\b(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec))(?=.*\b\d{4}\b).*",
+    re.IGNORECASE,
+)
+_OFFSET = re.compile(r"(?<=:\d\d)(\.\d+)?\s?(Z|UTC|[-+]\d\d(:?\d\d)?)$")
+_PACKED_DATE = re.compile(r"(1[89]|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])?")
+_NUMBERED = re.compile(r"(\D*?)(-?\d+(?:[.,]\d+)?(?:e[-+]?\d+)?)(\D*)")
+# Each spelling on the left stands for the plainer one on the right.
+_PLAINER = [
+    (re.compile(pattern, re.IGNORECASE), plainer)
+    for pattern, plainer in {
+        r"^(\d{4}) \[YR\1\]$": r"\1",
+        r"^(\d{4})-?M(\d\d)$": r"\1-\2",
+        r"^(\d{4}) Q([1-4])$": r"\1Q\2",
+        r"^(\d{4})\.(\d\d)\.(\d\d)\.(\d\d)\.(\d\d)\.(\d\d)$": r"\1-\2-\3 \4:\5:\6",
+        # A class stands at its lower end: 110+, 5-9, 1990-1995, under 1.
+        r"^(\D*\d+) ?(?:\+|plus|(?:and|&|or) (?:over|older|above|more))(\D*)$": r"\1\2",
+        r"^((?:[^\d<]*[^\d<-])?\d{1,3})(?: ?[-\u2013] ?| to )\d{1,3}((?: \D*)?)$": r"\1\2",
+        r"^(\d{4}) ?[-\u2013/] ?\d{4}$": r"\1",
+        r"^(?:<|under) ?\d+$": "0",
+    }.items()
+]
+
+
+def plain(text: str) -> str:
+    """A label without what R's `make.names`, a statistics office or a class adds to its time."""
+    if re.fullmatch(r"X\.?\d[\d.]*(e\.\d+)?", text):
+        text = re.sub(r"^X\.", "-", text).removeprefix("X").replace("e.", "e-")
+    if not text.replace(".", "", 1).isdigit():
+        for pattern, plainer in _PLAINER:
+            text = pattern.sub(plainer, text)
+    return text
+
+
+def time_kind(text: str) -> str | None:
+    """How a text spells a time, or None.
+
+    Numbers with the same words around them are one kind, with # for the number and @ for any unit
+    of time.
+    """
+    text = plain(text)
+    if is_number(text):
+        return "number"
+    if _is_date(text):
+        return "date"
+    if _CLOCK.fullmatch(text):
+        return "clock"
+    if text.lower() in _MONTH_NUMBERS:
+        return "month"
+    if numbered := _NUMBERED.fullmatch(text):
+        words = f"{numbered[1]}#{numbered[3]}".lower()
+        # A letter before the number is no unit: s1 and s2 are more often subjects than seconds.
+        units = r"[a-z]{2,}|(?<=#)[a-z]|(?<=#[ _-])[a-z]"
+        kind = re.sub(units, lambda word: "@" if word[0] in _SECONDS else word[0], words)
+        return "#@" if "@" in kind and not re.search("[a-z]", kind) else kind
+    return None
+
+
+def time_columns(names: Sequence[str]) -> list[int]:
+    """The positions of the names that are times of one kind, if those are most of the names."""
+    kinds = {column: time_kind(name) for column, name in enumerate(names) if name}
+    counts = Counter(filter(None, kinds.values()))
+    is_alone = sum(count > 1 for count in counts.values()) == 1
+    for kind, count in counts.most_common(1):
+        if count > 1 and (
+            2 * count > len(kinds) or "#" not in kind or (is_alone and says_time(kind))
+        ):
+            return [column for column in kinds if kinds[column] == kind]
+    return []
+
+
+def says_time(kind: str) -> bool:
+    """Whether labels of this kind are times by their words, and not just numbered."""
+    words = re.findall(r"[^\W\d_]+", kind)
+    return "#" not in kind or "@" in kind or any(w in (*AXIS_NAMES, "visit") for w in words)
+
+
+def is_count(labels: Sequence[str]) -> bool:
+    """Whether labels such as V1, V2, V3 only count the columns."""
+    matches = [_NUMBERED.fullmatch(label) for label in labels]
+    numbers = [match[2] for match in matches if match and not match[3]]
+    if len(numbers) < len(labels) or not all(map(str.isdigit, numbers)):
+        return False
+    counts = list(map(int, numbers))
+    kind = time_kind(labels[0].lower()) or ""
+    is_bare = kind == "number" or not says_time(kind)
+    return is_bare and counts[0] < 2 and counts == list(range(counts[0], counts[0] + len(counts)))
+
+
+def header_times(
+    labels: Sequence[str], decimal: str, day_first: bool | None, place: Callable[[int], str]
+) -> pd.Index:
+    # R writes points in its names whatever the file's decimal mark.
+    mark = "." if labels[0].startswith("X") else decimal
+    return carried_over(to_times(labels, mark, day_first, place), labels[0])
+
+
+def column_times(
+    cells: pd.Series, decimal: str = ".", day_first: bool | None = None, local: bool = False
+) -> pd.Index:
+    """Each row's time, or a missing one. `local` leaves out offsets from UTC."""
+    times = pd.Index(cells.array)
+    if isinstance(times, pd.CategoricalIndex):
+        times = pd.Index(np.asarray(times))
+    if times.inferred_type in ("string", "mixed", "mixed-integer", "time") or (
+        local and times.dtype == object
+    ):
+        codes, distinct = pd.factorize(times)
+        texts = [as_text(cell) for cell in distinct.tolist()]
+        kept = [code for code, text in enumerate(texts) if not is_missing(text)]
+        spelt = [_OFFSET.sub(r"\1", texts[code]) if local else texts[code] for code in kept]
+
+        def place(position: int) -> str:
+            return f"Row {cells.index[np.argmax(codes == kept[position])]}, column {cells.name!r}"
+
+        found = to_times(spelt, decimal, day_first, place) if kept else np.empty(0)
+        times = pd.Index(pd.Series(found, index=kept).reindex(codes).array)
+    return serial_dates(times, str(cells.name))
+
+
+def serial_dates(times: pd.Index, name: str) -> pd.Index:
+    """Under a name such as "date", a spreadsheet's day numbers from 1955 to 2100 are dates."""
+    is_named = re.search(r"(?<![a-z])(date|datum|timestamp)", name.lower()) or "Date" in name
+    if is_named and times.dtype.kind in "fiu" and 20_000 < times.min() <= times.max() < 73_050:
+        return pd.to_datetime(times, unit="D", origin="1899-12-30").round("s")
+    return times
+
+
+def to_times(
+    texts: Sequence[str], decimal: str, day_first: bool | None, place: Callable[[int], str]
+) -> pd.Index:
+    """Numbers or dates, all spelt alike. Clock times count in hours, and months from 1."""
+    given, texts = texts, [plain(text) for text in texts]
+    if 2 * sum(bool(_PACKED_DATE.fullmatch(text)) for text in texts[:100]) > len(texts[:100]):
+        texts = [re.sub(r"(?<=^\d{4})(?=\d\d)|(?<=^\d{6})(?=\d\d$)", "-", text) for text in texts]
+    elif len(texts) > 1 and all(text[5:] == _next_year(text[:4]) for text in texts):
+        texts = [text[:4] for text in texts]  # seasons, such as 2019-20
+    kinds = [time_kind(text) for text in texts[:100]]
+    kind = max(kinds, key=kinds.count)
+    times: Any
+    if kind == "date":
+        times = _dates(texts, day_first)
+    else:
+        spelt = (_time(text, kind) for text in texts)
+        times = np.array(read_numbers(texts, decimal) if kind == "number" else list(spelt), float)
+        times[np.isinf(times)] = np.nan
+        if kind and "@" in kind:
+            times *= _in_largest_unit(texts)
+    if pd.isna(times).any():
+        bad = int(pd.isna(times).argmax())
+        like = (
+            f" like {given[kinds.index(kind)]!r}" if kind else ": a number, a date or a time of day"
+        )
+        raise InputError(f"{place(bad)}: {given[bad][:40]!r} is not a time{like}. Correct it.")
+    return pd.Index(times)
+
+
+def _next_year(year: str) -> str | None:
+    return f"{(int(year) + 1) % 100:02}" if year.isdecimal() and len(year) == 4 else None
+
+
+def _in_largest_unit(texts: Sequence[str]) -> Any:
+    """The factor that takes each of 3 Mo, 1 Yr and the like to the largest of their units."""
+    words = (re.findall("[a-z]+", text.lower()) for text in texts)
+    units = [next((word for word in some if word in _SECONDS), "") for some in words]
+    seconds = {unit: _SECONDS.get(unit, np.nan) for unit in units}
+    if "m" in seconds and any(size <= 3600 for size in seconds.values()):
+        seconds["m"] = 60
+    factors = np.array([seconds[unit] for unit in units])
+    return factors / np.nanmax(factors)
+
+
+def carried_over(times: Any, example: str) -> Any:
+    """Months in a row that pass December, or times of day that pass midnight, count on."""
+    period = {"month": 12, "clock": 24}.get(time_kind(example) or "")
+    if period is None:
+        return times
+    turns = np.append(0, np.cumsum(np.diff(times) < 0))
+    carried = np.asarray(times) + period * turns
+    # Labels that were sorted as text fall back too, but carrying them would spread them out.
+    return carried if turns[-1] == 1 and np.ptp(carried) <= np.ptp(np.asarray(times)) else times
+
+
+def _time(text: str, kind: str | None) -> float | None:
+    if kind is None or time_kind(text) != kind:
+        return None
+    if clock := _CLOCK.fullmatch(text):
+        days, hours, minutes, seconds = (float(part or 0) for part in clock.groups()[:4])
+        hours = hours % 12 + 12 * (clock["half"] in "pP") if clock["half"] else hours
+        return 24 * days + hours + minutes / 60 + seconds / 3600
+    if numbered := _NUMBERED.fullmatch(text):
+        # In "day-3" the dash joins; in "day -3" and "t_-3" it is a sign.
+        joined = numbered[1][-1:].isalpha() and len(numbered[1]) > 1
+        return float(numbered[2].removeprefix("-" if joined else "").replace(",", "."))
+    return _MONTH_NUMBERS[text.lower()]
+
+
+def _is_date(text: str) -> bool:
+    return len(text) < 60 and bool(_YEAR_LAST.fullmatch(text) or _OTHER_DATE.fullmatch(text))
+
+
+def _dates(texts: Sequence[str], day_first: bool | None) -> pd.DatetimeIndex:
+    year_last = [match for text in texts if (match := _YEAR_LAST.fullmatch(text))]
+    if year_last and day_first is None:
+        day_first = _is_day_first(year_last)
+
+    def in_order(text: str) -> str | None:
+        """Month first, or None where pandas would swap day and month to make a date of it."""
+        match = _YEAR_LAST.fullmatch(text)
+        if not match:
+            return text if _is_date(text) else None
+        month, day = (match[3], match[1]) if day_first else (match[1], match[3])
+        return f"{month}/{day}/{text[match.end(3) + 1 :]}" if int(month) <= 12 else None
+
+    return pd.to_datetime(list(map(in_order, texts)), format="mixed", errors="coerce", utc=True)
+
+
+def _is_day_first(dates: list[re.Match[str]]) -> bool:
+    days_first, days_second = (sum(int(date[part]) > 12 for date in dates) for part in (1, 3))
+    if days_first != days_second:
+        return days_first > days_second
+    if dates[0][2] == ".":
+        return True
+    raise InputError(
+        f"Dates such as {dates[0][0]!r} could have the day or the month first. Say which with ",
+        option("day_first"),
+        ", or give text such as 2024-01-31.",
+    )
