@@ -24,7 +24,7 @@ from ..estimator.misfit import measured_spans
 from ..io.reading import Reader
 from ..io.spooling import spooled
 from ..io.text import on_disk
-from ..io.writing import write_texts, write_rows
+from ..io.writing import write_rows, write_texts
 from .arguments import METHODS, table_options
 from .console import tell
 

@@ -165,10 +165,6 @@ class Curves(Labelled, Recordable):
             raise ValueError(f"Give one number, or {len(self)}, not shape {numbers.shape}.")
         return numbers.reshape(-1, *[1] * (self.coefs.ndim - 1))
 
-    def with_variables(self, order: Indices) -> "Curves":
-        labels = self.labels.with_variables(order)
-        return Curves(self.basis, self.coefs[..., order]).with_labels(labels)
-
     def followed_by(self, other: Any) -> "Curves":
         """These curves and then the others, whose variables are matched by name."""
         if not isinstance(other, Curves) or other.basis != self.basis:

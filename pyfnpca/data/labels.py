@@ -115,7 +115,9 @@ class Labels(Recordable):
             _filled(visits, shape[0], "visit"),
         )
         names = tuple(n if n is None else str(n) for n in getattr(ids, "names", id_names))
-        return cls(as_ids(ids, shape[0]), variables, dated, subjects, visits, deriv, durations, names)
+        return cls(
+            as_ids(ids, shape[0]), variables, dated, subjects, visits, deriv, durations, names
+        )
 
     def for_ids(self, ids: Any) -> Self:
         """Those of other curves, with the same variables and times."""

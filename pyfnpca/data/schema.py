@@ -105,7 +105,12 @@ class Schema(Recordable):
                 f"The model has {math.prod(self.variable_shape)} variable(s) a curve, but these "
                 f"data have {X.n_variables}. Pass the same variables in the same order."
             )
-        X = self._with_variables(X)
+        ours, theirs = self.labels.variables, X.variables
+        # One variable's name is often only that of a column, such as "y".
+        if ours and theirs and ours != theirs and len(ours) > 1:
+            raise ValueError(
+                f"The variables are {theirs}. Put them in the order {ours}, and with those names."
+            )
         if isinstance(X, Observations):
             if self.labels.dated and not X.dated and X.domain[1] < self.domain[0]:
                 raise ValueError(
@@ -121,18 +126,6 @@ class Schema(Recordable):
                 ".",
             )
         return X
-
-    def _with_variables(self, X: Data) -> Data:
-        """X with its variables in the model's order, if both name them."""
-        ours, theirs = self.labels.variables, X.variables
-        if not ours or not theirs or ours == theirs or len(ours) == 1:
-            return X
-        if (order := self.labels.order_of(X.labels)) is None:
-            raise ValueError(
-                f"The model's variables are {ours}, but these data have {theirs}. Pass the same "
-                "variables, or rename them."
-            )
-        return X.with_variables(order)
 
     def _with_columns(self, X: pd.DataFrame) -> pd.DataFrame:
         """X with the training data's columns. The wording is scikit-learn's."""
@@ -156,7 +149,9 @@ class Schema(Recordable):
         if is_named and self.columns and self.by_position and not is_number(X.columns[-1]):
             X = self._with_columns(X)
         values, (times, is_plain), ids, _ = split_matrix(X)
-        if times is not None and (is_plain or not self.by_position or set(as_times(times)) == set(self.t)):
+        if times is not None and (
+            is_plain or not self.by_position or set(as_times(times)) == set(self.t)
+        ):
             return Observations(values, times, ids)
         if is_named and self.columns and not self.by_position:
             self._with_columns(X)

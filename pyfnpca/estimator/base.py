@@ -21,7 +21,6 @@ from ..core.times import as_times
 from ..core.warning import DataWarning, warn
 from ..data.curves import Curves
 from ..data.inputs import Data
-from ..data.labels import Labels
 from ..data.pieces import Sample, as_pieces
 from ..data.schema import Schema
 from .bands import Bands, prediction_bands

@@ -1,4 +1,6 @@
+import errno
 import io
+import os
 import subprocess
 import sys
 
@@ -177,3 +179,93 @@ def test_compare_takes_the_basis_and_the_scaling_of_fit(monkeypatch):
     monkeypatch.setattr(fn, "compare", lambda *arguments, **options: given.update(options) or table)
     assert run("compare curves.csv --n-basis 7 --scale") == 0
     assert (given["basis"], given["variable_weights"]) == (fn.BSplineBasis((0, 1), 7), "variance")
+
+
+@pytest.mark.usefixtures("no_report")
+def test_fit_says_what_it_read_from_standard_input(monkeypatch, capsys):
+    table = WIDE.assign(note="fine").to_csv().encode()
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(table)))
+    assert run("fit - --method linear -k 0.9 --basis fourier --n-basis 7") == 0
+    told = capsys.readouterr().err
+    assert "Read 60 curves at 21 times, from 0 to 1." in told
+    assert "Left out column(s) 'note'" in told
+    model = fn.load("results/model.npz")
+    assert (model.n_components, model.basis) == (0.9, fn.FourierBasis((0, 1), 7, period=1.05))
+
+
+@pytest.mark.usefixtures("no_report")
+def test_a_derivative():
+    assert run("fit curves.csv --method linear --deriv 1 --no-screen") == 0
+    expected = fn.FPCA(2, deriv=1, screen=False).fit(WIDE)
+    assert_allclose(read("results/scores.csv"), expected.scores_)
+
+
+@pytest.mark.usefixtures("no_report")
+def test_curves_that_end_early_or_are_empty(folder):
+    gappy = WIDE.copy()
+    gappy.iloc[0, 11:] = gappy.iloc[1] = np.nan
+    gappy.to_csv("gappy.csv")
+    assert run("fit gappy.csv --method linear") == 0
+    assert "Montréal,,\n" in (folder / "results/scores.csv").read_text("utf-8")
+    assert_allclose(read("results/spans.csv")[:3], [[0, 0.5], [np.nan, np.nan], [0, 1]])
+    assert run("fit curves.csv --method linear --force") == 0
+    assert not (folder / "results/spans.csv").exists()
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+@pytest.mark.parametrize("force", ["", "--force"])
+def test_of_two_runs_into_one_folder_the_first_to_finish_wins(folder, monkeypatch, capsys, force):
+    def other_run(*arguments, **options):
+        monkeypatch.setattr(fn, "write_report", lambda *arguments, **options: "")
+        assert run("fit curves.csv --method linear -k 1") == 0
+
+    monkeypatch.setattr(fn, "write_report", other_run)
+    assert run(f"fit curves.csv --method linear {force}") == 1
+    assert "results: Another run" in capsys.readouterr().err
+    assert sorted(contents(folder / "results")) == sorted(commands.RESULTS)
+    assert read("results/scores.csv").shape == (60, 1)
+
+
+@pytest.mark.usefixtures("no_report")
+def test_a_file_that_cannot_be_replaced_or_written_leaves_the_old_results(
+    folder, monkeypatch, capsys
+):
+    assert run("fit curves.csv --method linear -k 1 -q") == 0
+    before, replace = contents(folder / "results"), os.replace
+
+    def held_open(source, target):
+        if target.name == "model.npz":
+            raise PermissionError(errno.EACCES, "Permission denied", source)
+        replace(source, target)
+
+    def full(*arguments):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    for where, fault, name in (
+        ("os.replace", held_open, "model.npz"),
+        ("pyfnpca.cli.commands.write_rows", full, "scores.csv"),
+    ):
+        with monkeypatch.context() as patch:
+            patch.setattr(where, fault)
+            assert run("fit curves.csv --method linear --force -q") == 1
+        [line] = capsys.readouterr().err.splitlines()
+        assert line.startswith(f"pyfnpca: error: {os.path.join('results', name)}: ")
+        assert contents(folder / "results") == before
+
+
+@pytest.mark.usefixtures("no_report")
+def test_a_console_that_cannot_print_the_folders_name(monkeypatch):
+    console = io.TextIOWrapper(io.BytesIO(), "ascii")
+    monkeypatch.setattr("sys.stdout", console)
+    assert run("fit curves.csv --method linear -o résultats") == 0
+    assert rb"r\xe9sultats" in console.buffer.getvalue()
+
+
+def test_ctrl_c_during_the_imports(folder):
+    (folder / "sklearn.py").write_text("import signal\nsignal.raise_signal(signal.SIGINT)")
+    command = [sys.executable, "-m", "pyfnpca", "fit", "curves.csv"]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert (result.returncode, result.stderr.count("\n")) == (130, 1)

@@ -103,8 +103,6 @@ def test_names_are_matched_or_the_difference_is_named():
         fn.FPCA().fit(frame).transform(frame.rename(columns={"a": "z"}))
     pair = np.dstack([VALUES, VALUES**2])
     model = fn.FPCA().fit(fn.Observations(pair, range(6), variables=["hip", "knee"]))
-    swapped = fn.Observations(pair[..., ::-1], range(6), variables=["knee", "hip"])
-    assert_allclose(model.transform(swapped), model.scores_)
     with pytest.raises(ValueError, match="ankle"):
         model.transform(fn.Observations(pair, range(6), variables=["knee", "ankle"]))
 
