@@ -37,9 +37,9 @@ def fit(path):
         return nFunNNmodel(job["train"], grid, size, size, 20, n_components, 20, 0.001, 100, epochs)
 
     train(1)  # so that late imports are not timed
-    start = time.perf_counter()
+    start = time.process_time()
     model = train(1500)
-    seconds = time.perf_counter() - start
+    seconds = time.process_time() - start
     fits = {name: nFunNN_CR(model, job[name], size).detach().numpy() for name in ("train", "test")}
     np.savez(path, seconds=seconds, **fits)
 

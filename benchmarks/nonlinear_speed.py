@@ -7,22 +7,26 @@ from pathlib import Path
 
 import numpy as np
 from nfunnn_peer import run_peer
-from real_curves import UCR_SETS, split
+from real_curves import read_sets, split
 
 import pyfnpca as fn
 
 GRID = np.linspace(0, 1, 101)
+# The authors' package does not choose its own number of splines. Other sets get 20.
+PEER_SPLINES = {"yoga_train": 30, "ecg5000_train": 30, "italy_power": 16, "Chinatown": 16}
 
 
 def timed(job, *arguments):
-    start = time.perf_counter()
-    return job(*arguments), time.perf_counter() - start
+    start = time.process_time()
+    return job(*arguments), time.process_time() - start
 
 
 def beside_peer(name, data, n_splines):
     ours = [timed(fn.NonlinearFPCA(random_state=seed).fit, data)[1] for seed in range(3)]
+    linear = timed(fn.FPCA(2).fit, data)[1]
     peer = run_peer(data.values, data.values, n_splines=n_splines)[0]
-    print(f"{name}: {np.mean(ours):.2f} s, peer {peer:.1f} s, ratio {np.mean(ours) / peer:.3f}")
+    seconds = np.mean(ours)
+    print(f"{name}: {seconds:.2f} s (FPCA {linear:.2f}), peer {peer:.1f} s, {seconds / peer:.3f}")
 
 
 def growth():
@@ -54,5 +58,5 @@ if __name__ == "__main__":
         growth()
     else:
         beside_peer("Case 4", fn.simulate_case(4).observations, 10)
-        for name, size in UCR_SETS.items() if arguments.folder else ():
-            beside_peer(name, split(fn.read_curves(arguments.folder / f"{name}.csv"))[0], size)
+        for name, data in read_sets(arguments.folder).items() if arguments.folder else ():
+            beside_peer(name, split(data)[0], PEER_SPLINES.get(name, 20))

@@ -1,4 +1,4 @@
-"""`NonlinearFPCA` against linear FPCA on real curves, with rows 0, 5, 10, ... held out."""
+"""`NonlinearFPCA` against linear FPCA on real curves, with every fourth curve held out."""
 
 import argparse
 from itertools import combinations
@@ -6,26 +6,52 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from sklearn.manifold import trustworthiness
+from scipy.spatial.distance import pdist
 
 import pyfnpca as fn
-import r_bridge
+from pyfnpca.linear import quiet
 
-# Each set's number of splines for the authors' package, which does not choose its own.
-UCR_SETS = {"yoga_train": 30, "ecg5000_train": 30, "gunpoint_agespan": 20, "italy_power": 16}
+OLDER_SETS = "yoga_train", "ecg5000_train", "gunpoint_agespan", "italy_power"
 
 
-def split(data, fold=0):
-    held_out = np.arange(len(data)) % 5 == fold
+def read_sets(folder):
+    """The wide tables in the folder's `ucr/`, and those of `OLDER_SETS` that it holds."""
+    paths = [*sorted(folder.glob("ucr/*.csv")), *(folder / f"{name}.csv" for name in OLDER_SETS)]
+    return {path.stem: fn.read_curves(path) for path in paths if path.exists()}
+
+
+def split(data):
+    held_out = np.arange(len(data)) % 4 == 0
     return data[~held_out], data[held_out]
 
 
-def squared_errors(model, test):
-    return [np.mean((m.reconstruct(test) - test.values) ** 2) for m in (model.linear_, model)]
+def refit(train, seed, count=2):
+    """A fit with its own nine tenths of the curves, and its own seed."""
+    rows = np.random.default_rng(seed).permutation(len(train))[: 9 * len(train) // 10]
+    return fn.NonlinearFPCA(count, random_state=seed).fit(train[np.sort(rows)])
+
+
+def correlations(first, second):
+    return np.array([np.corrcoef(first[:, k], second[:, k])[0, 1] for k in range(2)])
+
+
+def horseshoe(scores):
+    """The share of score 2 that a quartic in score 1 explains."""
+    first, second = scores.T
+    return 1 - np.var(second - np.polynomial.Polynomial.fit(first, second, 4)(first)) / second.var()
+
+
+def error(model, test):
+    return fn.rmse(model.reconstruct(test), test.values)
+
+
+def hidden_points(model, test):
+    """The RMSE of every fifth point, predicted from the rest."""
+    return np.sqrt(-model.score(test))
 
 
 def hidden_fifths(model, test):
-    """The RMSE of each fifth of the curves, predicted from the rest."""
+    """The RMSE of each fifth of the times, predicted from the rest."""
     predicted = np.empty(test.shape)
     for columns in np.array_split(np.arange(len(test.t)), 5):
         values = test.values.copy()
@@ -34,55 +60,46 @@ def hidden_fifths(model, test):
     return fn.rmse(predicted, test.values)
 
 
-def soundness(model, test):
-    def measures(fitted):
-        scores = fitted.transform(test)
-        neighbourhoods = trustworthiness(test.values, scores), trustworthiness(scores, test.values)
-        return np.array([hidden_fifths(fitted, test), *neighbourhoods])
-
-    flat, bent = measures(model.linear_), measures(model)
+def scores_study(train, test, n_fits):
+    models = [refit(train, seed) for seed in range(n_fits)]
+    scores = [model.transform(test) for model in models]
+    pairs = np.array([correlations(*pair) for pair in combinations(scores, 2)])
+    lengths = pdist(test.values) * np.sqrt(np.ptp(test.t) / len(test.t))
     return {
-        "hidden fifths, ratio": bent[0] / flat[0],
-        "trustworthiness, gain": bent[1] - flat[1],
-        "continuity, gain": bent[2] - flat[2],
+        "agreement": pairs.min(axis=1).mean(),
+        "signs forgiven": np.abs(pairs).min(axis=1).mean(),
+        "K=2 with K=3": correlations(scores[0], refit(train, 0, 3).transform(test)).min(),
+        "horseshoe": np.mean([horseshoe(each) for each in scores]),
+        "distances": np.corrcoef(pdist(scores[0]), lengths)[0, 1],
+        "nonlinear": np.mean([not model.is_linear_ for model in models]),
+        **{
+            name: measure(models[0], test) / measure(models[0].linear_, test)
+            for name, measure in MEASURES.items()
+        },
     }
 
 
-def agreement(data, n_seeds=3):
-    """Between seeds: the correlation of each score, and that of the distances between curves."""
-    fits = [fn.NonlinearFPCA(random_state=seed).fit(data).scores_ for seed in range(n_seeds)]
-    gaps = [np.linalg.norm(scores[:, None] - scores, axis=2).ravel() for scores in fits]
-    rows = [
-        [*np.diag(np.corrcoef(fits[i].T, fits[j].T), 2), np.corrcoef(gaps[i], gaps[j])[0, 1]]
-        for i, j in combinations(range(n_seeds), 2)
-    ]
-    return dict(zip(["score 1", "score 2", "distances"], np.mean(rows, axis=0), strict=True))
+def counts_study(train, test, _):
+    models = [fn.NonlinearFPCA(count).fit(train) for count in range(1, 7)]
+    errors = np.array([error(model, test) for model in models])
+    shares = errors / [error(model.linear_, test) for model in models]
+    row = {f"K={count}": share for count, share in enumerate(shares, start=1)}
+    return row | {"largest rise": np.max(errors[1:] / errors[:-1]) - 1}
 
 
-def accuracy(name, data, counts):
-    row = {}
-    for count in counts:
-        folds = [split(data, fold) for fold in range(1 if name in UCR_SETS else 5)]
-        fits = [(fn.NonlinearFPCA(count).fit(train), test) for train, test in folds]
-        linear, nonlinear = np.sqrt(np.mean([squared_errors(*fit) for fit in fits], axis=0))
-        row[f"K={count}"] = nonlinear / linear
-        if count == 2:
-            row |= {"linear RMSE": linear, "nonlinear RMSE": nonlinear}
-            row |= soundness(*fits[0]) if name in UCR_SETS else {}
-    return row
-
+MEASURES = {"error": error, "hidden points": hidden_points, "hidden fifths": hidden_fifths}
+STUDIES = {"scores": scores_study, "counts": counts_study}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path, help=f"holds the CSV files {', '.join(UCR_SETS)}")
-    parser.add_argument("-k", type=int, nargs="+", default=range(1, 7))
-    parser.add_argument("--seeds", action="store_true", help="measure agreement between seeds")
+    parser.add_argument("study", choices=STUDIES)
+    parser.add_argument("folder", type=Path, help="holds ucr/*.csv, as wide tables")
+    parser.add_argument(
+        "--fits", type=int, default=5, help="agreement is the mean over their pairs"
+    )
     arguments = parser.parse_args()
-    sets = {name: fn.read_curves(arguments.folder / f"{name}.csv") for name in UCR_SETS}
-    sets["CanadianWeather"] = r_bridge.load_dataset("CanadianWeather")
-    if arguments.seeds:
-        sets["Case 4"] = fn.simulate_case(4).observations
-        table = {name: agreement(data) for name, data in sets.items()}
-    else:
-        table = {name: accuracy(name, data, arguments.k) for name, data in sets.items()}
-    print(pd.DataFrame(table).round(3).to_string())
+    study, sets = STUDIES[arguments.study], read_sets(arguments.folder)
+    with quiet():
+        table = pd.DataFrame({name: study(*split(sets[name]), arguments.fits) for name in sets}).T
+    table.loc["mean"] = table.mean()
+    print(table.round(3).to_string())

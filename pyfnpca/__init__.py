@@ -10,6 +10,7 @@ from ._version import __version__
 from .analysis.bootstrap import Bootstrap, bootstrap
 from .analysis.comparison import compare
 from .analysis.metrics import rmse, rrmse
+from .analysis.refitting import ModeBootstrap
 from .basis.basis import Basis
 from .basis.families import (
     BSplineBasis,
@@ -59,6 +60,7 @@ __all__ = [
     "ExponentialBasis",
     "FourierBasis",
     "InputError",
+    "ModeBootstrap",
     "MonomialBasis",
     "NFunNN",
     "NonlinearFPCA",

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import reduce
 from operator import add
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,26 +16,21 @@ from ..core.limits import MAX_RESAMPLES
 from ..core.progress import track
 from ..data.curves import Curves
 from ..data.pieces import as_pieces
+from ..estimator.base import CurveEstimator
 from ..estimator.clusters import resample, subject_groups
 from ..estimator.preparation import split_off, without_empty
 from ..linear.eigenproblem import Whitening
 from ..linear.fpca import FPCA
 from ..linear.rotation import varimax_of
 from ..representation.moments import stack_variables, unstack_variables
+from .intervals import Interval, bands
+from .refitting import ModeBootstrap, bootstrap_modes, require_training_curves
 
 # A component may swap places with this many beyond the kept ones.
 _SPARE_COMPONENTS = 2
 # Resamples in which a component nearly vanishes do not show that it could be huge. So the mirror
 # image adds at most this on a log or logit scale: a judgement, which the coverage study checks.
 _MAX_MIRRORING = 0.5
-
-
-class Interval(NamedTuple):
-    """Three arrays of one shape."""
-
-    estimate: Array
-    lower: Array
-    upper: Array
 
 
 @dataclass(frozen=True)
@@ -84,22 +79,24 @@ class Bootstrap:
 
 
 def bootstrap(
-    model: FPCA,
+    model: CurveEstimator,
     X: Any,
     n_resamples: int | None = None,
     level: float = 0.95,
     t: Any = None,
     random_state: Any = 0,
-) -> Bootstrap:
+) -> Bootstrap | ModeBootstrap:
     """Resample the subjects, or else the curves, to see how far a fit could be from the truth.
 
-    The bases, lambdas and variable weights stay as fitted. Each resample's components are matched
-    to the model's, in order and sign.
+    For `FPCA`, the bases, lambdas and variable weights stay as fitted, and each resample's
+    components are matched to the model's, in order and sign. Any other model is fitted anew to each
+    resample, which gives a `ModeBootstrap`.
 
     Args:
-        model: A fitted `FPCA`. For a nonlinear model, pass its `linear_`.
+        model: A fitted model.
         X: The curves that it was fitted to.
-        n_resamples: 1000 unless given, or 200 for sparse data, where each is a refit.
+        n_resamples: Unless given, 1000 for `FPCA`, 200 with sparse data, and for other models
+            the fewest that the level allows: 40 at 0.95.
         level: The confidence level.
         t: The times of the bands; the model's unless given.
         random_state: A seed or a numpy `Generator`.
@@ -111,18 +108,23 @@ def bootstrap(
         >>> bool(result.eigenvalues.lower[0] < 1 / np.pi**2 < result.eigenvalues.upper[0])
         True
     """
-    if not isinstance(model, FPCA):
-        raise TypeError("bootstrap needs a fitted FPCA. For a nonlinear model, pass its `linear_`.")
+    if not isinstance(model, CurveEstimator):
+        raise TypeError(f"bootstrap needs a fitted model, not a {type(model).__name__}.")
     level, times, rng = (
         share(level, "level"),
         model.fitted.schema.times(t),
         np.random.default_rng(random_state),
     )
+    fewest = int(np.ceil(2 / (1 - level) - 1e-9))
+    if n_resamples is not None:
+        whole_number(n_resamples, f"n_resamples for level={level}", fewest, MAX_RESAMPLES)
+    if not isinstance(model, FPCA):
+        count = whole_number(n_resamples or fewest, "n_resamples", 1, MAX_RESAMPLES)
+        return bootstrap_modes(model, X, count, level, times, rng)
     representation, center = model.components.representation, model.components.center
     if n_resamples is None:
         n_resamples = 200 if representation.resampling_cost(model.n_curves_) else 1000
-    fewest = int(np.ceil(2 / (1 - level) - 1e-9))
-    whole_number(n_resamples, f"n_resamples for level={level}", fewest, MAX_RESAMPLES)
+        whole_number(n_resamples, f"n_resamples for level={level}", fewest)
 
     settings, count = model.fitted.settings, model.n_components_
     own_basis = model.harmonics_.basis if model.support_ == model.harmonics_.domain else None
@@ -139,7 +141,7 @@ def bootstrap(
         lambda piece: split_off(schema, piece)[0]
     )
     labels, scores = pieces.gather(model.components.scores)
-    _require_training_curves(model, scores)
+    require_training_curves(model, scores)
     moments = model.components.moments or reduce(add, pieces.map(representation.moments))
     axes, draw = representation.resampler(pieces, moments, whiten, count)
     subjects = subject_groups(labels)
@@ -160,9 +162,9 @@ def bootstrap(
     def values_of(basis: Basis, rows: Array) -> Array:
         return Curves(basis, unstack_variables(rows, model.variable_shape_))(times)
 
-    mean_bands = _bands(model.mean_(times)[0], values_of(model.basis_, np.array(means)), level)
+    mean_bands = bands(model.mean_(times)[0], values_of(model.basis_, np.array(means)), level)
     harmonic_bands = [
-        _bands(estimate, values_of(basis, np.array(directions)[:, k] @ back.T), level)
+        bands(estimate, values_of(basis, np.array(directions)[:, k] @ back.T), level)
         for k, estimate in enumerate(model.harmonics_(times))
     ]
     ratios, drawn = model.explained_variance_ratio_, np.array(variances)
@@ -179,15 +181,6 @@ def bootstrap(
         interval.lower[rank:] = interval.upper[rank:] = np.nan
     fields: tuple[Any, ...] = (*intervals[:3], *mean_bands, *intervals[3:])
     return Bootstrap(times, level, n_resamples, *fields)
-
-
-def _require_training_curves(model: FPCA, scores: Array) -> None:
-    mean, deviations = model.fitted.spread
-    if np.sum((scores.mean(axis=0) - mean) ** 2) > 1e-2 * np.sum(deviations**2) / len(scores):
-        raise ValueError(
-            "X does not have the model's mean, so these are not the curves that it was fitted to. "
-            "Pass those, or fit a model to X first."
-        )
 
 
 def _matched_components(
@@ -228,20 +221,3 @@ def _reflected(
     below, above = np.clip(reach[::-1], reach, reach + _MAX_MIRRORING)
     lower, upper = inverse(forward(estimate) - below), inverse(forward(estimate) + above)
     return Interval(estimate, np.minimum(lower, estimate), np.maximum(upper, estimate))
-
-
-def _bands(estimate: Array, draws: Array, level: float) -> tuple[Interval, Interval]:
-    """The pointwise and the simultaneous band."""
-    deviations = np.abs(draws - estimate)
-    # The rank at which the truth is as likely to fall as one more resample would be.
-    level = min(level * (1 + 1 / len(draws)), 1)
-    pointwise = np.quantile(deviations, level, axis=0)
-    scale = np.sqrt(np.mean(deviations**2, axis=0))
-    # Where every curve is pinned, as a bridge is at its ends, only rounding varies.
-    scale = np.maximum(scale, 1e-9 * scale.max(axis=0) + 1e-300)
-    largest = (deviations / scale).reshape(len(draws), -1).max(axis=1)
-    simultaneous = np.maximum(scale * np.quantile(largest, level), pointwise)
-    return (
-        Interval(estimate, estimate - pointwise, estimate + pointwise),
-        Interval(estimate, estimate - simultaneous, estimate + simultaneous),
-    )

@@ -15,7 +15,8 @@ from sklearn.utils.validation import check_is_fitted
 from ..basis.basis import Basis
 from ..basis.operators import Operator
 from ..core.archive import write_archive
-from ..core.arrays import Array, Mask, finite_array, real_array, share
+from ..core.arrays import Array, Mask, finite_array, real_array, share, whole_number
+from ..core.limits import MAX_DRAWS
 from ..core.records import Recordable, to_record
 from ..core.times import as_times
 from ..core.warning import DataWarning, warn
@@ -31,6 +32,7 @@ from .modes import mode_scores
 from .notes import notes
 from .outliers import find_outliers
 from .preparation import Prepared
+from .sampling import draw_scores
 from .screening import SetAside
 
 
@@ -196,6 +198,15 @@ class CurveEstimator(
         """
         scores, ids = mode_scores(self.fitted, component, steps, percentiles)
         return self.to_curves(scores).with_ids(ids)
+
+    def sample(self, n: int, random_state: Any = 0) -> Curves:
+        """`n` new curves like the model's reconstructions of the training curves.
+
+        Each has the scores of a training curve, moved a random part of the way to a neighbour's.
+        So the draws follow clusters and skew. They hold no noise, and are not anonymous.
+        """
+        rng, scores = np.random.default_rng(random_state), self.fitted.overview[1]
+        return self.to_curves(draw_scores(scores, whole_number(n, "n", 1, MAX_DRAWS), rng))
 
     def residuals(self, X: Any) -> Array:
         """Each curve's root mean squared distance from its reconstruction, at its own points.

@@ -85,7 +85,22 @@ def _nonlinear(state: Record, settings: Record) -> Record:
         "kind": "nonlinear_components",
         "linear": upgrade(state["linear_"]),
         "coordinates": state["gauge_"] | {"kind": "coordinates"},
-        **_taken(state, "surface", "verdict", "loss_history", "largest_residual"),
+        "surface": state["surface_"] and _surface(dict(state["surface_"])),
+        **_taken(state, "verdict", "loss_history", "largest_residual"),
+    }
+
+
+def _surface(surface: Record) -> Record:
+    """Its units were free, and nothing tethered its scores."""
+    coefs, n_units, width = surface.pop("coefs"), surface.pop("n_units"), len(surface["detail"].T)
+    count, n_anchors = surface["anchors"].shape
+    inner, outer, bypass = np.hsplit(coefs, [n_units * width, n_units * (width + 1)])
+    return surface | {
+        "decoder": [inner.reshape(len(coefs), n_units, width), outer, bypass],
+        "encoder_activation": "tanh",
+        "tether": 0.0,
+        "kernel": n_anchors ** (-1 / (count + 4)),
+        "starts": surface["anchors"],
     }
 
 

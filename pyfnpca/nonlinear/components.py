@@ -1,6 +1,7 @@
 """The fitted nonlinear model: a surface with its coordinates, or else the linear plane."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -9,7 +10,9 @@ from ..data.curves import Curves
 from ..data.inputs import Data
 from .baseline import Network
 from .coordinates import Coordinates
+from .network import array, tensor
 from .scoring import latent_scores
+from .shares import score_shares
 from .surface import Surface
 
 
@@ -39,6 +42,17 @@ class NonlinearComponents(Network):
         if self.surface is None:
             return self.linear.components.curves(scores)
         return self.surface.curves(self.coordinates.latent(scores))
+
+    @cached_property
+    def shares(self) -> Array:
+        """Each score's part of the explained variance; they add to 1."""
+        if self.surface is None:
+            return (
+                self.linear.explained_variance_ratio_ / self.linear.explained_variance_ratio_.sum()
+            )
+        surface, roots = self.surface, np.sqrt(self.surface.frame.weights)
+        values = roots * array(surface.node_decoder(tensor(surface.anchors)))
+        return score_shares(self.coordinates.scores(surface.anchors).T, values)
 
     def variance_explained(self, data: Data, scores: Array) -> float:
         """The linear share, which allows for what points leave unseen, plus the surface's gain."""

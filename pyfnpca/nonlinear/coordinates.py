@@ -18,24 +18,20 @@ class Coordinates(Recordable):
     axes: Array
 
     @classmethod
-    def of(cls, latent: Array, tangents: Array, linear: Array) -> Self:
-        """Centred, uncorrelated scores of falling variance, in which the mean J'J is the identity.
-
-        Each score's sign is that of its strongest correlation with a linear score.
+    def of(cls, latent: Array, anchors: Array, reference: Array) -> Self:
+        """Centred, uncorrelated scores, each in turn as like its reference as it can be.
 
         Args:
-            latent: K x n.
-            tangents: M x K x A derivatives of curves, at nodes whose plain sum of squares is L2.
-            linear: K x K covariances of standardised linear scores (rows) with the latent ones.
+            latent: K x n, of all the training curves.
+            anchors: K x A, of some of them.
+            reference: K x A. The scores take its order, signs and standard deviations.
         """
-        flat = tangents.swapaxes(0, 1).reshape(len(latent), -1)
-        stretch, directions = np.linalg.eigh(flat @ flat.T / tangents.shape[2])
-        lengths = np.sqrt(stretch.clip(1e-12 * stretch[-1]))
-        covariance = np.atleast_2d(np.cov((directions * lengths).T @ latent, bias=True))
-        axes = directions / lengths @ np.linalg.eigh(covariance)[1][:, ::-1]
-        products = linear @ np.linalg.inv(axes).T
-        agreement = products[np.abs(products).argmax(axis=0), np.arange(len(axes))]
-        return cls(latent.mean(axis=1), axes * np.where(agreement < 0, -1, 1))
+        variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(latent, bias=True)))
+        root = axes * np.sqrt(variances.clip(1e-12 * variances[-1]))
+        centred = reference - reference.mean(axis=1, keepdims=True)
+        turn, triangle = np.linalg.qr(np.linalg.solve(root, anchors) @ centred.T)
+        signs = np.where(np.diag(triangle) < 0, -1, 1)
+        return cls(latent.mean(axis=1), root @ turn * signs / reference.std(axis=1))
 
     def scores(self, latent: Array) -> Array:
         """n x K from K x n."""

@@ -3,7 +3,7 @@
 Several variables lie one after the other along the axes of nodes and of coefficients.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -17,13 +17,14 @@ from ..core.records import Recordable
 from ..core.times import Domain
 from ..data.curves import Curves
 from ..data.observations import Observations
-from ..linear.eigenproblem import metric_root
 from ..linear.fpca import FPCA
 from ..representation.moments import stack_variables, unstack_variables
 
 _SPLINE_COUNTS = (9, 12, 15, 18, 24, 30, 39, 48, 63, 81, 102)
-# An encoder's input is a linear score over sqrt(its eigenvalue + this share of the first).
-_INPUT_FLOOR = 0.05
+# The linear scores that training works on. They hold all but a trace of what K scores can explain.
+_N_INPUTS = 40
+# Chance takes the largest eigenvalue of noise a little past its limit for large samples.
+_EDGE_MARGIN = 1.2
 # The share of the bend that ten splines may miss.
 _TOLERANCE = 0.003
 _MAX_MARGIN = 0.05
@@ -45,8 +46,9 @@ def _fine_rule(basis: Basis, splines: BSplineBasis) -> tuple[Array, Array]:
     return t, np.sqrt(weights)[:, None]
 
 
-def _choose_splines(basis: Basis, span: Domain, shapes: Array, n_curves: int) -> BSplineBasis:
+def _choose_splines(basis: Basis, shapes: Array, n_curves: int) -> BSplineBasis:
     """The fewest that resolve `shapes` (n_basis x m), to a tolerance that grows with their cost."""
+    span = basis.domain
     t, roots = _fine_rule(basis, _splines(basis, span, _SPLINE_COUNTS[-1]))
     values = roots * (basis(t) @ shapes)
     for size in _SPLINE_COUNTS:
@@ -77,37 +79,11 @@ class Frame(Recordable):
     splines: BSplineBasis  # of the weight functions, which are level beyond its domain
     mean: Array  # stacked coefficients
     scales: Array  # of each variable; scaled curves have mean square 1, summed over variables
-    to_inputs: Array  # d x stacked coefficients: the leading linear scores, conditioned
+    to_inputs: Array  # d x stacked coefficients: the leading linear scores
 
-    @classmethod
-    def of(
-        cls, linear: FPCA, curves: Curves, t: Array, n_splines: int | None, noise_edge: float
-    ) -> Self:
-        """For the curves that `linear` was fitted to, which were measured at times `t`."""
-        basis, n_components = curves.basis, linear.n_components_
-        rows, width = stack_variables(curves.coefs), np.ptp(basis.domain)
-        mean, total = rows.mean(axis=0), linear.eigenvalues_.sum() / width
-        root = np.kron(
-            np.diag(np.sqrt(linear.variable_weights_ / total / width)), metric_root(basis)
-        )
-        centred = (rows - mean) @ root.T
-        if len(centred) > len(root):
-            centred = np.linalg.qr(centred, mode="r")
-        _, spreads, axes = np.linalg.svd(centred / np.sqrt(len(rows)), full_matrices=False)
-        count = min(3 * n_components + 6, len(rows) - 1)
-        spreads, axes = spreads[:count, None], axes[:count]
-        # Signs that rounding cannot flip make a fit repeat when the rows are shuffled.
-        axes = axes * np.sign(axes @ np.sqrt(np.arange(1, len(root) + 1)))[:, None]
-        to_inputs = axes @ root / np.sqrt(spreads**2 + _INPUT_FLOOR * spreads[0] ** 2)
-
-        signal = np.sqrt(np.maximum(spreads**2 - noise_edge / linear.eigenvalues_.sum(), 0))
-        bends = (signal * axes)[n_components:].reshape(-1, basis.n_basis)
-        shapes = linalg.solve_triangular(metric_root(basis), bends.T)
-        if n_splines:
-            splines = _splines(basis, _span(linear, t), n_splines)
-        else:
-            splines = _choose_splines(basis, _span(linear, t), shapes, len(rows))
-        return cls(basis, splines, mean, np.sqrt(total / linear.variable_weights_), to_inputs)
+    def unit(self, variable_weights: Array) -> float:
+        """The L2 length of a scaled curve with mean square 1."""
+        return float(self.scales[0] * np.sqrt(variable_weights[0] * np.ptp(self.splines.domain)))
 
     @property
     def _nodes_a_span(self) -> int:
@@ -153,6 +129,12 @@ class Frame(Recordable):
         q, r = np.linalg.qr(self.basis(t) * np.sqrt(weights)[:, None])
         return t, linalg.solve_triangular(r, q.T * np.sqrt(weights))
 
+    def to_splines(self, values: Array) -> Array:
+        """Stacked spline coefficients of the functions with these M x n values at the nodes."""
+        roots = np.sqrt(self._rule[1])
+        inverse = np.linalg.pinv(roots[:, None] * self.splines(self.nodes))
+        return self.each_variable(inverse * roots, values)
+
     def scaled(self, curves: Curves) -> Array:
         """Stacked coefficients x n in the data's basis, centred and scaled."""
         rows = stack_variables(curves.project(self.basis).coefs) - self.mean
@@ -187,3 +169,74 @@ class Frame(Recordable):
         values = self.at_nodes(guesses) + (sums / counts.clip(1)).reshape(-1, len(data))
         weights = counts * len(data) / counts.sum(axis=(1, 2), keepdims=True).clip(1)
         return values, weights.reshape(values.shape)
+
+
+@dataclass(frozen=True)
+class Spectrum:
+    """The principal components of the smoothed curves, scaled to a total variance of 1."""
+
+    frame: Frame  # with the finest splines that are worth having
+    harmonics: Array  # d x M, at its nodes
+    scores: Array  # d x n
+    variances: Array  # d
+    points_a_curve: float
+    noise: float  # the variance that white measurement noise gives each score
+    edge: float  # the largest that it gives any, by Marchenko and Pastur
+    # d: a score is signed to raise the curves where they vary most. Early times count a little
+    # more, which decides for a change that is symmetric in time.
+    reference: Array
+
+    @classmethod
+    def of(cls, linear: FPCA, curves: Curves, data: Observations) -> Self:
+        """For the data that `linear` was fitted to, and their smoothed curves."""
+        basis, weights, rows = curves.basis, linear.variable_weights_, stack_variables(curves.coefs)
+        t = data.t if data.is_complete else data.points().t
+        size = basis.n_basis * (1 if isinstance(basis, BSplineBasis) else 3)
+        splines = _splines(basis, _span(linear, t), int(np.clip(size, 9, _SPLINE_COUNTS[-1])))
+        frame = Frame(basis, splines, rows.mean(axis=0), weights**-0.5, np.empty(0))
+        roots = np.sqrt(frame.weights[:, 0])
+        values = frame.at_nodes(curves).T * roots
+        total = np.mean(np.sum(values**2, axis=1)) + 1e-300
+        values /= np.sqrt(total)
+        variances, axes = _principal_axes(values, max(_N_INPUTS, 3 * linear.n_components_ + 6))
+
+        tilt = np.tile(np.interp(frame.nodes, splines.domain, [2, 1]), len(weights))
+        reference = axes @ (np.mean(values**2, axis=0) / roots * tilt)
+        axes *= np.where(reference < 0, -1, 1)[:, None]
+        scales = np.sqrt(total / weights)
+        to_inputs = frame.each_variable(frame.to_nodes.T, (axes * roots).T).T
+        frame = replace(
+            frame, scales=scales, to_inputs=to_inputs / np.repeat(scales, basis.n_basis)
+        )
+
+        n_points = len(t) if data.is_complete else len(t) / len(data)
+        noise = np.max(linear.noise_variance_ * weights) / n_points / total
+        shape = min(basis.n_basis, n_points) * len(weights) / len(rows)
+        edge = max(_EDGE_MARGIN * noise * (1 + np.sqrt(shape)) ** 2, 1e-9)
+        scores, reference = axes @ values.T, np.abs(reference)
+        return cls(frame, axes / roots, scores, variances, n_points, noise, edge, reference)
+
+    def fine_frame(self, n_splines: int | None) -> Frame:
+        if n_splines is None:
+            return self.frame
+        splines = _splines(self.frame.basis, self.frame.splines.domain, n_splines)
+        return replace(self.frame, splines=splines)
+
+    def coarse_frame(self, n_splines: int | None, count: int) -> Frame:
+        """With the fewest splines that resolve what `count` linear scores leave, unless given."""
+        if n_splines is not None:
+            return self.fine_frame(n_splines)
+        fine, signal = self.frame, np.sqrt(np.maximum(self.variances - self.edge, 0))[:, None]
+        bends = fine.to_splines((signal * self.harmonics)[count : 3 * count + 6].T)
+        shapes = bends.T.reshape(-1, fine.splines.n_basis).T
+        return replace(fine, splines=_choose_splines(fine.splines, shapes, len(self.scores.T)))
+
+
+def _principal_axes(rows: Array, count: int) -> tuple[Array, Array]:
+    """Up to `count` variances above rounding, and their axes as rows."""
+    is_wide = rows.shape[1] > len(rows)
+    products = (rows @ rows.T if is_wide else rows.T @ rows) / len(rows)
+    size = len(products)
+    variances, axes = linalg.eigh(products, subset_by_index=[max(size - count, 0), size - 1])
+    variances, axes = variances[variances > 1e-12][::-1], axes.T[variances > 1e-12][::-1]
+    return variances, axes @ rows / np.sqrt(variances * len(rows))[:, None] if is_wide else axes

@@ -52,10 +52,11 @@ class Decoder(NamedTuple):
     """Equations 8 and 9, holding the weight functions' values at the nodes.
 
     A leading axis before M holds several decoders of the same scores, or groups of curves with
-    nodes of their own, whose scores are then groups x 1 x K x n.
+    nodes of their own, whose scores are then groups x 1 x K x n. Shared units, whose inner
+    weights are the same at every node, hold them once.
     """
 
-    inner: Tensor  # M x R x (1 + K): a_r(t), then gamma_kr(t)
+    inner: Tensor  # M (or 1, if shared) x R x (1 + K): a_r(t), then gamma_kr(t)
     outer: Tensor  # M x R: u_r
     bypass: Tensor | None  # M x (1 + K)
     activation: str
@@ -67,24 +68,41 @@ class Decoder(NamedTuple):
         scores = with_ones(scores)
         return self._output(ACTIVATIONS[self.activation].apply(self.inner @ scores), scores)
 
+    @property
+    def is_shared(self) -> bool:
+        return self.inner.shape[-3] == 1
+
+    @property
+    def values_a_node(self) -> int:
+        """How many a pass holds for each curve."""
+        return self.inner.shape[-1] * 2 if self.is_shared else self.inner.shape[-2]
+
     def _output(self, hidden: Tensor, scores: Tensor) -> Tensor:
-        values = self.outer.unsqueeze(-2) @ hidden
+        if self.is_shared:
+            values = self.outer @ hidden.squeeze(-3)
+        else:
+            values = (self.outer.unsqueeze(-2) @ hidden).squeeze(-2)
         if self.bypass is not None:
-            values = values + self.bypass.unsqueeze(-2) @ scores
-        return values.squeeze(-2)
+            values += self.bypass @ (scores if scores.ndim == 2 else scores.squeeze(-3))
+        return values
 
     def linearise(self, scores: Tensor) -> "Linearisation":
         scores = with_ones(scores)
         hidden, slopes = ACTIVATIONS[self.activation].with_slopes(self.inner @ scores)
-        tangents = (self.inner[..., 1:] * self.outer.unsqueeze(-1)).mT @ slopes
+        if self.is_shared:
+            each = self.inner[..., 1:, None] * slopes.unsqueeze(-2)  # 1 x R x K x n
+            tangents = (self.outer @ each.squeeze(-4).flatten(-2)).unflatten(-1, each.shape[-2:])
+        else:
+            tangents = (self.inner[..., 1:] * self.outer.unsqueeze(-1)).mT @ slopes
         if self.bypass is not None:
             tangents += self.bypass[..., 1:, None]
         return Linearisation(self._output(hidden, scores), tangents, hidden, slopes)
 
     def at(self, nodes: Tensor) -> "Decoder":
         """The decoder at some of its nodes, given as indices of any shape."""
+        inner = self.inner if self.is_shared else self.inner[nodes]
         bypass = None if self.bypass is None else self.bypass[nodes]
-        return Decoder(self.inner[nodes], self.outer[nodes], bypass, self.activation)
+        return Decoder(inner, self.outer[nodes], bypass, self.activation)
 
 
 class _Decode(torch.autograd.Function):
@@ -115,7 +133,7 @@ def _detached(value: Any) -> Any:
 
 def passes(n_curves: int, decoder: Decoder) -> list[slice]:
     """The curves in runs whose hidden layer is small."""
-    step = max(PASS_SIZE // max(decoder.outer.numel(), 1), 64)
+    step = max(PASS_SIZE // max(len(decoder.outer) * decoder.values_a_node, 1), 64)
     return [slice(start, start + step) for start in range(0, max(n_curves, 1), step)]
 
 
@@ -145,15 +163,6 @@ class Layout(NamedTuple):
 
     def join(self, inner: Tensor, outer: Tensor, bypass: Tensor) -> Tensor:
         return torch.cat([inner.flatten(1, 2), outer, bypass], dim=1)
-
-    def merge(self, members: Tensor) -> tuple["Layout", Tensor]:
-        """One wide decoder that equals the mean of several, given as members x L x functions."""
-        inner, outer, bypass, _ = self.decoder(members)
-        assert bypass is not None
-        # Each unit's copies stay side by side, so that "sine+tanh" still splits in the middle.
-        inner, outer = inner.movedim(0, 2).flatten(1, 2), outer.movedim(0, 2).flatten(1, 2)
-        wide = self._replace(n_units=self.n_units * len(members))
-        return wide, self.join(inner, outer / len(members), bypass.mean(0))
 
     def features(self, decoder: Decoder, scores: Tensor, point: Linearisation) -> Tensor:
         """M x functions x n: the derivative of each value in each weight function at its node."""

@@ -13,7 +13,6 @@ from ..core.limits import MAX_BASIS_SIZE, MAX_NONLINEAR_COMPONENTS
 from ..core.warning import quiet
 from ..data.curves import Curves
 from ..data.inputs import Data
-from ..data.schema import observed
 from ..estimator.base import CurveEstimator, fitted
 from ..estimator.contract import Fit, Training
 from ..estimator.misfit import residuals
@@ -22,10 +21,8 @@ from .activations import check_activation
 from .components import NonlinearComponents
 from .coordinates import Coordinates
 from .fitting import Settings
-from .network import Layout
 from .selection import choose
 from .settings import random_generator, torch_device
-from .surface import Surface
 from .weight_functions import surface_functions
 
 
@@ -33,21 +30,23 @@ class NonlinearFPCA(CurveEstimator):
     """Nonlinear functional principal components, with no tuning needed.
 
     A network bends the plane of linear FPCA into a surface, as far as the data support, and a
-    curve's scores mark its nearest point on that surface. They are centred, uncorrelated, ordered
-    by variance and in the curves' L2 units. Where no bend is supported, the model is linear FPCA.
+    curve's scores mark its place on that surface. Score 1 follows the first linear score, and each
+    later one follows what those before it cannot predict. They are centred, uncorrelated and in the
+    curves' L2 units. Where no bend is supported, the model is linear FPCA.
 
     Args:
-        n_components: K. Unlike linear fits, those for different K are not nested.
+        n_components: K. A fit with a larger K has nearly the same leading scores.
         t: The times of data that carry none.
         basis: The basis of the smoothed and of the reconstructed curves; splines that resolve the
             data unless given. A Fourier basis makes them periodic.
-        random_state: The seed of the first weights and of the batches.
+        random_state: The seed of a free decoder's first weights and batches.
         device: Where torch trains, such as "cuda". The fitted model lives on the CPU.
-        hidden_units: R, the decoder's width, an even number.
+        hidden_units: R, a free decoder's width, an even number. A decoder of shared units is
+            wider, in proportion.
         n_splines: L, the number of cubic splines in each weight function; from the data unless
             given.
-        activation: The decoder's: "sine+tanh" (half of the units each), "sine", "tanh", "sigmoid"
-            or "relu".
+        activation: The decoder's: "sine", "tanh", "sine+tanh" (half of the units each), "sigmoid"
+            or "relu". Unless given, shared units are "sine" and free ones "sine+tanh".
         weight_decay: The penalty's weight beside the share of variance left unexplained; from the
             data unless given.
         variable_weights: As in `FPCA`. Use "variance" for variables in different units.
@@ -58,6 +57,8 @@ class NonlinearFPCA(CurveEstimator):
         is_linear_: Whether the model stayed linear.
         verdict_: Why it did or did not, as a sentence.
         linear_: The linear `FPCA` with the same K.
+        explained_variance_ratio_: What each score adds to those before it, in falling order. They
+            add up to `variance_explained_`.
         center_: The curve at zero scores, as `Curves`.
         largest_residual_: The largest of the training curves' `residuals`.
         loss_history_: The share of variance left unexplained at each step of training.
@@ -86,7 +87,7 @@ class NonlinearFPCA(CurveEstimator):
         device: str = "cpu",
         hidden_units: int = 16,
         n_splines: int | None = None,
-        activation: str = "sine+tanh",
+        activation: str | None = None,
         weight_decay: float | None = None,
         variable_weights: Any = None,
         deriv: int = 0,
@@ -104,6 +105,10 @@ class NonlinearFPCA(CurveEstimator):
         self.variable_weights = variable_weights
         self.deriv = deriv
         self.screen = screen
+
+    @property
+    def explained_variance_ratio_(self) -> Array:
+        return self.variance_explained_ * self._components.shares
 
     @property
     def center_(self) -> Curves:
@@ -158,34 +163,29 @@ class NonlinearFPCA(CurveEstimator):
             whole_number(self.n_splines, "n_splines", 4, MAX_BASIS_SIZE // 4)
         if self.weight_decay is not None:
             non_negative(self.weight_decay, "weight_decay", "None or ")
-        check_activation(self.activation)
+        if self.activation is not None:
+            check_activation(self.activation)
 
     @torch.inference_mode(False)
     def _fit(self, training: Training) -> Fit:
         rng, device = random_generator(self.random_state), torch_device(self.device)
         count, sample = self.n_components, training.pieces.draw(self._max_training_curves)
-        layout, data = Layout(self.hidden_units, count, self.activation), sample.data
-        settings = Settings(layout, self.n_splines, self.weight_decay, rng, device)
+        sizes, data = (count, self.hidden_units, self.activation, self.n_splines), sample.data
+        settings = Settings(*sizes, self.weight_decay, rng, device)
         with quiet():
             linear = FPCA(
                 count, basis=self.basis, screen=False, variable_weights=self.variable_weights
             ).fit(data)
-            verdict, surface, losses = choose(linear, data, observed(data), settings)
+            verdict, trained = choose(linear, data, settings)
+        surface, losses = (trained.surface, trained.errors) if trained else (None, [])
         identity = Coordinates(np.zeros(count), np.eye(count))
-        model = NonlinearComponents(linear, losses, surface, identity, verdict, np.inf)
+        model = NonlinearComponents(linear, np.array(losses), surface, identity, verdict, np.inf)
         labels, scores = training.pieces.gather(model.scores)
-        if surface is not None:
-            coordinates = _coordinates(surface, linear, scores.T)
+        if trained:
+            reference = trained.reference * trained.surface.frame.unit(linear.variable_weights_)
+            coordinates = Coordinates.of(scores.T, trained.surface.anchors, reference)
             model, scores = replace(model, coordinates=coordinates), coordinates.scores(scores.T)
         # The floor keeps rounding from flagging exact curves.
         floor = 1e-7 * np.sqrt(linear.eigenvalues_.sum() / np.ptp(linear.domain_))
         largest = max(np.nanmax(residuals(model, data, scores[sample.rows])), floor)
         return training.finish(replace(model, largest_residual=largest), (labels, scores))
-
-
-def _coordinates(surface: Surface, linear: FPCA, latent: Array) -> Coordinates:
-    share = np.ptp(surface.frame.splines.domain) / np.ptp(linear.domain_)
-    units = np.sqrt(surface.frame.weights * share * linear.eigenvalues_.sum())
-    flat = linear.components.scores(surface.frame.curves(surface.anchor_coefs))
-    agreement = ((flat - flat.mean(axis=0)) / flat.std(axis=0)).T @ surface.anchors.T
-    return Coordinates.of(latent, surface.tangents(latent) * units[..., None], agreement)

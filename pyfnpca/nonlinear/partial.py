@@ -34,7 +34,7 @@ def expected_curves(surface: Surface, data: Observations) -> tuple[Array, Array]
     curves, latent = (
         np.zeros((len(a), len(data))) for a in (surface.frame.weights, surface.anchors)
     )
-    for group, n_candidates in _groups(counts, surface.n_units):
+    for group, n_candidates in _groups(counts, surface.node_decoder.values_a_node):
         # Curves are padded to the group's longest with points of no weight.
         rank = np.arange(counts[group].max())
         place = starts[group, None] + np.minimum(rank, counts[group, None] - 1)
@@ -45,13 +45,15 @@ def expected_curves(surface: Surface, data: Observations) -> tuple[Array, Array]
     return curves, latent
 
 
-def _groups(counts: Indices, n_units: int) -> list[tuple[Indices, int]]:
+def _groups(counts: Indices, values_a_point: int) -> list[tuple[Indices, int]]:
     """Curves with like numbers of points, and how many anchors to try for each."""
     sizes = np.where(counts > 0, 2 ** np.ceil(np.log2(counts.clip(1))), 0).astype(int)
     groups = []
     for size in np.unique(sizes[sizes > 0]):
         curves, n_candidates = np.flatnonzero(sizes == size), 24 if size <= _FEW_POINTS else 6
-        n_passes = min(1 + len(curves) * size * n_units * n_candidates // PASS_SIZE, len(curves))
+        n_passes = min(
+            1 + len(curves) * size * values_a_point * n_candidates // PASS_SIZE, len(curves)
+        )
         groups += [(part, n_candidates) for part in np.array_split(curves, n_passes)]
     return groups
 
@@ -76,11 +78,11 @@ def _expect(
     costs += np.sum(weights * values**2, axis=1, keepdims=True)
     chosen, log_chance = _sample_anchors(costs, n_candidates)
 
-    n_components, n_anchors = surface.anchors.shape
     centres = tensor(surface.anchors[:, chosen].swapaxes(0, 1))  # curves x K x candidates
-    precision = n_anchors ** (2 / (n_components + 4))  # Scott's rule
-    problem = Problem(tensor(values[..., None]), tensor(weights[..., None]), precision, centres)
-    fits = project(surface.decoder(times).at(torch.from_numpy(node)), problem, centres, 4)
+    problem = Problem(
+        tensor(values[..., None]), tensor(weights[..., None]), surface.kernel**-2, centres
+    )
+    fits = project(surface.decoder_at(times).at(torch.from_numpy(node)), problem, centres, 4)
     evidence = -(fits.cost + torch.logdet(fits.curvature)) / 2
     shares = torch.softmax(evidence - tensor(log_chance), dim=1)
 

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from .network import Layout, tensor
 
-_DECAY = 2.0
+_DECAY = 3.0
 _SMOOTHNESS = 2.0
 _BYPASS_SHARE = 0.01
 
@@ -24,8 +24,9 @@ def misfit(residuals: Tensor, weights: Tensor) -> float:
     Residuals that are correlated in time count as fewer, larger errors than their nodes suggest.
     """
     scaled = residuals * weights.sqrt()
-    covariance = (scaled @ scaled.T / scaled.shape[1]).double()
-    return float(covariance.square().sum() / covariance.trace().clamp(min=1e-30)) + 1e-10
+    covariance = scaled @ scaled.T / scaled.shape[1]
+    total = covariance.diagonal().sum().clamp(min=1e-30)
+    return float((covariance / total * covariance).sum()) + 1e-10
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,6 @@ class Prior:
     design: Tensor  # nodes x splines, for all variables
     n_variables: int
     fixed_decay: float | None
-    n_members: int = 1  # decoders that will be averaged, which regularises too
 
     @cached_property
     def penalties(self) -> Tensor:
@@ -52,4 +52,4 @@ class Prior:
         """The weight of the penalties beside the mean squared error."""
         if self.fixed_decay is not None:
             return self.fixed_decay
-        return _DECAY * noise / (n_curves * self.n_members**0.5)
+        return _DECAY * noise / n_curves

@@ -9,6 +9,7 @@ from .network import Decoder
 
 # In standard deviations of the scores. Longer steps land on distant folds of the surface.
 _MAX_STEP = 1.0
+MAX_ANCHORS = 2_000
 
 
 class Problem(NamedTuple):
@@ -107,7 +108,18 @@ def converge(decoder: Decoder, problem: Problem, start: Tensor) -> Tensor:
     return scores
 
 
-def distances(problem: Problem, decoded: Tensor) -> Tensor:
-    """n x A: each curve's squared distance from A decoded ones, less its own squared norm."""
-    squares = problem.weights.mT @ decoded.square()
-    return torch.addmm(squares, (problem.weights * problem.values).mT, decoded, alpha=-2)
+def distances(problem: Problem, places: Tensor, decoded: Tensor) -> Tensor:
+    """n x A: each curve's cost at A places with these decoded curves, less its own constant."""
+    squares = problem.weights.mT @ decoded.square() + problem.pull * places.square().sum(0)
+    costs = torch.addmm(squares, (problem.weights * problem.values).mT, decoded, alpha=-2)
+    if problem.centres is None:
+        return costs
+    return costs.addmm_(problem.centres.mT, places, alpha=-2 * problem.pull)
+
+
+def restart(decoder: Decoder, problem: Problem, scores: Tensor, decoded: Tensor) -> Tensor:
+    """Two steps from each curve's own scores or, if that ends better, from another curve's."""
+    stride = 1 + (scores.shape[1] - 1) // MAX_ANCHORS
+    costs = distances(problem, scores[:, ::stride], decoded[:, ::stride])
+    costs[::stride].diagonal().fill_(torch.inf)
+    return best_of(decoder, problem, [scores, scores[:, ::stride][:, costs.argmin(1)]], 2).scores

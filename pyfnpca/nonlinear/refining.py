@@ -6,18 +6,16 @@ That minimises the very distance that projection will report.
 from dataclasses import dataclass, field
 
 import numpy as np
-import torch
 from scipy import sparse
 from sklearn.neighbors import kneighbors_graph
 from torch import Tensor
 
 from ..core.progress import track
 from .marquardt import State, marquardt_step, penalise
-from .network import Decoder, array, tensor
+from .network import array, tensor
 from .prior import Prior, misfit
-from .projection import Problem, best_of, distances
+from .projection import Problem, restart
 
-MAX_ANCHORS = 2_000
 _NEIGHBOURS = 10
 _NEIGHBOUR_PULL = 1.5
 # Below this misfit, as a share of the curves' variance, the pull towards neighbours fades.
@@ -35,14 +33,6 @@ def neighbour_means(smoothed: Problem) -> sparse.csr_matrix:
     graph = kneighbors_graph(points, int(np.clip(len(points) // 4, 1, _NEIGHBOURS)))
     graph = graph + graph.T
     return graph.multiply(1 / graph.sum(axis=1)).tocsr()
-
-
-def _restart(decoder: Decoder, problem: Problem, scores: Tensor, decoded: Tensor) -> Tensor:
-    """Let each curve move to another's place on the surface, if that is nearer than its own."""
-    stride = 1 + (scores.shape[1] - 1) // MAX_ANCHORS
-    gaps = distances(problem, decoded[:, ::stride])
-    gaps[::stride].diagonal().fill_(torch.inf)
-    return best_of(decoder, problem, [scores, scores[:, ::stride][:, gaps.argmin(1)]], 2).scores
 
 
 @dataclass
@@ -76,7 +66,7 @@ class Refiner:
             pulled = problem._replace(pull=pull, centres=centres * (local / pull))
 
             if step % _RESTART_EVERY == 0:
-                state = State(coefs, _restart(decoder, pulled, scores, decoded))
+                state = State(coefs, restart(decoder, pulled, scores, decoded))
             state, self.damping, gain = marquardt_step(
                 layout, design, penalties, pulled, state, self.damping
             )
@@ -97,7 +87,7 @@ class Refiner:
     def _whitened(self, state: State) -> State:
         offset = state.scores.mean(1)
         centred = state.scores - offset[:, None]
-        variances, axes = torch.linalg.eigh(centred @ centred.T / centred.shape[1])
-        matrix = (axes * variances.clamp(min=1e-6).sqrt()) @ axes.T
-        coefs = self.prior.layout.substitute(state.coefs, offset, matrix)
-        return State(coefs, torch.linalg.solve(matrix, centred))
+        variances, axes = np.linalg.eigh(array(centred @ centred.T) / centred.shape[1])
+        roots = np.sqrt(variances.clip(1e-6))
+        matrix, inverse = (tensor(axes * r @ axes.T, centred) for r in (roots, 1 / roots))
+        return State(self.prior.layout.substitute(state.coefs, offset, matrix), inverse @ centred)

@@ -15,18 +15,17 @@ _CAUTION = 4
 
 def latent_scores(surface: Surface, linear: FPCA, data: Data) -> Array:
     """K x n."""
-    if isinstance(data, Curves):
-        return surface.project(surface.frame.at_nodes(data), surface.encode(data))
     representation = linear.components.representation
     curves = representation.curves(data)
-    values, starts = surface.frame.at_nodes(curves), surface.encode(curves)
-    partial = representation.is_partial(data)
-    if partial.any():
-        expected, starts[:, partial] = expected_curves(surface, data[partial])
+    values, centres = surface.frame.at_nodes(curves), surface.encode(curves)
+    guesses = centres.copy()
+    if not isinstance(data, Curves) and (partial := representation.is_partial(data)).any():
+        expected, guesses[:, partial] = expected_curves(surface, data[partial])
         # Two guesses at the whole curve, each weighted by its precision: the surface's is better
         # when the curves lie close to it, the linear one when few shapes are left open.
         variance = representation.variance(data[partial], surface.frame.nodes).mean(axis=1)
         linear_error = np.sum(variance / surface.frame.scales**2, axis=1)
         trust = linear_error / (linear_error + _CAUTION * surface.misfit.sum())
         values[:, partial] += trust * (expected - values[:, partial])
-    return surface.project(values, starts)
+        centres[:, partial] += trust * (guesses - centres)[:, partial]
+    return surface.project(values, centres, guesses)

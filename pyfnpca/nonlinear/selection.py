@@ -1,86 +1,105 @@
-"""Choosing between a surface and the linear plane: cheap tests first, then held-out curves."""
+"""Choosing among the linear plane, a tethered surface and a free one: the cheap tests first."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
-from ..core.arrays import Array, Indices
+from ..core.arrays import Indices
+from ..data.curves import Curves
 from ..data.inputs import Data
-from ..data.observations import Observations
+from ..data.schema import observed
+from ..estimator.clusters import clusters
 from ..linear.fpca import FPCA
-from .evidence import Dependence, dependence, noise_edge, predicts_better
-from .fitting import Fitting, Job, Settings
-from .frame import Frame
+from .evidence import dependence, is_bent, is_sheet, predicts_better
+from .fitting import FreeTraining, Job, Settings, Trained, train_tethered
+from .frame import Spectrum
 from .scoring import latent_scores
-from .surface import Surface
 
 _MIN_CURVES = 12
-# With fewer curves a held-out fifth is a poor judge, so a clear bend needs no such proof.
-_MANY_CURVES = 100
-_CURVES_A_SCORE = 4  # but they must fill a grid with this many along each score
 _MAX_HELD_OUT = 120
-# On few curves much depends on the first weights, and averaging decoders is cheap.
-_ENSEMBLE_CURVES = 128
-_MAX_MEMBERS = 4
-_MAX_ENSEMBLE_FUNCTIONS = 400
-# In standard deviations.
-_SUGGESTIVE, _SIGNIFICANT, _DECISIVE = 1.0, 2.0, 4.0
-# Noise spreads over many components, but a bend puts at least this share into one.
-_CONCENTRATED = 0.45
+# A linear encoder keeps the outermost curves in line, but cannot unroll every surface. Hidden units
+# are tried next, unless the misfit is already this small a share of the noise.
+_ENCODER_UNITS, _NEGLIGIBLE = (0, 20), 0.05
+_SIGNIFICANT = 2.0  # standard deviations
+# Leaving a cluster out costs the cube of its size.
+_MAX_CLUSTER_SIZE = 100
 
 
 class Choice(NamedTuple):
     verdict: str
-    surface: Surface | None = None
-    errors: Array = np.empty(0)
+    trained: Trained | None = None
 
 
-def choose(linear: FPCA, data: Data, observed: Observations, settings: Settings) -> Choice:
-    """`linear` was fitted to `data`, whose values are `observed`."""
-    count, edge = linear.n_components_, noise_edge(linear, observed)
-    if len(data) < max(_MIN_CURVES, 2 * count + 4):
-        return Choice(f"It stayed linear: {len(data)} curves are too few to show a bend.")
-    if not (linear.eigenvalues_[count:] > edge).any():
+def choose(linear: FPCA, data: Data, settings: Settings) -> Choice:
+    """`linear` was fitted to `data`."""
+    count, groups = settings.n_components, clusters(data)
+    if (n_groups := groups.max() + 1) < max(_MIN_CURVES, 2 * count + 4):
+        curves = "curves" if n_groups == len(data) else "independent sets of curves"
+        return Choice(f"It stayed linear: {n_groups} {curves} are too few to show a bend.")
+    measured, smoothed = observed(data), linear.components.representation.curves(data)
+    spectrum = Spectrum.of(linear, smoothed, measured)
+    if not (spectrum.variances[count:] > spectrum.edge).any():
         return Choice("It stayed linear: the linear components leave nothing but noise.")
-    curves, t = (
-        linear.components.representation.curves(data),
-        observed.t if observed.is_complete else observed.points().t,
-    )
-    frame = Frame.of(linear, curves, t, settings.n_splines, edge)
+
     # In this order the fit does not depend on that of the rows, and strides are stratified.
-    rows = np.argsort(frame.inputs(curves)[0], kind="stable")
-    signs = dependence(frame.at_nodes(curves[rows]) * np.sqrt(frame.weights), count)
-    if signs.of_any_kind < _SIGNIFICANT:
-        return Choice("It stayed linear: what the linear scores leave is unrelated to them.")
-
-    job = Job(linear, observed, curves, frame, settings)
-    rows = rows[:: 1 + (len(rows) - 1) // job.max_curves]
-    is_few = _CURVES_A_SCORE**count <= len(rows) < _MANY_CURVES
-    if is_few and linear.sparse_rank_ is None and _is_clear(signs):
-        affordable = _MAX_ENSEMBLE_FUNCTIONS // settings.layout.n_functions
-        n_members = min(_ENSEMBLE_CURVES // len(rows), affordable, _MAX_MEMBERS)
-        fitting = Fitting(job, rows, max(n_members, 1))
-        verdict = "It is nonlinear: what the linear scores leave clearly depends on them."
-    elif validated := _hold_out(job, data, rows):
-        fitting, verdict = validated, "It is nonlinear: the bend predicted held-out curves better."
-    else:
+    rows = np.argsort(spectrum.scores[0], kind="stable")
+    members = pd.Series(groups[rows]).groupby(groups[rows])
+    strides = 1 + (members.transform("size") - 1) // _MAX_CLUSTER_SIZE
+    rows = rows[members.cumcount() % strides == 0]
+    job, scores = (
+        Job(linear, measured, smoothed, groups, spectrum, settings),
+        spectrum.scores[:, rows],
+    )
+    has_bend = is_bent(scores, count, groups[rows], job.like)
+    distinct = scores[:, np.sort(np.unique(groups[rows], return_index=True)[1])]
+    is_thin = job.is_sparse or is_sheet(distinct, count, spectrum.noise, spectrum.points_a_curve)
+    if not (has_bend or (is_thin and dependence(distinct, count) > _SIGNIFICANT)):
+        return Choice("It stayed linear: the linear scores do not predict what they leave.")
+    if is_thin:
+        free, has_bend = _hold_out(job, data, rows, has_bend)
+        if free:
+            return Choice("It is nonlinear: the bend predicted held-out curves better.", free)
+    if not has_bend:
         return Choice("It stayed linear: a bend predicted held-out curves no better.")
-    fitting.retrain_encoder()
-    return Choice(verdict, fitting.surface(), fitting.errors)
+    verdict = "It is nonlinear: the linear scores predict what they leave, on held-out curves."
+    return Choice(verdict, train_tethered(job, rows))
 
 
-def _is_clear(signs: Dependence) -> bool:
-    is_concentrated = signs.concentration >= _CONCENTRATED
-    return signs.one_sided >= (_SUGGESTIVE if is_concentrated else _DECISIVE)
+def _hold_out(job: Job, data: Data, rows: Indices, has_bend: bool) -> tuple[Trained | None, bool]:
+    """The free surface if it wins on held-out curves, and whether a tethered one is of use."""
+    order = pd.factorize(job.clusters[rows])[0]
+    stride = max(5, min(len(rows) // _MAX_HELD_OUT, (order.max() + 1) // _MIN_CURVES))
+    train, test = rows[order % stride != stride // 2], rows[order % stride == stride // 2]
 
+    def completed(trained: Trained | None, seen: Data) -> Curves:
+        if trained is None:
+            return job.linear.components.curves(job.linear.components.scores(seen))
+        return trained.surface.curves(latent_scores(trained.surface, job.linear, seen))
 
-def _hold_out(job: Job, data: Data, rows: Indices) -> Fitting | None:
-    """Train without some curves, test on them, and then train on with them."""
-    stride = max(5, len(rows) // _MAX_HELD_OUT)
-    held_out = slice(stride // 2, None, stride)
-    fitting, test = Fitting(job, np.delete(rows, held_out)), rows[held_out]
-    surface = fitting.surface()
-    if not predicts_better(surface, job.linear, job.observed[test]):
-        return None
-    fitting.add(test, latent_scores(surface, job.linear, data[test]))
-    return fitting
+    def beats(model: Trained, rival: Trained | None) -> bool:
+        return predicts_better(
+            partial(completed, model),
+            partial(completed, rival),
+            job.observed[test],
+            job.clusters[test],
+            job.linear.variable_weights_,
+            is_strict=rival is None,
+        )
+
+    rival = train_tethered(job, train) if has_bend else None
+    # Completions of sparse curves can seem bent through the pattern of their times alone.
+    if rival and job.is_sparse and not beats(rival, None):
+        rival = None
+    has_bend, winner = rival is not None, None
+    for n_units in _ENCODER_UNITS:
+        training = FreeTraining(job, train, n_units)
+        if beats(free := training.trained(), rival):
+            rival, winner = free, training
+        if free.surface.misfit.sum() < _NEGLIGIBLE * free.surface.noise.sum():
+            break
+    if not (rival and winner):
+        return None, has_bend
+    winner.add(test, latent_scores(rival.surface, job.linear, data[test]))
+    return winner.trained(), True

@@ -10,40 +10,41 @@ from ..core.arrays import Array
 from ..core.records import Recordable
 from ..data.curves import Curves
 from .frame import Frame
-from .network import Decoder, Encoder, Layout, array, passes, tensor
+from .network import Decoder, Encoder, array, passes, tensor
 from .projection import Problem, best_of, converge, distances
 
 
 @dataclass(frozen=True)
 class Surface(Recordable):
-    """Works in float64 on the CPU, in latent scores: K x n, white over the training curves."""
+    """Works in float64 on the CPU, in latent scores: K x n, of about unit variance."""
 
     kind = "surface"
     frame: Frame
     activation: str
-    n_units: int
-    coefs: Array  # stacked splines x weight functions
+    # Its inner, outer and bypass weights, in stacked splines. Shared units have one row of inner.
+    decoder: list[Array]
     detail: Array  # stacked basis x (1 + K): the part of the bypass too fine for the splines
     encoder: list[Array]  # its inner, outer and bypass weights
+    encoder_activation: str
+    tether: float  # the cost of a squared step of the latent scores from the encoder's
     anchors: Array  # K x A: the latent scores of training curves
+    kernel: float  # the standard deviation of new curves' latent scores about an anchor
+    starts: Array  # K x S: where a search for scores may begin
     noise: Array  # each variable's scaled variance of measurement
     misfit: Array  # and that of the curves about the surface
-
-    @property
-    def layout(self) -> Layout:
-        return Layout(self.n_units, len(self.anchors), self.activation)
 
     def _decoder(self, t: Array, detail_design: Array | None) -> Decoder:
         each_variable = self.frame.each_variable
         design = self.frame.splines(t.clip(*self.frame.splines.domain))
-        decoder = self.layout.decoder(tensor(each_variable(design, self.coefs)))
+        inner, outer, bypass = (
+            w if len(w) == 1 else each_variable(design, w.reshape(len(w), -1)) for w in self.decoder
+        )
         if detail_design is not None:
-            detail = tensor(each_variable(detail_design, self.detail))
-            assert decoder.bypass is not None
-            decoder = decoder._replace(bypass=decoder.bypass + detail)
-        return decoder._replace(inner=decoder.inner.contiguous())
+            bypass = bypass + each_variable(detail_design, self.detail)
+        inner = inner.reshape(-1, *self.decoder[0].shape[1:])
+        return Decoder(tensor(inner), tensor(outer), tensor(bypass), self.activation)
 
-    def decoder(self, t: Array) -> Decoder:
+    def decoder_at(self, t: Array) -> Decoder:
         """At these times, for one variable after the other."""
         return self._decoder(t, self.frame.basis(t))
 
@@ -70,23 +71,21 @@ class Surface(Recordable):
 
     def encode(self, curves: Curves) -> Array:
         inner, outer, bypass = map(tensor, self.encoder)
-        return array(Encoder(inner, outer, bypass, "tanh")(tensor(self.frame.inputs(curves))))
+        encoder = Encoder(inner, outer, bypass, self.encoder_activation)
+        return array(encoder(tensor(self.frame.inputs(curves))))
 
-    def project(self, values: Array, starts: Array) -> Array:
-        """The points nearest to M x n values, sought from `starts` and the nearest two anchors."""
-        decoder, anchors = self.node_decoder, tensor(self.anchors)
-        decoded, weights, parts = decoder(anchors), tensor(self.frame.weights), []
+    def project(self, values: Array, centres: Array, guesses: Array) -> Array:
+        """The points nearest to M x n values, on the tether to `centres`.
+
+        They are sought from `guesses` and from the best two `starts`.
+        """
+        decoder, starts = self.node_decoder, tensor(self.starts)
+        decoded, weights, parts = decoder(starts), tensor(self.frame.weights), []
         for part in passes(values.shape[1], decoder):
-            problem = Problem(tensor(values[:, part]), weights)
-            nearest = distances(problem, decoded).topk(2, largest=False).indices
-            tries = [tensor(starts[:, part]), *(anchors[:, column] for column in nearest.T)]
+            problem = Problem(
+                tensor(values[:, part]), weights, self.tether, tensor(centres[:, part])
+            )
+            nearest = distances(problem, starts, decoded).topk(2, largest=False).indices
+            tries = [tensor(guesses[:, part]), *(starts[:, column] for column in nearest.T)]
             parts.append(converge(decoder, problem, best_of(decoder, problem, tries, 2).scores))
         return array(torch.cat(parts, dim=1))
-
-    def tangents(self, latent: Array) -> Array:
-        """M x K x A: the derivatives in the latent scores, at a bounded sample of `latent`."""
-        sample = tensor(latent[:, :: 1 + latent.shape[1] // 5_000])
-        parts = passes(sample.shape[1], self.node_decoder)
-        return array(
-            torch.cat([self.node_decoder.linearise(sample[:, p]).tangents for p in parts], 2)
-        )

@@ -7,7 +7,6 @@ from ..core.arrays import Array
 from ..data.curves import Curves
 from ..representation.moments import unstack_variables
 from .coordinates import Coordinates
-from .network import array, tensor
 from .surface import Surface
 
 
@@ -33,14 +32,15 @@ def decoder_functions(
 def surface_functions(
     surface: Surface, coordinates: Coordinates, variable_shape: tuple[int, ...]
 ) -> dict[str, Curves]:
-    frame, layout = surface.frame, surface.layout
-    coefs = layout.substitute(*map(tensor, (surface.coefs, coordinates.offset, coordinates.axes)))
-    decoder = layout.decoder(coefs)
-    outer = array(decoder.outer).T * np.repeat(frame.scales, frame.splines.n_basis)
+    frame, (inner, outer, _) = surface.frame, surface.decoder
+    intercepts = inner[..., 0] + inner[..., 1:] @ coordinates.offset
+    inner = np.dstack([intercepts, inner[..., 1:] @ coordinates.axes])
+    inner = np.broadcast_to(inner, (len(outer), *inner.shape[1:]))
+    outer = outer.T * np.repeat(frame.scales, frame.splines.n_basis)
     products = surface.encoder[0][:, 1:] @ frame.to_inputs
     beta = frame.each_variable(np.linalg.inv(frame.basis.gram()), products.T).T
     return {
         "beta": numbered("beta", frame.basis, beta, variable_shape),
-        **decoder_functions(frame.splines, array(decoder.inner), variable_shape),
+        **decoder_functions(frame.splines, inner, variable_shape),
         "u": numbered("u", frame.splines, outer, variable_shape),
     }

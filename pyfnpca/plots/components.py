@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib import colormaps
+from matplotlib.collections import LineCollection
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 from scipy.spatial import KDTree
@@ -17,6 +18,7 @@ from .canvas import BLUE, COLOURS, GREY, RED, drawn, grid, label_axes, legend, o
 
 MOST_COMPONENTS = 6
 NEAR = 0.3  # standard deviations of the scores
+CURVES_BEHIND = 100
 MODE_PERCENTILES = (5, 25, 50, 75, 95)
 
 
@@ -90,41 +92,66 @@ def modes(
     components: Any = None,
     *,
     percentiles: Sequence[float] = MODE_PERCENTILES,
+    bootstrap: Any = None,
     ax: Any = None,
 ) -> Any:
     """The curves along each score, with the other scores at their means.
 
-    A nonlinear model's curve is dotted where no training curve has scores near it.
+    Some of the training curves, as the model sees them, lie behind in grey. A nonlinear model's
+    curve is dotted where no training curve has scores near it.
 
     Args:
         model: Any fitted model.
         components: Which ones, from 0; the first six unless given.
         percentiles: Where among the training scores to draw a curve.
+        bootstrap: The result of `bootstrap` for a nonlinear model. Its modes are then drawn in
+            place of the percentiles, inside their pointwise bands.
         ax: One axes for each component and variable.
     """
+    if bootstrap is not None and not hasattr(bootstrap, "modes"):
+        raise TypeError("This bootstrap has bands for harmonics. Draw them with `plots.bands`.")
     chosen, t = _components(model, components), grid(model.domain_)
-    axes = panels(ax, len(chosen), _n_variables(model))
-    colours = colormaps["viridis"](np.linspace(0, 0.9, len(percentiles)))
+    axes, x = panels(ax, len(chosen), _n_variables(model)), on_axis(t, model.dated_)
+    places = (None, percentiles) if bootstrap is None else (bootstrap.steps, None)
+    known = model.fitted.overview[1]
+    known = known[np.isfinite(known).all(axis=1)]
+    behind = np.atleast_3d(model.inverse_transform(known[:: 1 + len(known) // CURVES_BEHIND], t))
     for component, column in zip(chosen, axes.T, strict=True):
-        scores = mode_scores(model.fitted, component, percentiles=percentiles)[0]
+        scores, names = mode_scores(model.fitted, component, *places)
+        colours = colormaps["viridis"](np.linspace(0, 0.9, len(scores)))
         values = np.atleast_3d(model.inverse_transform(scores, t))
-        is_guess = _is_guess(model, scores)
+        is_guess = _is_guess(model, scores, known)
         for variable, one in enumerate(column):
-            lines = one.plot(on_axis(t, model.dated_), values[..., variable].T)
-            for line, colour, dotted in zip(lines, colours, is_guess, strict=True):
+            paths = [np.column_stack([x, curve])[::4] for curve in behind[..., variable]]
+            one.add_collection(LineCollection(paths, colors="#dddddd", linewidths=0.5, zorder=0))
+            lines = one.plot(x, values[..., variable].T, linewidth=2)
+            for step, (line, colour, dotted) in enumerate(
+                zip(lines, colours, is_guess, strict=True)
+            ):
                 line.set(color=colour, linestyle=":" if dotted else "-")
-            one.set_title(model.fitted.decomposition.score_name(component), fontsize="medium")
-    keys = [Line2D([], [], color=colour) for colour in colours]
-    legend(axes[0, 0], keys, [f"percentile {percentile:g}" for percentile in percentiles])
+                if bootstrap is not None:
+                    band = np.atleast_3d(np.array(bootstrap.modes[1:])[:, component, step])
+                    times = on_axis(bootstrap.t, model.dated_)
+                    one.fill_between(times, *band[..., variable], color=colour, alpha=0.2, lw=0)
+            one.set_title(_score_title(model, component), fontsize="medium")
+    if bootstrap is None:
+        names = [f"percentile {percentile:g}" for percentile in percentiles]
+    legend(axes[0, 0], [Line2D([], [], color=colour) for colour in colours], names)
     label_axes(axes, model.variables_, model.dated_)
     return drawn(axes)
 
 
-def _is_guess(model: CurveEstimator, scores: Array) -> Mask:
+def _score_title(model: CurveEstimator, component: int) -> str:
+    name = model.fitted.decomposition.score_name(component)
+    shares = getattr(model, "explained_variance_ratio_", None)
+    return name if shares is None else f"{name} ({shares[component]:.1%})"
+
+
+def _is_guess(model: CurveEstimator, scores: Array, training: Array) -> Mask:
     if model.fitted.decomposition.is_linear:
         return np.zeros(len(scores), bool)
     spread = np.where(model.fitted.spread[1] > 0, model.fitted.spread[1], 1)
-    known = KDTree(model.fitted.overview[1] / spread)
+    known = KDTree(training / spread)
     usual_gap = np.quantile(known.query(known.data[:2000], k=2)[0][:, 1], 0.9)
     return np.asarray(known.query(scores / spread)[0] > max(usual_gap, NEAR))
 

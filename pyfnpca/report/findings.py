@@ -9,6 +9,7 @@ import pandas as pd
 from scipy import stats
 
 from ..analysis.bootstrap import bootstrap
+from ..analysis.refitting import fold_agreement
 from ..core.arrays import Array
 from ..core.times import describe_time
 from ..core.warning import quiet
@@ -30,6 +31,8 @@ SPARSE_RESAMPLES, MOST_SPARSE_WORK = 100, 1e8
 # Nonlinearity has paid if it cuts the held-out error by this share, and by more than chance.
 WORTHWHILE_GAIN = 0.05
 STANDARD_ERRORS = 2
+# Scores that agree this well between refits have four fifths, or half, of their variance in common.
+FIRM, ROUGH = 0.9, 0.7
 
 
 class HeldOut(NamedTuple):
@@ -79,6 +82,7 @@ class Findings:
     example_residuals: Array
     omitted: dict[str, str]
     held_out: HeldOut | None = None
+    agreement: Array | None = None
     bootstrap: Any = None
     bands: Any = None
     outliers: pd.DataFrame | None = None
@@ -100,6 +104,15 @@ class Findings:
                 f"The data support the components from {start} to {end}; beyond, they level off."
             )
         return text.strip()
+
+    def firmness(self, component: int) -> str:
+        """Whether a score can be read, by its agreement between refits."""
+        assert self.agreement is not None
+        if self.agreement[component] >= FIRM:
+            return "Firm enough to read"
+        if self.agreement[component] >= ROUGH:
+            return "Read only its broad pattern"
+        return "Not firm: do not interpret it"
 
     def advice(self) -> str | None:
         shares = self.linear.variable_shares_
@@ -153,6 +166,7 @@ def examine(model: CurveEstimator, X: Any, refit: bool, random_state: int) -> Fi
     n_resamples = SPARSE_RESAMPLES if cost else None
     parts: dict[str, Callable[[], Any]] = {
         "held_out": lambda: _held_out(model) if findings.is_nonlinear else None,
+        "agreement": lambda: fold_agreement(model, sample) if findings.is_nonlinear else None,
         "bands": lambda: checked.prediction_bands(examples, t),
         "outliers": lambda: checked.outliers(sample),
         "bootstrap": lambda: bootstrap(linear, X, n_resamples, t=t, random_state=random_state),

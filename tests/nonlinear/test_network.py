@@ -10,10 +10,11 @@ import pyfnpca as fn
 from pyfnpca.nonlinear.activations import ACTIVATIONS
 from pyfnpca.nonlinear.adam import Adam
 from pyfnpca.nonlinear.banded import BandedNormal
-from pyfnpca.nonlinear.evidence import dependence
+from pyfnpca.nonlinear.evidence import dependence, is_bent
 from pyfnpca.nonlinear.marquardt import State, marquardt_step
-from pyfnpca.nonlinear.network import Layout, tensor
-from pyfnpca.nonlinear.projection import Problem, converge, project
+from pyfnpca.nonlinear.network import Decoder, Layout, tensor
+from pyfnpca.nonlinear.projection import Problem, converge, distances, project
+from pyfnpca.nonlinear.ridge import regress, validate
 
 PLAIN = {
     "relu": torch.relu,
@@ -57,14 +58,44 @@ def test_derivatives_equal_autograd(activation):
 
 
 @given(st.integers(0, 1000))
-def test_substituting_scores_and_merging_members_keep_the_curves(seed):
+def test_substituting_scores_keeps_the_curves(seed):
     layout = Layout(4, 2, "sine+tanh")
-    members, scores, offset, matrix = draw(seed, (3, 5, layout.n_functions), (2, 6), 2, (2, 2))
-    wide, merged = layout.merge(members)
-    old_scores = offset[:, None] + matrix @ scores
-    expected = layout.decoder(members)(old_scores).mean(0)
-    changed = wide.substitute(merged, offset, matrix)
-    torch.testing.assert_close(wide.decoder(changed)(scores), expected)
+    functions, scores, offset, matrix = draw(seed, (5, layout.n_functions), (2, 6), 2, (2, 2))
+    expected = layout.decoder(functions)(offset[:, None] + matrix @ scores)
+    changed = layout.substitute(functions, offset, matrix)
+    torch.testing.assert_close(layout.decoder(changed)(scores), expected)
+
+
+@pytest.mark.parametrize("activation", ACTIVATIONS)
+def test_shared_units_equal_free_ones_with_the_same_weights_at_every_node(activation):
+    inner, outer, bypass, scores = draw(0, (1, 4, 3), (5, 4), (5, 3), (3, 1, 2, 7))
+    pair = [Decoder(each, outer, bypass, activation) for each in (inner, inner.repeat(5, 1, 1))]
+    nodes = torch.tensor([[0, 4], [1, 1], [3, 2]])
+    torch.testing.assert_close(*(decoder.linearise(scores[0, 0])[:2] for decoder in pair))
+    torch.testing.assert_close(*(decoder.at(nodes).linearise(scores)[:2] for decoder in pair))
+
+
+def test_distances_rank_places_by_their_cost_with_the_tether():
+    values, centres, decoded, places = draw(0, (5, 1), (2, 1), (5, 9), (2, 9))
+    problem = Problem(values, values.abs(), 0.7, centres)
+    gaps = distances(problem, places, decoded)[0] - problem.cost(decoded, places)
+    torch.testing.assert_close(gaps, gaps[:1].expand(9))
+
+
+@given(st.integers(0, 1000))
+def test_the_errors_of_leaving_a_cluster_out_equal_those_of_refits(seed):
+    rng = np.random.default_rng(seed)
+    scores, hidden, noise = (rng.normal(size=(rows, 24)) for rows in (2, 5, 3))
+    targets, weights, clusters = (
+        hidden[:3] + noise,
+        rng.uniform(0.2, 1, 24),
+        rng.integers(14, size=24),
+    )
+    check = validate(scores, hidden, targets, weights, clusters)
+    for cluster in np.unique(clusters):
+        fit = regress(scores, hidden, targets, weights * (clusters != cluster), check.penalty)
+        errors = np.sum((targets - fit(scores, hidden)) ** 2, axis=0)
+        np.testing.assert_allclose(*np.array([check.errors, errors])[:, clusters == cluster], 1e-6)
 
 
 @given(st.integers(4, 14), st.integers(0, 1000))
@@ -126,17 +157,26 @@ def test_marquardt_steps_report_their_gain_and_reach_a_stationary_point():
     assert slope(state).norm() < 1e-3 * slope(start).norm()
 
 
-def test_the_test_for_a_bend_holds_its_level_and_tells_a_bend_from_growing_noise():
-    def measure(seed, bend=0.0, growth=0.0):
-        values = np.random.default_rng(seed).normal(size=(6, 120)) * np.c_[[3, *[0.3] * 5]]
-        values[1:] *= 1 + growth * np.abs(values[0]) / 3
-        values[1] += bend * values[0] ** 2
-        return dependence(values, 1)[:2]
+def linear_scores(seed, bend=0.0, growth=0.0):
+    values = np.random.default_rng(seed).normal(size=(6, 120)) * np.c_[[3, *[0.3] * 5]]
+    values[1:] *= 1 + growth * np.abs(values[0]) / 3
+    values[1] += bend * values[0] ** 2
+    _, sizes, axes = np.linalg.svd(values - values.mean(axis=1, keepdims=True), False)
+    return sizes[:, None] * axes
 
-    plain = np.array([measure(seed) for seed in range(60)])
+
+def test_the_permutation_test_holds_its_level():
+    plain = np.array([dependence(linear_scores(seed), 1) for seed in range(60)])
     # Residuals are uncorrelated with the scores by construction, which errs on the safe side.
     assert -1 < plain.mean() < 0
     assert np.mean(plain > 2) < 0.05
-    assert min(measure(0, bend=0.1)) > 4
-    of_any_kind, one_sided = np.mean([measure(seed, growth=1) for seed in range(10)], axis=0)
-    assert of_any_kind > 1 > one_sided
+    assert dependence(linear_scores(0, bend=0.1), 1) > 4
+
+
+def test_the_regression_test_tells_a_bend_from_growing_noise_and_from_copies():
+    def verdict(scores, copies=1):
+        return is_bent(np.tile(scores, copies), 1, np.tile(np.arange(120), copies), torch.zeros(1))
+
+    assert all(verdict(linear_scores(seed, bend=0.04)) for seed in range(5))
+    assert not any(verdict(linear_scores(seed, growth=3)) for seed in range(20))
+    assert not any(verdict(linear_scores(seed), copies=3) for seed in range(5))

@@ -1,0 +1,97 @@
+"""The bootstrap of a model that has no harmonics: each resample is a whole new fit."""
+
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..core.arrays import Array
+from ..core.progress import track
+from ..core.warning import quiet
+from ..data.inputs import Data
+from ..estimator.base import CurveEstimator
+from ..estimator.clusters import resample, subject_groups
+from .intervals import Interval, bands
+
+STEPS = -2, -1, 0, 1, 2
+
+
+@dataclass(frozen=True)
+class ModeBootstrap:
+    """The result of `bootstrap` for a nonlinear model.
+
+    Attributes:
+        t: The times of the bands.
+        level: The confidence level.
+        n_resamples: The number of resamples.
+        agreement: K: each score's mean correlation with its refits, over all the curves. A refit
+            that only reverses a score counts as agreeing.
+        steps: Where the modes lie, in standard deviations, as in `model.modes`.
+        modes: Pointwise, K x steps x len(t) (x p).
+        modes_simultaneous: Each band holds one whole curve.
+    """
+
+    t: Array
+    level: float
+    n_resamples: int
+    agreement: Array
+    steps: Array
+    modes: Interval
+    modes_simultaneous: Interval
+
+    def table(self) -> pd.DataFrame:
+        """Each component (from 1) with its agreement."""
+        numbers = np.arange(1, len(self.agreement) + 1)
+        return pd.DataFrame({"component": numbers, "agreement": self.agreement})
+
+
+def bootstrap_modes(
+    model: CurveEstimator, X: Any, count: int, level: float, t: Array, rng: np.random.Generator
+) -> ModeBootstrap:
+    data = model.fitted.schema.whole(X)
+    scores, subjects = np.asarray(model.transform(data)), subject_groups(data.labels)
+    require_training_curves(model, scores[np.isfinite(scores).all(axis=1)])
+
+    def modes(fitted: CurveEstimator, signs: Array) -> Array:
+        return np.array([fitted.modes(k, s * np.array(STEPS))(t) for k, s in enumerate(signs)])
+
+    correlations, draws = [], []
+    for _ in track(range(count), "Refitting on resamples", count):
+        with quiet():
+            refit = model.refitted(data[np.repeat(np.arange(len(data)), resample(subjects, rng))])
+        correlations.append(_correlations(scores, np.asarray(refit.transform(data))))
+        draws.append(modes(refit, np.where(correlations[-1] < 0, -1, 1)))
+
+    estimate, drawn = modes(model, np.ones(scores.shape[1])), np.stack(draws, axis=2)
+    each = [bands(estimate[at], drawn[at], level) for at in np.ndindex(estimate.shape[:2])]
+    pointwise, simultaneous = (
+        Interval(*np.stack(kind, axis=1).reshape(3, *estimate.shape))
+        for kind in zip(*each, strict=True)
+    )
+    agreement = np.mean(np.abs(correlations), axis=0)
+    return ModeBootstrap(t, level, count, agreement, np.array(STEPS), pointwise, simultaneous)
+
+
+def fold_agreement(model: CurveEstimator, data: Data) -> Array:
+    """K: the mean correlation between the scores of two of the model's `held_out_folds`."""
+    scores = [np.asarray(fold.model.transform(data)) for fold in model.held_out_folds()]
+    return np.mean([np.abs(_correlations(*pair)) for pair in combinations(scores, 2)], axis=0)
+
+
+def _correlations(first: Array, second: Array) -> Array:
+    """Of each column. One that does not vary agrees with nothing."""
+    known = np.isfinite(first + second).all(axis=1)
+    first, second = (each[known] - each[known].mean(axis=0) for each in (first, second))
+    sizes = np.linalg.norm(first, axis=0) * np.linalg.norm(second, axis=0)
+    return np.sum(first * second, axis=0) / np.where(sizes > 0, sizes, 1)
+
+
+def require_training_curves(model: CurveEstimator, scores: Array) -> None:
+    mean, deviations = model.fitted.spread
+    if np.sum((scores.mean(axis=0) - mean) ** 2) > 1e-2 * np.sum(deviations**2) / len(scores):
+        raise ValueError(
+            "X does not have the model's mean, so these are not the curves that it was fitted to. "
+            "Pass those, or fit a model to X first."
+        )

@@ -1,0 +1,45 @@
+"""What the surface should be where no curve lies.
+
+Between clusters a flexible decoder is free to swing to shapes that no curve has, and that is often
+where the centre and the modes fall. So empty places are given the mean of the nearest curves.
+"""
+
+import numpy as np
+from sklearn.neighbors import NearestNeighbors
+
+from ..core.arrays import Array
+
+_N_PLACES = 300
+_N_NEIGHBOURS = 10
+_AXIS = np.linspace(-2.5, 2.5, 41)  # in standard deviations, a little past the default modes
+# A place is empty if no curve is within this many standard deviations. Its weight, beside a
+# curve's, grows from there to the most at twice that distance.
+_EMPTY, _WEIGHT = 0.12, 0.2
+# It need only outweigh the ridge penalty. More would make a close fit ripple to meet it.
+_OVER_PENALTY = 20
+
+
+def fill_gaps(
+    scores: Array, values: Array, weights: Array, penalty: float
+) -> tuple[Array, Array, Array]:
+    """Standardised K x n scores, M x n values and n weights, with columns for empty places added.
+
+    The places lie along each score's axis, and between random pairs of curves.
+    """
+    rng, usual = np.random.default_rng(0), np.flatnonzero(weights > 0.5)
+    first, second = scores[:, rng.choice(usual, (2, _N_PLACES))].swapaxes(0, 1)
+    between = first + rng.uniform(size=_N_PLACES) * (second - first)
+    places = np.hstack([np.kron(np.eye(len(scores)), _AXIS), between])
+    search = NearestNeighbors(n_neighbors=min(_N_NEIGHBOURS, 1 + len(usual) // 10))
+    search.fit(scores[:, usual].T)
+    distances, nearest = search.kneighbors(places.T)
+    empty = max(_EMPTY, np.median(search.kneighbors(n_neighbors=1)[0]))
+    shares = min(_WEIGHT, _OVER_PENALTY * penalty * len(weights)) * np.clip(
+        distances[:, 0] / empty - 1, 0, 1
+    )
+    means = values[:, usual[nearest[shares > 0]]].mean(axis=2)
+    return (
+        np.hstack([scores, places[:, shares > 0]]),
+        np.hstack([values, means]),
+        np.concatenate([weights, shares[shares > 0]]),
+    )
