@@ -22,6 +22,7 @@ from .basis.families import (
     PowerBasis,
 )
 from .basis.operators import Operator
+from .basis.penalty_matrix import PenaltyMatrix
 from .core.errors import InputError
 from .core.warning import DataWarning
 from .data.curves import Curves
@@ -66,6 +67,7 @@ __all__ = [
     "NonlinearFPCA",
     "Observations",
     "Operator",
+    "PenaltyMatrix",
     "Pieces",
     "PolygonalBasis",
     "PowerBasis",

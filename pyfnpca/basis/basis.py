@@ -10,6 +10,7 @@ from ..core.arrays import Array, read_only, whole_number
 from ..core.records import Recordable
 from ..core.times import Domain, as_domain, as_times, clip_to_domain
 from .operators import Operator
+from .penalty_matrix import PenaltyMatrix
 
 # Integrates a product of two smooth functions to rounding, on a panel of one wavelength.
 SMOOTH_PANEL_NODES = 16
@@ -81,8 +82,10 @@ class Basis(Recordable, ABC):
         values = self(nodes)
         return (values.T * weights) @ (values if other is None else other(nodes))
 
-    def penalty_root(self, operator: Operator | int | None = None) -> Array:
+    def penalty_root(self, operator: Operator | PenaltyMatrix | int | None = None) -> Array:
         """A square S with S'S = `penalty(operator)`; solving with it loses half the digits less."""
+        if isinstance(operator, PenaltyMatrix):
+            return operator.root(self.n_basis)
         nodes, weights = self.quadrature()
         values = self(nodes, self.checked_operator(operator))
         return np.linalg.qr(np.sqrt(weights)[:, None] * values, mode="r")
@@ -92,7 +95,9 @@ class Basis(Recordable, ABC):
         root = self.penalty_root(operator)
         return root.T @ root
 
-    def checked_operator(self, operator: Operator | int | None) -> Operator:
+    def checked_operator(self, operator: Any) -> Any:
+        if isinstance(operator, PenaltyMatrix):
+            return operator
         return self.default_operator() if operator is None else Operator(operator)
 
     def __setattr__(self, name: str, value: Any) -> None:

@@ -3,14 +3,16 @@
 import numpy as np
 from scipy import special
 
+from ..basis.basis import gram
 from ..core.warning import listed
 from .contract import Fit, empty_sentences
 
 _FALSE_ALARM_RATE = 0.001  # for a component with normal scores
+_SWAMPED = 0.01  # of the largest variance: a variable that moves no share by a whole percent
 
 
 def notes(fit: Fit) -> list[str]:
-    """Sentences on values set aside, on empty curves, and on curves that carry a component."""
+    """Sentences on values set aside, empty curves, curves that carry a component, and units."""
     found = fit.set_aside.sentences() if fit.set_aside else []
     found += empty_sentences(fit.labels[np.isnan(fit.scores[:, 0])])
     labels, scores = fit.overview
@@ -24,4 +26,21 @@ def notes(fit: Fit) -> list[str]:
             for k in carried
         )
         found.append(f"Alone, {listed(parts)}. Check it, and compare with a fit without it.")
-    return found
+    return found + _unit_sentences(fit)
+
+
+def _unit_sentences(fit: Fit) -> list[str]:
+    process = fit.decomposition.representation.process
+    count = len(process.noise_variance)
+    if count == 1 or fit.settings.get("variable_weights", "none") is not None:
+        return []
+    factors = process.factor.reshape(count, process.basis.n_basis, -1)
+    variances = np.sum(factors * (gram(process.basis, process.basis) @ factors), axis=(1, 2))
+    names = [repr(name) for name in fit.schema.labels.variables or range(1, count + 1)]
+    if swamped := listed(names[v] for v in np.flatnonzero(variances < _SWAMPED * variances.max())):
+        return [
+            f"Variable {names[variances.argmax()]} has over {1 / _SWAMPED:.0f} times the variance "
+            f"of {swamped}, so it alone decides the components. If their units differ, set the "
+            'variables\' weights to "variance".'
+        ]
+    return []

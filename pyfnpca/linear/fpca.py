@@ -1,6 +1,7 @@
 """The linear estimator."""
 
 from dataclasses import replace
+from functools import partial
 from numbers import Integral, Real
 from typing import Any, Self
 
@@ -8,7 +9,7 @@ import numpy as np
 
 from ..basis.basis import Basis
 from ..basis.operators import Operator
-from ..core.arrays import Array, non_negative, whole_number
+from ..core.arrays import Array, non_negative, share, whole_number
 from ..core.errors import InputError, Term
 from ..core.limits import MAX_STACKED_SIZE
 from ..core.warning import DataWarning, warn
@@ -16,6 +17,7 @@ from ..data.curves import Curves
 from ..data.labels import Labels
 from ..data.pieces import Pieces, as_pieces
 from ..data.schema import observed
+from ..estimator.bands import Bands
 from ..estimator.base import CurveEstimator, fitted
 from ..estimator.contract import SAMPLE_BOUNDS, Fit, Training, is_empty
 from ..estimator.preparation import split_off
@@ -26,6 +28,7 @@ from ..representation.smoother import with_noise
 from .components import Components
 from .identification import warn_unidentified
 from .solving import solve
+from .uncertainty import covariance_surface, curve_band, score_covariance
 
 
 class FPCA(CurveEstimator):
@@ -229,6 +232,24 @@ class FPCA(CurveEstimator):
     def variable_scores(self, X: Any) -> Array:
         """Each variable's part of the scores, n x K x p. Their sum over p is `transform(X)`."""
         return self.fitted.each_curve(X, self.components.scores_by_variable)
+
+    def covariance(self, t: Any = None) -> Array:
+        """The curves' covariance surface, len(t) x len(t) (x p x p), from the whole spectrum."""
+        return covariance_surface(self.components, self.fitted.schema.times(t))
+
+    def score_covariance(self, X: Any) -> Array:
+        """n x K x K: the covariance of each curve's true scores, given its points."""
+        return self.fitted.each_curve(X, partial(score_covariance, self.components))
+
+    def curve_bands(self, X: Any, t: Any = None, level: float = 0.9) -> Bands:
+        """Pointwise bands about `reconstruct(X, t)` for the curve itself, without its noise.
+
+        Unlike `prediction_bands`, no measurement can calibrate them. They rest on a Gaussian model.
+        """
+        fit, level = self.fitted, share(level, "level")
+        times, data = fit.schema.times(t), as_pieces(X, fit.schema.checked).draw(np.inf).data
+        edges = fit.each_curve(data, partial(curve_band, self.components, t=times, level=level))
+        return Bands(times, data.ids, level, *edges.swapaxes(0, 1))
 
     def _check_settings(self) -> None:
         wanted = self.n_components

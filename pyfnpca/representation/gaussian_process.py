@@ -112,7 +112,7 @@ class GaussianProcess(Recordable):
         scatter = self.factor @ (seen.scatter + unseen) @ self.factor.T
         return Moments(len(data), self.mean + self.factor @ seen.mean, scatter)
 
-    def variance(self, data: Observations, t: Array) -> Array:
+    def variance(self, data: Observations, t: Array, with_noise: bool = True) -> Array:
         """The n x len(t) x p variance of a new measurement of each curve, given its points."""
         loadings = self.functions(t)[1]
         result = np.empty((len(data), *loadings.shape[:2]))
@@ -122,7 +122,7 @@ class GaussianProcess(Recordable):
             for part in np.array_split(np.arange(len(rows)), 1 + len(rows) * flat.size // 2**24):
                 signal[part] -= learnt[part] @ (axes[part].mT @ flat.T) ** 2
             signal = signal.clip(0).reshape(*rows.shape, *result.shape[1:])
-            result[rows] = signal + noise[..., None, None] * self.noise_at(t)
+            result[rows] = signal + with_noise * noise[..., None, None] * self.noise_at(t)
         return result
 
 
