@@ -10,7 +10,7 @@ RSCRIPT := "$(ENV)/bin/Rscript"
 # The fits are small. One thread is as quick, and does not stall on a busy machine.
 export OMP_NUM_THREADS ?= 1
 
-.PHONY: env peer demo test test-python test-versions test-oldest test-newest test-r check-r vignette-r lint docs vignettes
+.PHONY: env refund peer demo test test-python test-versions test-oldest test-newest test-r check-r vignette-r lint docs vignettes
 
 env: $(READY)
 
@@ -22,12 +22,19 @@ $(READY): environment.yml
 	$(PYTHON) -m pip install --quiet --no-deps --no-build-isolation --root-user-action ignore -e .
 	touch $@
 
+# conda-forge builds refund for an older R than ours, so it gets an environment of its own.
+refund: .peers/refund/bin/Rscript
+
+.peers/refund/bin/Rscript:
+	"$(CONDA)" create --yes --quiet --prefix "$(CURDIR)/.peers/refund" \
+	  --override-channels --channel conda-forge r-refund
+
 demo: $(READY)
 	$(PYTHON) vignettes/demo.py results/demo
 
 test: test-python test-r
 
-test-python: $(READY)
+test-python: $(READY) refund
 	$(PYTHON) -m pytest -q -n 2
 
 # The tests that need neither torch nor R, on pip's wheels at both ends of the declared versions.

@@ -9,8 +9,10 @@ from .core import interrupts as _interrupts  # noqa: F401 (it must precede the s
 from ._version import __version__
 from .analysis.bootstrap import Bootstrap, bootstrap
 from .analysis.comparison import compare
+from .analysis.groups import GroupComparison, compare_groups
 from .analysis.metrics import rmse, rrmse
 from .analysis.refitting import ModeBootstrap
+from .analysis.regression import FunctionalRegression
 from .basis.basis import Basis
 from .basis.families import (
     BSplineBasis,
@@ -34,6 +36,7 @@ from .io.loading import load
 from .io.reading import read_curves
 from .linear.fpca import FPCA
 from .linear.identification import UnidentifiedWarning
+from .multilevel.multilevel_fpca import MultilevelFPCA
 from .simulate import brownian_bridge, brownian_bridge_eigenpairs, simulate_case
 from .smoothing.smooth import Smoothed, smooth
 from .timing.elastic import ElasticFPCA
@@ -60,9 +63,12 @@ __all__ = [
     "ElasticFPCA",
     "ExponentialBasis",
     "FourierBasis",
+    "FunctionalRegression",
+    "GroupComparison",
     "InputError",
     "ModeBootstrap",
     "MonomialBasis",
+    "MultilevelFPCA",
     "NFunNN",
     "NonlinearFPCA",
     "Observations",
@@ -79,6 +85,7 @@ __all__ = [
     "brownian_bridge",
     "brownian_bridge_eigenpairs",
     "compare",
+    "compare_groups",
     "load",
     "plots",
     "read_curves",

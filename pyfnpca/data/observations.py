@@ -323,6 +323,13 @@ class Observations(Labelled, Recordable):
             _values=read_only(values), is_complete=self.is_complete and not hidden.any()
         )
 
+    def with_values(self, new: Array) -> Self:
+        """A copy with these rows x variables in place of the values of `points()`."""
+        curve, place = self._positions()
+        values = self._values.astype(float)
+        values[place if self.is_ragged else (curve, place)] = new.reshape(-1, *self.variable_shape)
+        return self._replace(_values=read_only(values))
+
     def complete_curves(self) -> Self:
         """The curves with a value at every time that any curve has, on the grid of those times."""
         if self.is_complete:

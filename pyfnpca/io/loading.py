@@ -2,6 +2,7 @@
 
 import os
 from importlib import import_module
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from ..estimator.base import CurveEstimator
 from . import version1
 
 
-def load(path: str | os.PathLike[str]) -> CurveEstimator:
+def load(path: str | os.PathLike[str]) -> Any:
     """Open a model written by `save`. The file holds no code, so none is run.
 
     Raises:
@@ -23,9 +24,10 @@ def load(path: str | os.PathLike[str]) -> CurveEstimator:
     if record.get("kind") in ("NonlinearFPCA", "NFunNN"):
         import_module("..nonlinear", __package__)
     try:
-        model: CurveEstimator = from_record(version1.upgrade(record) if version == 1 else record)
+        model = from_record(version1.upgrade(record) if version == 1 else record)
         # Checksums find damaged bytes; decoding a curve finds parts that do not belong together.
-        model.inverse_transform(np.zeros(model.n_components_), model.domain_)
+        curves: CurveEstimator = getattr(model, "fpca_", model)  # a regression holds its FPCA
+        curves.inverse_transform(np.zeros(curves.n_components_), curves.domain_)
     except UnknownKindError as error:
         raise ModelFileError(
             f"{path} holds a {error}, which is not a pyfnpca model. If that class is yours, "

@@ -31,7 +31,7 @@ def solve(
     sample: Data | None,
 ) -> Components:
     """`model` holds the settings, and `sample` some of the curves."""
-    weights = _weights(model.variable_weights, representation, moments, sample)
+    weights = variable_weights(model.variable_weights, representation, moments, sample)
     problem = model, representation, moments, variable_shape, weights
     if not isinstance(model.harmonic_lam, str):
         return _solve(*problem, float(model.harmonic_lam))
@@ -113,7 +113,7 @@ def _solve(
     )
 
 
-def _weights(
+def variable_weights(
     given: Any, representation: Representation, moments: Moments, sample: Data | None
 ) -> Array:
     basis, support = representation.basis, representation.supported_basis.domain

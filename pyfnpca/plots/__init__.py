@@ -7,14 +7,17 @@ Several variables get a row of panels each.
 
 from .components import bands, eigenvalues, harmonics, modes, perturbations
 from .diagnostics import comparison, loss, outliers
+from .studies import coefficient, groups
 from .subjects import curves, reconstructions, scores
 from .timing import registration, timing_modes
 
 __all__ = [
     "bands",
+    "coefficient",
     "comparison",
     "curves",
     "eigenvalues",
+    "groups",
     "harmonics",
     "loss",
     "modes",

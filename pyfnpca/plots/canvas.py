@@ -63,6 +63,11 @@ def panels(ax: Any, n_panels: int = 1, n_variables: int = 1, height: float = 4.2
     return axes
 
 
+def own_legends(axes: Any) -> None:
+    """Let panels whose keys differ each hold their legend."""
+    _divided.discard(axes[0, 0].figure)
+
+
 def drawn(axes: Any) -> Any:
     """What a plot returns: its one axes, or an array with no axis of length one."""
     return axes.item() if axes.size == 1 else axes.squeeze()

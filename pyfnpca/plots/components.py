@@ -15,6 +15,7 @@ from ..estimator.base import CurveEstimator
 from ..estimator.modes import mode_scores
 from ..linear.fpca import FPCA, linear_part
 from .canvas import BLUE, COLOURS, GREY, RED, drawn, grid, label_axes, legend, on_axis, panels
+from .levels import level_by_level
 
 MOST_COMPONENTS = 6
 NEAR = 0.3  # standard deviations of the scores
@@ -37,6 +38,7 @@ def _title(model: FPCA, component: int) -> str:
     return f"PC{component + 1} ({model.explained_variance_ratio_[component]:.1%})"
 
 
+@level_by_level()
 def harmonics(model: Any, components: Any = None, *, ax: Any = None) -> Any:
     """The harmonics of an `FPCA`, or of the linear fit inside a nonlinear model.
 
@@ -61,6 +63,7 @@ def harmonics(model: Any, components: Any = None, *, ax: Any = None) -> Any:
     return drawn(axes)
 
 
+@level_by_level(lambda level: len(_components(level, None)))
 def perturbations(model: Any, components: Any = None, *, size: float = 1, ax: Any = None) -> Any:
     """The mean plus and minus each harmonic, as fda's `plot.pca.fd` draws it.
 
@@ -156,6 +159,7 @@ def _is_guess(model: CurveEstimator, scores: Array, training: Array) -> Mask:
     return np.asarray(known.query(scores / spread)[0] > max(usual_gap, NEAR))
 
 
+@level_by_level(by_variable=False)
 def eigenvalues(model: Any, bootstrap: Any = None, *, count: int = 10, ax: Any = None) -> Any:
     """The leading eigenvalues on a log scale, with their shares. Those of the model are filled.
 

@@ -20,6 +20,7 @@ from ..core.warning import quiet
 from ..data.curves import Curves
 from ..estimator.base import CurveEstimator
 from .findings import Findings, examine
+from .studies import Study, pooled
 
 # Labels stay text, which the browser draws in any script and can search.
 _SVG_STYLE = {"svg.fonttype": "none", "svg.hashsalt": "pyfnpca"}
@@ -33,6 +34,7 @@ def write_report(
     *,
     title: str = "Functional principal components",
     comparison: pd.DataFrame | None = None,
+    groups: Any = None,
     refit: bool = True,
     random_state: int = 0,
 ) -> str:
@@ -44,6 +46,7 @@ def write_report(
         X: The curves that it was fitted to.
         title: The page's heading.
         comparison: The table of `compare`, to add it to the page.
+        groups: Each curve's group, to add the results of `compare_groups`.
         refit: Whether to include what needs five refits or resampling: the held-out error that
             says whether nonlinearity paid, the bands and the outliers.
         random_state: The seed for resampling.
@@ -52,7 +55,8 @@ def write_report(
         A few lines of text with the main findings.
     """
     with replacing(path) as temporary, quiet():
-        found = examine(model, X, refit, random_state)
+        study = Study.of(model, X, groups, random_state)
+        found = examine(pooled(model, X), X, refit, random_state)
         templates = jinja2.Environment(
             loader=jinja2.PackageLoader(__name__, "."),
             autoescape=True,
@@ -65,14 +69,16 @@ def write_report(
             vars(found),
             found=found,
             title=title,
-            method=type(model).__name__,
+            method=type(found.model).__name__,
+            study=study,
+            scored=model,
             comparison=comparison,
             description=_describe(found),
             figure=_figure,
             version=__version__,
         )
         temporary.write_text(page, encoding="utf-8", errors="replace")
-    return _summary(found)
+    return "\n".join(filter(None, [_summary(found), study.on_levels(), study.on_groups()]))
 
 
 def _number(value: float) -> str:

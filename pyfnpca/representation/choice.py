@@ -27,7 +27,7 @@ from .smoother import Smoother, process_of
 from .support import profile_beyond, supported_range, within
 
 # The most curves and values that the mixed model is fitted to. All curves enter the moments.
-_SPARSE_BOUNDS = 10_000, 1_000_000
+SPARSE_BOUNDS = 10_000, 1_000_000
 # Half of the curves, if they hold this share of the values, may choose the smoothing for all.
 _MOST_VALUES = 0.75
 _MANY_CURVES = 20  # to measure the noise on
@@ -72,7 +72,7 @@ def _choose(
         chosen: Any = _grid_smoother(complete, basis, lam, penalty, True)
     elif not (chosen := _own_times_smoother(inside, basis, lam, penalty)):
         if len(data) < sample.n_curves:
-            inside = within(observed(pieces.draw(*_SPARSE_BOUNDS).data), support)
+            inside = within(observed(pieces.draw(*SPARSE_BOUNDS).data), support)
         chosen = MixedModel.fit(inside, basis, 0 if isinstance(lam, str) else lam, penalty)
     profile = profile_beyond(chosen.process, chosen.supported_basis.domain, data)
     changes = {"noise_profile": profile} if isinstance(chosen, Smoother) else {}

@@ -68,13 +68,15 @@ def _batches(data: Observations, rank: int) -> Iterator[tuple[Indices, Array, Ar
         yield alone[part, None], t[places], values[places][:, None]
 
 
-def posteriors(
+def standardised(
     data: Observations,
     functions: Callable[[Array], tuple[Array, Array]],
     noise_at: Callable[[Array], Array],
     rank: int,
-) -> Iterator[Posterior]:
-    """`functions(t)` gives the mean (len(t) x p) and the loadings (len(t) x p x rank).
+) -> Iterator[tuple[Indices, Array, Array, Indices]]:
+    """Batches of rows, loadings, residuals and numbers of points, as `posterior_of` takes them.
+
+    `functions(t)` gives the mean (len(t) x p) and the loadings (len(t) x p x rank).
 
     `noise_at(t)` gives the noise variance, len(t) x p.
     """
@@ -87,7 +89,7 @@ def posteriors(
         if not seen.all():
             residuals = np.where(seen[:, None], residuals, 0)
         loadings = loadings[place] * (seen / np.sqrt(noise))[..., None]
-        yield _solve(
+        yield (
             rows,
             loadings.reshape(len(rows), -1, rank),
             residuals.reshape(*rows.shape, -1),
@@ -95,7 +97,7 @@ def posteriors(
         )
 
 
-def _solve(rows: Indices, loadings: Array, residuals: Array, counts: Indices) -> Posterior:
+def posterior_of(rows: Indices, loadings: Array, residuals: Array, counts: Indices) -> Posterior:
     """Loadings (g x m x r) and residuals (g x c x m) are in units of the noise."""
     span = None
     if 0 < 1.5 * loadings.shape[1] < loadings.shape[2]:  # few points tell of few directions

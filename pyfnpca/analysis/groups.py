@@ -1,0 +1,236 @@
+"""Do groups of curves differ, and where?"""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..core.arrays import Array, Indices, Mask, share, whole_number
+from ..core.errors import InputError, Term
+from ..core.limits import MAX_GROUPS, MAX_RESAMPLES
+from ..core.times import as_dates
+from ..core.warning import DataWarning, quiet, warn
+from ..data.curves import Curves
+from ..data.matching import aligned, has_ids, require_filled
+from ..data.observations import Observations
+from ..data.schema import Schema
+from ..estimator.base import CurveEstimator
+from ..estimator.clusters import subject_groups
+from ..linear.fpca import FPCA
+from ..representation.latent import totals
+from ..representation.moments import unstack_variables
+from .bootstrap import Interval
+from .contrasts import Contrasts, contrasts, pairs
+from .pseudo_curves import pseudo_curves, shared_range
+
+MIN_SUBJECTS = 3  # with two, half of the resamples have no variance
+_FEW_PARTIAL = (
+    0.05  # completing this share of a group's curves hides at most as much of a difference
+)
+_MAX_DEFAULT_TIMES = 500
+
+
+@dataclass(frozen=True)
+class GroupComparison:
+    """The result of `compare_groups`. A difference is the second group's mean minus the first's.
+
+    With two groups, arrays are len(t) (x p). With more, they have a first axis for the `pairs`.
+
+    Attributes:
+        p_value: For the hypothesis that all groups have the same mean curve.
+        means: Each group's mean, as `Curves` with the groups as ids.
+        sizes: Each group's number of subjects.
+        design: Whether the groups vary "between" subjects, "within" them, or are "mixed".
+        pairs: The (first, second) groups of each difference.
+        t: The times.
+        level: The confidence level.
+        difference: Its `estimate`, and the `lower` and `upper` edges of the pointwise band.
+        difference_simultaneous: The band that holds all the differences at all times together.
+        statistic: The difference over its standard error: Welch's t, or the paired t.
+        p_values: For each time, allowing for all the others.
+        scores: Given a model, a table like `table()` for its components, counted from 1.
+    """
+
+    p_value: float
+    means: Curves = field(repr=False)
+    sizes: dict[Any, int]
+    design: str
+    pairs: list[tuple[Any, Any]] = field(repr=False)
+    t: Array = field(repr=False)
+    level: float
+    difference: Interval = field(repr=False)
+    difference_simultaneous: Interval = field(repr=False)
+    statistic: Array = field(repr=False)
+    p_values: Array = field(repr=False)
+    scores: pd.DataFrame | None = field(repr=False)
+
+    def table(self) -> pd.DataFrame:
+        """One row for each pair, variable and time, with the difference, its bands and its test."""
+        keys = {"t": as_dates(self.t) if self.means.dated else self.t}
+        if self.means.variable_shape:
+            keys = {"variable": self.means.variables or range(self.means.n_variables), **keys}
+        arrays = *self.difference, *self.difference_simultaneous[1:], self.statistic, self.p_values
+        shape = len(self.pairs), len(self.t), -1
+        return _table(self.pairs, keys, [each.reshape(shape) for each in arrays])
+
+    @property
+    def regions(self) -> pd.DataFrame:
+        """Where the simultaneous band leaves out zero, with each stretch's largest difference."""
+        table = self.table()
+        side = (table["lower_simultaneous"] > 0) * 1 - (table["upper_simultaneous"] < 0)
+        runs = (side.diff().ne(0) | (table.index % len(self.t) == 0)).cumsum()
+        found = table[side != 0].groupby(runs)
+        regions = found[list(table.columns[: table.columns.get_loc("t")])].first()
+        return regions.assign(
+            start=found["t"].min(),
+            end=found["t"].max(),
+            difference=found["difference"].agg(lambda values: max(values, key=abs)),
+            p_value=found["p_value"].min(),
+        ).reset_index(drop=True)
+
+
+def compare_groups(
+    data: Any,
+    groups: Any,
+    model: CurveEstimator | None = None,
+    *,
+    t: Any = None,
+    level: float = 0.95,
+    n_permutations: int = 999,
+    screen: bool = True,
+    random_state: Any = 0,
+) -> GroupComparison:
+    """Compare the mean curves of two or more groups, with a test that moves whole subjects.
+
+    A subject counts once in a group, however many curves it has there. If subjects are in several
+    groups, such as before and after, they are compared with themselves.
+
+    Args:
+        data: The curves, complete or sparse. Give them `subjects` if some subjects have several.
+        groups: Each curve's group. A Series is matched by its index, if that holds the ids or the
+            subjects. Groups are sorted, unless they are categorical.
+        model: A fitted model, to compare its scores as well.
+        t: The times at which to compare; those of the data unless given. Sparse curves are
+            compared only where every group has points.
+        level: The confidence level.
+        n_permutations: The number of permutations. The least p-value is 1 / (1 + this).
+        screen: Whether to set aside gross values, as in `FPCA`.
+        random_state: A seed or a numpy `Generator`.
+
+    Examples:
+        >>> t, groups = np.linspace(0, 1, 21), np.repeat(["control", "treated"], 20)
+        >>> values = np.random.default_rng(0).normal(size=(40, 1)) * np.sin(3 * t)
+        >>> result = compare_groups(values + np.outer(groups == "treated", t**4), groups)
+        >>> result.p_value, result.pairs
+        (0.001, [('control', 'treated')])
+    """
+    level, rng = share(level, "level"), np.random.default_rng(random_state)
+    fewest = int(np.ceil(1 / (1 - level) - 1 - 1e-9))
+    whole_number(n_permutations, "n_permutations", fewest, MAX_RESAMPLES)
+    if not isinstance(model, CurveEstimator | None):
+        raise TypeError(f"model must be a fitted model such as FPCA, not {model!r}.")
+    with quiet():
+        linear = FPCA(1, t=getattr(model, "t_", None), screen=screen).fit(data)
+    for note in linear.notes_:
+        warn(DataWarning(note))
+    schema, representation = linear.fitted.schema, linear.components.representation
+    curves = schema.whole(data)
+    labels = aligned(groups, curves.labels, "groups", has_ids(data))
+    require_filled(labels, curves.labels, "groups")
+    measured = np.flatnonzero(~np.isnan(linear.scores_[:, 0]))
+    curves, (codes, names) = curves[measured], _coded(labels.iloc[measured])
+    (subjects, cell_groups), cells = np.unique(
+        [subject_groups(curves.labels), codes], axis=1, return_inverse=True
+    )
+    sizes = dict(zip(names, np.bincount(cell_groups).tolist(), strict=True))
+    if min(sizes.values()) < MIN_SUBJECTS:
+        raise ValueError(
+            f"Group {min(names, key=sizes.__getitem__)!r} has {min(sizes.values())} subject(s), "
+            f"and a comparison needs {MIN_SUBJECTS}. Leave it out, or join it to another."
+        )
+
+    def cell_means(rows: Array) -> Array:
+        return totals(rows, cells) / np.bincount(cells)[:, None]
+
+    def compared(values: Array) -> Contrasts:
+        return contrasts(values, subjects, cell_groups, level, n_permutations, rng)
+
+    times = _times(schema, t)
+    if isinstance(curves, Observations) and _are_sparse(representation.is_partial(curves), codes):
+        start, end = shared_range(curves, codes)
+        times = times[(start <= times) & (times <= end)]
+        if not len(times):
+            raise InputError(Term("t"), f" must lie where every group has points: {start, end}.")
+        coefs = pseudo_curves(representation, curves, cells, cell_groups)
+    else:
+        coefs = cell_means(representation.coefficients(curves))
+
+    def as_curves(rows: Array, ids: Any = None) -> Curves:
+        stacked = unstack_variables(rows, schema.variable_shape)
+        return schema.labelled(Curves(representation.basis, stacked), ids)
+
+    found = compared(np.atleast_3d(as_curves(coefs)(times)))
+    named_pairs = [(names[a], names[b]) for a, b in pairs(len(names))]
+    shape = (-1,) * (len(names) > 2) + (len(times), *schema.variable_shape)
+    estimate, lower, upper, *wide, statistic, p_values = (x.reshape(shape) for x in _columns(found))
+    scores = None
+    if model is not None:
+        of_scores = compared(cell_means(np.asarray(model.transform(data))[measured])[:, None])
+        components = {"component": range(1, model.n_components_ + 1)}
+        scores = _table(named_pairs, components, _columns(of_scores))
+    counts = set(np.bincount(subjects))
+    return GroupComparison(
+        float(p_values.min()),
+        as_curves(found.weights @ coefs, names),
+        sizes,
+        "between" if counts == {1} else "within" if counts == {len(names)} else "mixed",
+        named_pairs,
+        times,
+        level,
+        Interval(estimate, lower, upper),
+        Interval(estimate, *wide),
+        statistic,
+        p_values,
+        scores,
+    )
+
+
+def _coded(labels: pd.DataFrame) -> tuple[Indices, list[Any]]:
+    if labels.shape[1] != 1:
+        raise InputError(Term("groups"), f" must be one column, not {labels.shape[1]}.")
+    groups = pd.Categorical(labels.iloc[:, 0]).remove_unused_categories()
+    if not 2 <= len(groups.categories) <= MAX_GROUPS:
+        raise InputError(
+            Term("groups"),
+            f" has {len(groups.categories)} different value(s), but must have 2 to {MAX_GROUPS}. "
+            "To relate curves to a measurement, use ",
+            Term("FunctionalRegression"),
+            ".",
+        )
+    return groups.codes.astype(np.intp), groups.categories.tolist()
+
+
+def _are_sparse(is_partial: Mask, groups: Indices) -> bool:
+    return bool((np.bincount(groups, is_partial) > _FEW_PARTIAL * np.bincount(groups)).any())
+
+
+def _times(schema: Schema, t: Any) -> Array:
+    times = np.unique(schema.times(t))
+    return times if t is not None else times[:: -(-len(times) // _MAX_DEFAULT_TIMES)]
+
+
+def _columns(found: Contrasts) -> list[Array]:
+    estimate, error = found.difference, found.error
+    multiples = -found.pointwise, found.pointwise, -found.simultaneous, found.simultaneous
+    edges = [estimate + multiple * error for multiple in multiples]
+    return [estimate, *edges, estimate / error, found.p_values]
+
+
+def _table(named_pairs: list[Any], keys: dict[str, Any], columns: list[Array]) -> pd.DataFrame:
+    """From `_columns`, with time running fastest."""
+    names = "difference", "lower", "upper", "lower_simultaneous", "upper_simultaneous"
+    numbers = zip((*names, "statistic", "p_value"), columns, strict=True)
+    rows = pd.MultiIndex.from_product(keys.values(), names=list(keys)).to_frame(index=False)
+    table = pd.DataFrame(named_pairs, columns=["first", "second"]).merge(rows, how="cross")
+    return table.assign(**{name: values.swapaxes(1, 2).ravel() for name, values in numbers})

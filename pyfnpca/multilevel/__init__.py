@@ -1,0 +1,1 @@
+"""Components between and within subjects (docs/multilevel.md)."""

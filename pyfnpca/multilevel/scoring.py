@@ -1,0 +1,86 @@
+"""Scores at both levels: best linear unbiased predictions, given all of a subject's curves."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from ..core.arrays import Array, Indices, Mask
+from ..core.records import Recordable
+from ..core.warning import warn
+from ..data.observations import Observations
+from ..representation.evidence import Evidence
+from ..representation.latent import totals
+
+_MANY_SUBJECTS = 5  # fewer may all have changed
+
+
+def latent_means(evidence: Evidence, subjects: Indices, quadratic: Array, linear: Array) -> Array:
+    """Each curve's z and then its u, from each subject's terms in z."""
+    precision = quadratic + np.eye(linear.shape[1])
+    shared = np.linalg.solve(precision, linear[..., None])[subjects]
+    return np.hstack([shared[..., 0], evidence.mean - (evidence.gain @ shared)[..., 0]])
+
+
+def _log_likelihood(quadratic: Array, linear: Array) -> Array:
+    """Of each subject's curves, up to terms that each curve has alone."""
+    precision = quadratic + np.eye(linear.shape[1])
+    fit = np.sum(linear * np.linalg.solve(precision, linear[..., None])[..., 0], axis=1)
+    return (fit - np.linalg.slogdet(precision)[1]) / 2
+
+
+def _checksums(data: Observations) -> Array:
+    """Equal for two curves only if their points are, to twelve digits."""
+    curve, t, values = data.points()
+    weights = np.sqrt(1 + (t - data.domain[0]) / np.ptp(data.domain))
+    y = np.nan_to_num(values) @ np.sqrt(np.arange(1, data.n_variables + 1))
+    digits, exponents = np.frexp(np.bincount(curve, y * weights, len(data)))
+    return np.ldexp(digits.round(12), exponents)
+
+
+@dataclass(frozen=True)
+class KnownSubjects(Recordable):
+    """What the training curves said about each subject's z."""
+
+    kind = "known_subjects"
+    names: Any
+    quadratic: Array
+    linear: Array
+    # Of the training curves, so that one which is scored again does not count twice.
+    subjects: Indices
+    checksums: Array
+
+    @classmethod
+    def of(cls, data: Observations, evidence: Evidence, subjects: Indices) -> Self:
+        assert data.subjects is not None
+        names = data.subjects[np.unique(subjects, return_index=True)[1]]
+        terms = totals(evidence.quadratic, subjects), totals(evidence.linear, subjects)
+        return cls(names, *terms, subjects, _checksums(data))
+
+    def terms(
+        self, data: Observations, evidence: Evidence, subjects: Indices, is_sure: bool
+    ) -> tuple[Array, Array]:
+        """Each subject's terms, from these curves and any that it had in training."""
+        rows = pd.Index(self.names).get_indexer(data.subjects)
+        is_new = ~np.isin(rows + 1j * _checksums(data), self.subjects + 1j * self.checksums)
+        rows = rows[np.unique(subjects, return_index=True)[1]]
+        new = [totals(_only(is_new, x), subjects) for x in evidence[:2]]
+        old = [_only(rows >= 0, x[rows]) for x in (self.quadratic, self.linear)]
+        both = new[0] + old[0], new[1] + old[1]
+        is_tested = (rows >= 0) & (np.bincount(subjects, is_new) > 0)
+        if not is_sure and is_tested.sum() >= _MANY_SUBJECTS and is_new.all():
+            odds = _log_likelihood(*both) - _log_likelihood(*old) - _log_likelihood(*new)
+            if np.median(odds[is_tested]) < 0:
+                warn(
+                    UserWarning(
+                        "These subjects have the labels of training subjects but not their curves, "
+                        "so they are scored as new. Set known_subjects to say which they are."
+                    )
+                )
+                return new[0], new[1]
+        return both
+
+
+def _only(rows: Mask, values: Array) -> Array:
+    return (values.T * rows).T

@@ -1,0 +1,80 @@
+"""The parts of a report on repeated curves and on groups."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+from ..analysis.groups import GroupComparison, compare_groups
+from ..core.times import as_times, describe_time
+from ..estimator.base import CurveEstimator
+from ..estimator.clusters import subject_groups
+from ..linear.fpca import FPCA
+from ..multilevel.estimation import has_both_levels
+from ..multilevel.multilevel_fpca import MultilevelFPCA
+
+MOST_CURVES = 100_000  # for a multilevel fit that nobody asked for, since it holds them in memory
+MOST_COMPONENTS = 3
+SIGNIFICANT = 0.05
+
+
+@dataclass(frozen=True)
+class Study:
+    """A part is None where it does not apply."""
+
+    levels: MultilevelFPCA | None
+    no_levels: str  # why not, though the subjects have several curves
+    groups: GroupComparison | None
+
+    @classmethod
+    def of(cls, model: CurveEstimator, X: Any, groups: Any, random_state: int) -> Self:
+        compared = None
+        if groups is not None:
+            screen = model.fitted.settings.get("screen", True)
+            compared = compare_groups(X, groups, model, screen=screen, random_state=random_state)
+        if isinstance(model, MultilevelFPCA):
+            return cls(model, "", compared)
+        if not has_both_levels(subject_groups(model.fitted.labels)):
+            return cls(None, "", compared)
+        if model.n_curves_ > MOST_CURVES:
+            return cls(None, "At this size it takes long; `MultilevelFPCA` gives it.", compared)
+        count = min(model.n_components_, MOST_COMPONENTS)
+        levels = MultilevelFPCA(count, count, **_shared_settings(model))
+        try:
+            return cls(levels.fit(X), "", compared)
+        except ValueError as error:
+            return cls(None, str(error), compared)
+
+    def on_levels(self) -> str | None:
+        if self.levels is None:
+            return None
+        lower, upper = self.levels.between_share_interval()
+        return (
+            f"Of the variance, {self.levels.between_share_:.0%} lies between the "
+            f"{self.levels.between_.n_curves_:,} subjects (95% interval {lower:.0%} to "
+            f"{upper:.0%}), and the rest among each subject's curves."
+        )
+
+    def on_groups(self) -> str | None:
+        if self.groups is None:
+            return None
+        p_value = f"permutation test, p = {self.groups.p_value:.3g}"
+        if self.groups.p_value > SIGNIFICANT:
+            return f"The groups' mean curves show no clear difference ({p_value})."
+        return f"The groups' mean curves differ ({p_value})."
+
+    def time(self, value: Any) -> str:
+        """An end of a region."""
+        assert self.groups is not None
+        return describe_time(as_times([value])[0], self.groups.means.dated)
+
+
+def pooled(model: CurveEstimator, X: Any) -> CurveEstimator:
+    """The model of single curves that the rest of a page describes."""
+    if not isinstance(model, MultilevelFPCA):
+        return model
+    count = max(model.between_.n_components_, model.within_.n_components_)
+    return FPCA(count, **_shared_settings(model)).fit(X)
+
+
+def _shared_settings(model: CurveEstimator) -> dict[str, Any]:
+    names = MultilevelFPCA().get_params().keys() & FPCA().get_params().keys()
+    return {name: value for name, value in model.fitted.settings.items() if name in names}

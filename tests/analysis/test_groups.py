@@ -1,0 +1,142 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from matplotlib.figure import Figure
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import stats
+
+import pyfnpca as fn
+from pyfnpca.analysis.contrasts import contrasts
+
+pytestmark = pytest.mark.filterwarnings("ignore::pyfnpca.UnidentifiedWarning")
+
+T = np.linspace(0, 1, 21)
+BASIS = fn.BSplineBasis((0, 1), 6)
+BUMP = np.exp(-(((T - 0.7) / 0.15) ** 2))
+
+
+def walks(rng, *shape):
+    return rng.normal(size=(*shape, len(T))).cumsum(axis=-1) / 4 + rng.normal(size=(*shape, 1))
+
+
+@settings(max_examples=10)
+@given(seed=st.integers(0, 1000), is_paired=st.booleans())
+def test_the_pointwise_results_are_those_of_the_t_tests(seed, is_paired):
+    coefs = np.random.default_rng(seed).normal(size=(16, 6)) * np.arange(1, 17)[:, None]
+    cut, subjects = (8, np.tile(range(8), 2)) if is_paired else (5, None)
+    curves = fn.Curves(BASIS, coefs, subjects=subjects)
+    result = fn.compare_groups(curves, np.arange(16) >= cut, t=T, n_permutations=99)
+    first, second = np.split(curves(T), [cut])
+    test = (
+        stats.ttest_rel(second, first)
+        if is_paired
+        else stats.ttest_ind(second, first, equal_var=False)
+    )
+    assert_allclose(result.statistic, test.statistic)
+    wide = result.difference_simultaneous
+    assert_allclose(
+        result.difference.upper, np.minimum(test.confidence_interval().high, wide.upper)
+    )
+    assert_allclose(result.means(T), [first.mean(axis=0), second.mean(axis=0)], atol=1e-9)
+    assert_array_equal(wide.lower * wide.upper > 0, result.p_values <= 0.05)
+    assert result.design == ("within" if is_paired else "between")
+
+
+@pytest.mark.parametrize(
+    ("subjects", "groups", "spreads"),
+    [
+        (range(40), [0] * 10 + [1] * 30, [3, 1]),
+        ([*range(12), *range(12), *range(12)], np.repeat(range(3), 12), [1, 1, 2]),
+        ([*range(20), *range(5, 23)], [0] * 20 + [1] * 18, [1, 1]),
+    ],
+)
+def test_the_level_holds_with_unequal_variances_and_repeats(subjects, groups, spreads):
+    rng, subjects, groups = np.random.default_rng(0), np.array(subjects), np.array(groups)
+    p_values = []
+    for _ in range(300):
+        values = (walks(rng, 40)[subjects] + walks(rng, len(groups))) * np.take(spreads, groups)[
+            :, None
+        ]
+        found = contrasts(values[:, ::3, None], subjects, groups, 0.9, 39, rng)
+        p_values.append(found.p_values.min())
+    assert 0.04 < np.mean(np.array(p_values) <= 0.1) < 0.135
+
+
+def test_copies_of_a_subjects_curve_add_no_evidence():
+    coefs, groups = np.random.default_rng(0).normal(size=(20, 6)), np.arange(20) % 2
+    rows = np.repeat(range(20), np.arange(20) % 7 + 1)
+    once = fn.compare_groups(fn.Curves(BASIS, coefs), groups)
+    often = fn.compare_groups(fn.Curves(BASIS, coefs[rows], subjects=rows), groups[rows])
+    assert often.sizes == {0: 10, 1: 10}
+    pd.testing.assert_frame_equal(once.table(), often.table())
+
+
+def test_a_dropout_does_not_cost_the_pairing():
+    rng = np.random.default_rng(0)
+    subjects, after = np.tile(range(15), 2)[:-2], np.arange(28) >= 15
+    values = 20 * walks(rng, 15)[subjects] + 0.3 * walks(rng, 28) + np.outer(after, BUMP)
+    result = fn.compare_groups(fn.Observations(values, T, subjects=subjects), after)
+    assert (result.design, result.p_value < 0.01) == ("mixed", True)
+    assert fn.rmse(result.difference.estimate[None], BUMP[None]) < 0.25
+
+
+def test_it_says_which_groups_differ_where_and_in_what():
+    rng, groups = np.random.default_rng(0), np.repeat(["low", "mid", "high"], 40)
+    values = np.stack([walks(rng, 120), walks(rng, 120)], axis=2) / 3
+    values[80:, :, 1] += 1.5 * BUMP
+    data = fn.Observations(values, pd.date_range("2024", periods=21), variables=["hip", "knee"])
+    ordered = pd.Categorical(groups, ["low", "mid", "high", "unused"])
+    result = fn.compare_groups(data, ordered, fn.FPCA(3).fit(data))
+    assert result.pairs == [("low", "mid"), ("low", "high"), ("mid", "high")]
+    assert result.difference.estimate.shape == (3, 21, 2)
+    regions = result.regions
+    assert regions[["second", "variable"]].values.tolist() == [["high", "knee"]] * 2
+    assert regions["start"].between("2024-01-10", "2024-01-14").all()
+    clear = result.scores[result.scores["p_value"] < 0.05]
+    assert set(clear["second"]) == {"high"}
+    assert fn.plots.groups(result, ax=Figure()).shape == (2, 4)
+
+
+def test_a_difference_between_sparse_curves_is_not_shrunk():
+    rng, groups = np.random.default_rng(0), np.arange(500) % 2
+    values = walks(rng, 500) / 2 + rng.normal(size=(500, 21)) + np.outer(groups, 1 + T)
+    values[rng.random(values.shape).argsort(axis=1) >= 3] = np.nan
+    values[groups == 1, -4:] = np.nan
+    result = fn.compare_groups(
+        fn.Observations(values, T)[~np.isnan(values).all(axis=1)],
+        groups[~np.isnan(values).all(axis=1)],
+    )
+    _, lower, upper = result.difference_simultaneous
+    assert result.t[-1] == T[-5]
+    assert ((lower < 1 + result.t) & (1 + result.t < upper)).all()
+    assert np.mean(result.difference.estimate - 1 - result.t) == pytest.approx(0, abs=0.12)
+
+
+def test_the_report_shows_groups_and_levels_with_their_names_as_text(tmp_path):
+    rng, subjects = np.random.default_rng(0), np.repeat(range(30), 2)
+    values = walks(rng, 30)[subjects] + walks(rng, 60) / 2 + np.outer(subjects >= 15, 4 * BUMP)
+    data = fn.Observations(values, T, subjects=subjects)
+    groups, path = np.where(subjects < 15, "<b>", "$x^2$"), tmp_path / "report.html"
+    summary = fn.write_report(path, fn.FPCA().fit(data), data, groups=groups, refit=False)
+    assert "mean curves differ (permutation test, p = 0.001)" in summary
+    assert "lies between the 30 subjects" in summary
+    page = path.read_text()
+    assert "15 in &lt;b&gt;" in page
+    assert "<b>" not in page
+
+
+@pytest.mark.parametrize(
+    ("groups", "message"),
+    [
+        ([0] * 12, "1 different value"),
+        ([0] * 10 + [1] * 2, "Group 1 has 2 subject"),
+        ([0, 1] * 5, "10 entries, but there are 12"),
+        ([0, 1] * 5 + [None, 0], "missing"),
+        ("sex", "one entry for each curve"),
+    ],
+)
+def test_bad_groups_are_named(groups, message):
+    with pytest.raises(ValueError, match=message):
+        fn.compare_groups(walks(np.random.default_rng(0), 12), groups)
