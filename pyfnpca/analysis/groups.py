@@ -20,8 +20,8 @@ from ..estimator.clusters import subject_groups
 from ..linear.fpca import FPCA
 from ..representation.latent import totals
 from ..representation.moments import unstack_variables
-from .bootstrap import Interval
 from .contrasts import Contrasts, contrasts, pairs
+from .intervals import Interval
 from .pseudo_curves import pseudo_curves, shared_range
 
 MIN_SUBJECTS = 3  # with two, half of the resamples have no variance

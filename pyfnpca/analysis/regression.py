@@ -28,8 +28,8 @@ from ..data.schema import observed
 from ..estimator.base import fitted
 from ..estimator.clusters import clusters, subject_groups
 from ..linear.fpca import FPCA
-from .bootstrap import Interval
 from .glm import Problem, cross_validated, posterior_draws, subject_weights
+from .intervals import Interval
 from .outcomes import FAMILIES, Covariates, coded_outcome
 
 _MAX_COMPONENTS = 40  # for cross-validation and the band; the ones after hold next to no variance

@@ -16,7 +16,7 @@ from ..data.curves import Curves
 from ..data.observations import Observations
 from ..smoothing.margins import widened
 from .moments import Moments, unstack_variables
-from .posterior import Posterior, posterior_of, standardised
+from .posterior import Posterior, posteriors
 
 # Exact data count as having this much noise variance, relative to their own.
 MIN_NOISE = 1e-10
@@ -90,8 +90,7 @@ class GaussianProcess(Recordable):
         return self.noise_variance * relative_noise(self.noise_profile, t, len(self.noise_variance))
 
     def _posteriors(self, data: Observations) -> Iterator[Posterior]:
-        batches = standardised(data, self.functions, self.noise_at, self.factor.shape[1])
-        return (posterior_of(*batch) for batch in batches)
+        return posteriors(data, self.functions, self.noise_at, self.factor.shape[1])
 
     def predict(self, data: Observations) -> Curves:
         """Each curve's conditional expectation given its points."""

@@ -74,7 +74,7 @@ def standardised(
     noise_at: Callable[[Array], Array],
     rank: int,
 ) -> Iterator[tuple[Indices, Array, Array, Indices]]:
-    """Batches of rows, loadings, residuals and numbers of points, as `posterior_of` takes them.
+    """Batches of rows, loadings, residuals and numbers of points, as `_solve` takes them.
 
     `functions(t)` gives the mean (len(t) x p) and the loadings (len(t) x p x rank).
 
@@ -97,7 +97,16 @@ def standardised(
         )
 
 
-def posterior_of(rows: Indices, loadings: Array, residuals: Array, counts: Indices) -> Posterior:
+def posteriors(
+    data: Observations,
+    functions: Callable[[Array], tuple[Array, Array]],
+    noise_at: Callable[[Array], Array],
+    rank: int,
+) -> Iterator[Posterior]:
+    return (_solve(*batch) for batch in standardised(data, functions, noise_at, rank))
+
+
+def _solve(rows: Indices, loadings: Array, residuals: Array, counts: Indices) -> Posterior:
     """Loadings (g x m x r) and residuals (g x c x m) are in units of the noise."""
     span = None
     if 0 < 1.5 * loadings.shape[1] < loadings.shape[2]:  # few points tell of few directions
