@@ -60,7 +60,7 @@ check-r: $(READY)
 	  && "$(ENV)/bin/R" CMD check --no-manual --no-vignettes fnpca_*.tar.gz \
 	  && ! grep '^Status:.*WARNING' fnpca.Rcheck/00check.log
 
-VIGNETTES := canadian_weather nonlinear_cases brownian_bridge sparse_growth
+VIGNETTES := canadian_weather nonlinear_cases brownian_bridge sparse_growth dti_study
 
 vignettes: $(VIGNETTES:%=vignette-%) vignette-r
 
@@ -69,6 +69,8 @@ $(VIGNETTES:%=vignette-%): vignette-%: $(READY)
 	$(PYTHON) -m jupytext --quiet --to ipynb --output build/vignettes/$*.ipynb vignettes/$*.py
 	cd build/vignettes && TQDM_DISABLE=1 $(PYTHON) -m nbconvert --log-level ERROR --execute \
 	  --to html --KernelManager.transport=ipc --output-dir ../../results/vignettes $*.ipynb
+
+vignette-dti_study: refund
 
 docs: $(READY)
 	$(PYTHON) -m mkdocs build --strict

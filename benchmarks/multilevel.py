@@ -81,11 +81,11 @@ def coverage(runs, n_points):
 
 if __name__ == "__main__":
     parts = {
-        "complete": lambda: accuracy(30, list(DESIGNS)[:2]),
-        "sparse": lambda: accuracy(4, list(DESIGNS)[2:]),
+        "complete": lambda: accuracy(12, list(DESIGNS)[:2]),
+        "sparse": lambda: accuracy(3, list(DESIGNS)[2:]),
         "growth": growth,
-        "coverage": lambda: coverage(100, None),
-        "sparse-coverage": lambda: coverage(20, 8),
+        "coverage": lambda: coverage(40, None),
+        "sparse-coverage": lambda: coverage(12, 8),
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="+", choices=list(parts))

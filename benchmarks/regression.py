@@ -90,8 +90,8 @@ def gasoline(folder, runs):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="holds gasoline_nir.csv")
-    parser.add_argument("--runs", type=int, default=50)
+    parser.add_argument("--runs", type=int, default=20)
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
-    print(gasoline(arguments.folder, 8).round(3).to_string(), flush=True)
+    print(gasoline(arguments.folder, 6).round(3).to_string(), flush=True)
     print(coverage(arguments.runs).round(3).to_string())

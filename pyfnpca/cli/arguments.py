@@ -13,7 +13,12 @@ from .._version import __version__
 from ..core.errors import Message
 from ..io.options import LAYOUTS, Options
 
-METHODS = {"nonlinear": "NonlinearFPCA", "linear": "FPCA", "published": "NFunNN"}
+METHODS = {
+    "nonlinear": "NonlinearFPCA",
+    "linear": "FPCA",
+    "published": "NFunNN",
+    "multilevel": "MultilevelFPCA",
+}
 _FLAGS = {
     **{field.name: "--" + field.name.replace("_", "-") for field in dataclasses.fields(Options)},
     "t": "--time",
@@ -151,7 +156,7 @@ def parser() -> argparse.ArgumentParser:
         "--method",
         choices=METHODS,
         default="nonlinear",
-        help="NonlinearFPCA, FPCA, or nFunNN as published (nonlinear)",
+        help="NonlinearFPCA, FPCA, nFunNN as published, or MultilevelFPCA (nonlinear)",
     )
     add("--lam", type=float, help="the linear method's smoothing penalty (chosen)")
     add("--deriv", type=_at_least(0), metavar="D", help="analyse this derivative of the curves")

@@ -74,8 +74,9 @@ def fit(arguments: argparse.Namespace) -> None:
                 _write_spans(file, model, ends)
         _say(arguments, "Checking the fit and drawing the report ...")
         settings: dict[str, Any] = {"title": _name(arguments).name, "refit": not arguments.quick}
+        groups = reader.groups if arguments.group else None
         with results.writing(report) as draft:
-            summary = fn.write_report(draft, model, data, **settings)
+            summary = fn.write_report(draft, model, data, groups=groups, **settings)
     print(summary)
     print(f"Wrote {', '.join(written)} to {folder}")
 
@@ -84,6 +85,8 @@ def transform(arguments: argparse.Namespace) -> None:
     if arguments.output:
         _check_replaceable([arguments.output], [arguments.file, arguments.model], arguments.force)
     model = fn.load(arguments.model)
+    if not isinstance(model, CurveEstimator):
+        raise ValueError(f"{arguments.model} holds a regression, which has no scores to write.")
     _say(arguments, f"Scoring {arguments.file} ...")
     # Scores are small. Keeping them until the end means that a bad row leaves no half output.
     with _reader(arguments, model.t_, model.variables_) as reader:
@@ -158,6 +161,8 @@ def _check_replaceable(paths: list[Path], inputs: list[Path], force: bool) -> No
 def _estimator(arguments: argparse.Namespace, data: Observations) -> CurveEstimator:
     model = getattr(fn, METHODS[arguments.method])(arguments.components)
     settings = model.get_params()
+    if "n_within" in settings:
+        model.set_params(n_within=arguments.components)
     if "random_state" in settings:
         model.set_params(random_state=arguments.seed)
     for flag, name, setting in (

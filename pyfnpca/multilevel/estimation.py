@@ -122,7 +122,7 @@ def _from_curves(
     count, size = len(anova.sizes), float(anova.sizes.mean())
     error = float(np.sqrt((count - 1) * _fisher(traces[0], traces[1], size).var()))
     freedom = min(count - 1, int(np.sum(anova.sizes > 1)))
-    noise = representation.process.noise_variance
+    noise = representation.noise_variance
     return Estimate(effects, between, own, noise, ShareError(error, freedom, size))
 
 

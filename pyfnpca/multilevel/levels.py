@@ -88,11 +88,12 @@ class TwoLevels(Decomposition):
         rest, dropped = np.split(axes * sizes, [_OWN_RANK], axis=1)
         unit = 1 / (weights * np.ptp(whitening.support))  # from L2 to a variance at one time
         dropped = np.sum(dropped.reshape(len(weights), -1) ** 2, axis=1)
-        process = replace(
-            representation.process,
-            mean=found.effects[0],
-            factor=whitening.back @ np.hstack([shared, own, rest]),
-            noise_variance=np.maximum(found.noise_variance, (dropped + _ROUNDING * total) * unit),
+        process = GaussianProcess(
+            representation.basis,
+            found.effects[0],
+            whitening.back @ np.hstack([shared, own, rest]),
+            np.maximum(found.noise_variance, (dropped + _ROUNDING * total) * unit),
+            getattr(representation.process or representation, "noise_profile", None),
         )
         representation = replace(representation, process=process)  # type: ignore[type-var]
         between, within = spectra

@@ -24,7 +24,7 @@ from ..linear.eigenproblem import Whitening
 from ..linear.fpca import FPCA
 from ..linear.identification import UnidentifiedWarning, unidentified
 from ..linear.solving import variable_weights
-from ..representation.choice import represent
+from ..representation.choice import choose
 from ..representation.smoother import with_noise
 from .estimation import MIN_SUBJECTS, estimate, has_both_levels, whole_subjects
 from .levels import TwoLevels
@@ -134,9 +134,10 @@ class MultilevelFPCA(CurveEstimator):
             )
         kinds, codes, contrasts = visit_design(data.labels) if self.visit_means else _ONE_MEAN
         design = contrasts[np.broadcast_to(codes, len(data))]
-        representation, moments = represent(training.pieces, training.sample, self.basis, self.lam)
+        representation = choose(training.pieces, training.sample, self.basis, self.lam, None)
         if training.noise is not None:
             representation = with_noise(representation, training.noise)
+        moments = representation.moments(training.sample.data)
         weights = variable_weights(
             self.variable_weights, representation, moments, training.sample.data
         )

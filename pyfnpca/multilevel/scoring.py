@@ -31,12 +31,19 @@ def _log_likelihood(quadratic: Array, linear: Array) -> Array:
 
 
 def _checksums(data: Observations) -> Array:
-    """Equal for two curves only if their points are, to twelve digits."""
-    curve, t, values = data.points()
-    weights = np.sqrt(1 + (t - data.domain[0]) / np.ptp(data.domain))
-    y = np.nan_to_num(values) @ np.sqrt(np.arange(1, data.n_variables + 1))
-    digits, exponents = np.frexp(np.bincount(curve, y * weights, len(data)))
-    return np.ldexp(digits.round(12), exponents)
+    """Equal for two curves only if their points are, to ten digits."""
+    variables = np.sqrt(np.arange(1, data.n_variables + 1))
+
+    def weights(t: Array) -> Array:
+        return np.sqrt(1 + (t - data.domain[0]) / np.ptp(data.domain))
+
+    if data.is_complete:
+        sums = weights(data.t) @ np.atleast_3d(data.values) @ variables
+    else:
+        curve, t, values = data.points()
+        sums = np.bincount(curve, np.nan_to_num(values) @ variables * weights(t), len(data))
+    digits, exponents = np.frexp(sums)
+    return np.ldexp(digits.round(10), exponents)
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,8 @@ from matplotlib.patches import Patch
 from ..core.arrays import Array, Indices, whole_number
 from ..data.curves import Curves
 from ..data.inputs import Data, as_data
+from ..data.labels import Labels
+from ..data.matching import aligned, has_ids
 from ..estimator.base import CurveEstimator
 from .canvas import (
     BLUE,
@@ -52,9 +54,14 @@ def _series(data: Data) -> list[tuple[Array, Array]]:
     return [(data.t, values) for values in np.atleast_3d(data.values)]
 
 
-def _group_colours(groups: Any, count: int, ax: Any, rows: Indices) -> list[Any]:
+def _group_colours(groups: Any, labels: Labels, ax: Any, rows: Indices) -> list[Any]:
     """The colour of each of `rows`. Draws the legend."""
-    codes, names = pd.factorize(pd.Series(list(groups)), sort=True, use_na_sentinel=False)
+    count = len(labels.ids)
+    if isinstance(groups, pd.Series):
+        groups = aligned(groups, labels, "groups").iloc[:, 0]
+    else:
+        groups = pd.Series(list(groups))
+    codes, names = pd.factorize(groups, sort=True, use_na_sentinel=False)
     if len(codes) != count or len(names) > 20:
         raise ValueError(
             f"groups must name one of at most 20 groups for each of the {count} curves, but has "
@@ -75,6 +82,8 @@ def curves(data: Any, *, groups: Any = None, max_curves: int = 500, ax: Any = No
         max_curves: Of more curves than this, a random sample is drawn, and the plot says so.
         ax: One axes for each variable.
     """
+    if isinstance(groups, pd.Series) and not has_ids(data):
+        groups = groups.tolist()
     data = as_data(data)
     rows = _spread(len(data), whole_number(max_curves, "max_curves"))
     series, dated = _series(data[rows]), data.dated
@@ -82,7 +91,7 @@ def curves(data: Any, *, groups: Any = None, max_curves: int = 500, ax: Any = No
     groups = data.ids if groups is None and 1 < len(data) <= len(COLOURS) else groups
     colours = [BLUE] * len(rows)
     if groups is not None:
-        colours = _group_colours(groups, len(data), axes[0, 0], rows)
+        colours = _group_colours(groups, data.labels, axes[0, 0], rows)
     style = {
         "alpha": float(np.clip(4 / np.sqrt(max(len(rows), 1)), 0.2, 1)),
         "rasterized": sum(len(t) for t, _ in series) > MOST_VECTOR_POINTS,
@@ -149,7 +158,7 @@ def scores(
     one = panels(ax, height=5.5).item()
     one.scatter(
         *points[rows].T,
-        color=BLUE if groups is None else _group_colours(groups, len(points), one, rows),
+        color=BLUE if groups is None else _group_colours(groups, labels, one, rows),
         s=np.clip(300 / np.sqrt(len(rows)), 3, 24),
         alpha=1 if len(rows) <= ALL_LABELLED else 0.6,
         linewidths=0,

@@ -44,7 +44,7 @@ def represent(
     penalty: Operator | int | None = None,
 ) -> tuple[Representation, Moments]:
     """The representation that `sample` suggests, and the moments of all the pieces under it."""
-    chosen = _choose(pieces, sample, basis, lam, penalty)
+    chosen = choose(pieces, sample, basis, lam, penalty)
     with np.errstate(over="ignore", invalid="ignore"):
         moments = reduce(add, pieces.map(chosen.moments))
     # A huge value may lie outside the sample.
@@ -54,9 +54,10 @@ def represent(
     return chosen.updated(moments), moments
 
 
-def _choose(
+def choose(
     pieces: Pieces, sample: Sample, basis: Basis | None, lam: float | str, penalty: Any
 ) -> Representation:
+    """The representation before it is `updated`. For complete curves it has no process yet."""
     data = sample.data
     if isinstance(data, Curves):
         check_stacked_size(data.basis.n_basis, data.n_variables)

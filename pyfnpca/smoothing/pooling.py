@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import linalg
 from scipy.interpolate import BSpline
 
 from ..basis.basis import Basis
@@ -122,12 +122,14 @@ def spline_basis(
 
 def _spline_error(pooled: PooledCurves, size: int) -> float:
     basis = spline_basis(pooled.t, (pooled.t[0], pooled.t[-1]), size)
-    design = sparse.csr_array(BSpline.design_matrix(pooled.t, basis.knots, 3))
-    normal = design.T @ design
-    bands = np.array([np.pad(normal.diagonal(k), (k, 0)) for k in (3, 2, 1, 0)])
+    design = BSpline.design_matrix(pooled.t, basis.knots, 3)
+    # Each time has four splines, so entry (i, j) of the normal matrix lies in band 3 + i - j.
+    values, columns = design.data.reshape(-1, 4), design.indices.reshape(-1, 4)
+    places = (3 + columns[:, :, None] - columns[:, None]) * basis.n_basis + columns[:, None]
+    products = values[:, :, None] * values[:, None]
+    bands = np.bincount(places.ravel(), products.ravel(), 7 * basis.n_basis).reshape(7, -1)
     # LU, not Cholesky: times in tight clusters leave the equations barely positive definite.
-    lower = [np.roll(band, -k) for k, band in zip((1, 2, 3), bands[2::-1], strict=True)]
-    coefs = linalg.solve_banded((3, 3), np.vstack([bands, *lower]), design.T @ pooled.rows.T)
+    coefs = linalg.solve_banded((3, 3), bands, design.T @ pooled.rows.T)
     return float(np.sum((design @ coefs - pooled.rows.T) ** 2))
 
 

@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
 
 import pyfnpca as fn
+from pyfnpca.cli import main
 from pyfnpca.multilevel.anova import Anova
 
 pytestmark = pytest.mark.filterwarnings("ignore::pyfnpca.UnidentifiedWarning")
@@ -200,3 +201,16 @@ def test_what_cannot_be_fitted_is_named(model):
         model.between_.transform(data)
     with pytest.warns(fn.UnidentifiedWarning, match="only 2 component.* between"):
         fn.MultilevelFPCA(4, 2).fit(repeated(50, noise=0)[0])
+
+
+@pytest.mark.parametrize("method", ["linear", "multilevel"])
+def test_the_command_reports_levels_and_groups(method, tmp_path, capsys):
+    data = repeated(24)[0]
+    table = pd.DataFrame(data.values + np.outer(data.subjects % 2, 9 * T), columns=T)
+    table = table.assign(id=data.subjects, visit=data.visits, arm=data.subjects % 2)
+    table.to_csv(tmp_path / "scans.csv", index=False)
+    options = f"--repeat visit --group arm --method {method} --quick -o".split()
+    assert not main(["fit", str(tmp_path / "scans.csv"), *options, str(tmp_path / "out")])
+    output = capsys.readouterr().out
+    assert "lies between the 24 subjects" in output
+    assert "mean curves differ" in output
