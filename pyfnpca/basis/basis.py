@@ -86,9 +86,7 @@ class Basis(Recordable, ABC):
         """A square S with S'S = `penalty(operator)`; solving with it loses half the digits less."""
         if isinstance(operator, PenaltyMatrix):
             return operator.root(self.n_basis)
-        nodes, weights = self.quadrature()
-        values = self(nodes, self.checked_operator(operator))
-        return np.linalg.qr(np.sqrt(weights)[:, None] * values, mode="r")
+        return _penalty_root(self, self.checked_operator(operator))
 
     def penalty(self, operator: Operator | int | None = None) -> Array:
         """The inner products of the functions under `operator` (None: fda's default)."""
@@ -114,6 +112,12 @@ class Basis(Recordable, ABC):
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}(domain={self.domain}, n_basis={self.n_basis})"
+
+
+@lru_cache(maxsize=2)  # a fit asks for the Gram matrix's and the penalty's, each more than once
+def _penalty_root(basis: Basis, operator: Operator) -> Array:
+    nodes, weights = basis.quadrature()
+    return read_only(np.linalg.qr(np.sqrt(weights)[:, None] * basis(nodes, operator), mode="r"))
 
 
 @lru_cache(maxsize=4)

@@ -30,9 +30,9 @@ class DemmlerReinsch(NamedTuple):
     def of(cls, basis: Basis, penalty: Operator | int | None = None) -> Self:
         if penalty is None:
             penalty = min(2, getattr(basis, "order", 3) - 1)
-        nodes, weights = basis.quadrature()
-        root_weights = np.sqrt(weights / weights.sum())[:, None]
-        root = np.linalg.qr(root_weights * basis(nodes), "r")
+        root, rough_root = (
+            basis.penalty_root(d) / np.sqrt(np.ptp(basis.domain)) for d in (0, penalty)
+        )
         lengths = np.linalg.norm(root, axis=0)
         _, sizes, directions = np.linalg.svd(root / lengths)
         kept = sizes > 1e-8 * sizes[0]  # a redundant basis spans fewer functions than it has

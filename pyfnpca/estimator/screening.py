@@ -21,7 +21,8 @@ from ..data.labels import Labels
 from ..data.observations import Observations, Points
 from .tails import tail
 
-_MIN_CURVES = 10  # with fewer, the others say little about what is possible
+_MIN_CURVES = 4  # for a median that one gross value cannot move
+_MIN_VALUES = 10  # for a tail
 _REFERENCE_VALUES = 30_000  # put the 99th percentile within 1%
 _VALUES_A_BIN = 15
 _FLOOR = 2  # times the 99th percentile of the deviations: a smaller spike does no harm
@@ -84,7 +85,8 @@ class Screen(Recordable):
         if len(data) < _MIN_CURVES:
             return None
         is_chosen = (
-            np.arange(len(data)) % min(1 + data.size // _REFERENCE_VALUES, len(data) // _MIN_CURVES)
+            np.arange(len(data))
+            % min(1 + data.size // _REFERENCE_VALUES, max(len(data) // _MIN_VALUES, 1))
             == 0
         )
         points = data[is_chosen].points()
@@ -185,9 +187,11 @@ def _usual_deviation(values: Array, deviations: Array) -> float:
     """The 99th percentile over distinct values, which a frequent code cannot reach."""
     distinct = deviations[np.unique(values, return_index=True, equal_nan=True)[1]]
     distinct = distinct[~np.isnan(distinct)]
-    if len(distinct) < _MIN_CURVES:  # levels, not measurements
+    if len(distinct) < 3:  # the rarer of two levels is no error
         return np.inf
-    return float(np.sort(distinct)[int(min(0.99 * len(distinct), len(distinct) - 4))])
+    # Among few values, a few gross ones would reach it all the same.
+    spared = max(len(distinct) // 100, 1 + min(len(distinct) // 5, 3))
+    return float(np.sort(distinct)[-max(spared, 2)])
 
 
 def _standing_out(curve: Indices, deviations: Array) -> tuple[Array, Mask]:
@@ -211,7 +215,7 @@ def _limit(runs: Points, spikes: Array, most: float) -> float:
     """A value in the lowest gap with at most so many distinct values above it, or beyond all."""
     rising = np.argsort(spikes)[np.sum(spikes == 0) :]
     logs = np.log(spikes[rising])
-    if len(logs) < _MIN_CURVES:
+    if len(logs) < _MIN_VALUES:
         return np.inf
     gaps = 1 + np.flatnonzero(np.diff(logs) > np.log(_GAP))
     for kept in (*gaps[gaps > len(logs) / 2], len(logs)):

@@ -135,7 +135,12 @@ def _own_times_smoother(
     if basis:
         check_design_size(joined, basis)
     seen = (points._replace(values=y).where(~np.isnan(y)) for y in points.values.T)
-    noise = np.column_stack([own_times_noise(own, t) for own in seen])
+    noise = np.column_stack(
+        [
+            own_times_noise(own, y.T, t)
+            for own, y in zip(seen, np.atleast_3d(joined.values).T, strict=True)
+        ]
+    )
     # Joined points count by the time that they span, so uneven ones leave more noise.
     spans = np.convolve(
         np.diff(np.interp(points.t, t, np.arange(len(t))))[points.ranks()[1:] > 0], [0.5, 0.5]

@@ -7,6 +7,7 @@ variogram. Rough but continuous variation, such as a Brownian path's, belongs to
 from typing import NamedTuple
 
 import numpy as np
+from scipy.interpolate import CubicSpline
 
 from ..core.arrays import Array, Indices, Mask
 from ..data.observations import Points
@@ -177,18 +178,31 @@ def grid_noise(values: Array, t: Array) -> Array:
     return share * profile(t) * at_near.mean() / profile(middles).mean()
 
 
-def own_times_noise(points: Points, t: Array) -> Array:
-    """The noise variance at the times t, from one variable of curves with many times each."""
+def own_times_noise(points: Points, joined: Array, t: Array) -> Array:
+    """The noise variance at the times t, from one variable of curves with many times each.
 
-    def squares(lag: int) -> tuple[Indices, Array]:
+    `joined` holds their points joined at those times. Its clear components are taken out first.
+    """
+
+    def squares(values: Array, lag: int) -> tuple[Indices, Array]:
         places = np.arange(len(points.t) - lag * (WINDOW - 1))[:, None] + lag * np.arange(WINDOW)
         first, last = places[:, 0], places[:, -1]
         is_inside = (points.curve[first] == points.curve[last]) & (points.t[last] > points.t[first])
         places = places[is_inside]
         weights = _contrast_weights(points.t[places])
-        return places[:, WINDOW // 2], apply_contrasts(points.values, places, weights) ** 2
+        return places[:, WINDOW // 2], apply_contrasts(values, places, weights) ** 2
 
-    (middles, near), (_, far) = squares(1), squares(2)
+    mean = joined.mean(axis=0)
+    energy, axes = principal_axes(joined - mean)
+    # Joining can double the noise at low frequencies, and chance can add to that.
+    edge = 3 * squares(points.values, 1)[1].mean() * np.sqrt(joined.shape).sum() ** 2
+    rank = min(int(np.sum(energy > edge)), min(joined.shape) // 4)
+    axes = axes[len(axes) - rank :] / np.sqrt(energy[len(axes) - rank :, None])
+    weights = np.column_stack([np.ones(len(joined)), (joined - mean) @ axes.T])
+    shapes = CubicSpline(t, np.vstack([mean, axes]).T)(points.t.clip(t[0], t[-1]))
+    left = points.values - np.sum(weights[points.curve] * shapes, axis=1)
+    left *= np.sqrt(len(joined) / (len(joined) - 1 - rank))
+    (middles, near), (_, far) = squares(left, 1), squares(left, 2)
     profile = variance_profile(points.t[middles], near, points.curve[middles] % 2 == 1)
     share = _nugget_share(near.mean(), far.mean(), len(far))
     return share * profile(t) * near.mean() / profile(points.t[middles]).mean()

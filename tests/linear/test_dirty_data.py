@@ -154,6 +154,13 @@ def test_a_spike_among_sparse_points_is_set_aside():
     assert model.noise_variance_[0] == pytest.approx(0.01, rel=0.15)
 
 
+def test_a_code_is_found_among_few_curves_and_among_few_levels():
+    values = rank_two(100, 1, 0)[0]
+    for spoilt in values[:5].copy(), values.round().clip(-2, 2):
+        spoilt[3, 3] = -999
+        assert fn.FPCA(1).fit(spoilt).set_aside_.value.tolist() == [-999]
+
+
 def test_real_peaks_are_left_alone():
     rng, base = np.random.default_rng(0), rank_two(100, 0.1, 0)[0]
     beats, line, bump = base.copy(), base.copy(), base.copy()
