@@ -87,4 +87,4 @@ errors = {
 pd.Series({name: np.sqrt(np.mean(e**2)) for name, e in errors.items()}, name="RMSE").round(2)
 
 # %% [markdown]
-# The tract helps, but only a little: most of the difference between patients' scores lies elsewhere.
+# The tract helps, but only a little: most of what sets patients' scores apart lies elsewhere.
