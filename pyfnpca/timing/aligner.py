@@ -18,7 +18,8 @@ from ..data.pieces import as_pieces
 from ..data.schema import observed
 from ..smoothing.pooling import PooledCurves, choose_basis
 from .clocks import Shifts
-from .learning import learn
+from .evidence import plain_rival
+from .learning import Learner
 from .matching import best_paths, best_shifts, first_paths, mean_root, passband, root_slopes
 from .residuals import with_residuals
 from .series import MAX_POINTS, Series, interpolate, invert, point_counts
@@ -29,7 +30,7 @@ from .warps import WARP_TIMES, as_warps, batches, centring, projected
 MIN_POINTS = 10
 # The template and the spread of the warps are learnt from at most this many curves.
 _LEARNING_CURVES = 300
-_MAX_CELLS = 64  # of the first alignment, whose cost grows with their square
+_CELLS = 64  # of the first alignment, whose cost grows with their square
 _MAX_STEPS = 25
 _GRID = np.linspace(0, 1, 1025)
 
@@ -104,10 +105,18 @@ class TemplateAligner(Recordable):
         series, n_steps = Series.of(measured, centre, scale), min(count, MAX_POINTS)
         joined = series.joined(n_steps)
         band = passband(joined)
-        roots = root_slopes(joined, band, _MAX_CELLS)
-        template, has_timing, paths = learn(series, first_paths(roots, periodic), periodic)
+        roots = root_slopes(joined, band, _CELLS)
+        learner = Learner(series, first_paths(roots, periodic), periodic)
+        template, parameters = learner.improved(*learner.start)
+        edges = template.clocks.design(np.linspace(0, 1, _CELLS + 1)[None])
+        paths, plain = (
+            template.clocks.times(parameters, edges),
+            plain_rival(learner, template, parameters),
+        )
         target, basis = mean_root(roots, paths, periodic), _own_basis(data, count, periodic)
-        return cls(template, has_timing, centre, scale, n_steps, band, target, basis, WARP_TIMES)
+        return cls(
+            plain or template, not plain, centre, scale, n_steps, band, target, basis, WARP_TIMES
+        )
 
     @property
     def periodic(self) -> bool:
@@ -125,15 +134,16 @@ class TemplateAligner(Recordable):
     def _locate(self, data: Data) -> tuple[Array, Array]:
         template, clocks = self.template, self.template.clocks
         series = Series.of(observed(data), self.centre, self.scale)
-        design, parameters = clocks.design(series.t), np.tile(template.mean, (len(data), 1))
+        problem = template.problem(series, clocks.design(series.t))
+        parameters = np.tile(template.mean, (len(data), 1))
         if self.has_timing:
             roots = root_slopes(series.joined(self.n_steps), self.band, self.target.shape[1])
             paths = (best_shifts if self.periodic else best_paths)(roots, self.target)
             starts = [parameters, clocks.nearest(paths)]
-            parameters = template.best_of(series, design, starts, _MAX_STEPS)
+            parameters = template.best_of(problem, starts, _MAX_STEPS)
         if isinstance(data, Curves):
             return parameters, data.coefs
-        heights = template.examine(series, design, parameters)[1]
+        heights = template.examine(problem, parameters)[1]
 
         def values(rows: slice, t: Array) -> Array:
             unit = (t[None] - data.domain[0]) / np.ptp(data.domain)

@@ -8,8 +8,9 @@ from scipy import fft, linalg, signal
 from ..basis.families import BSplineBasis, FourierBasis
 from ..core.arrays import Array, Indices
 from .clocks import Shifts, Splines
+from .noise import Noise, Precision, cosines
 from .series import Series, cells_of, interpolate
-from .template import Heights, Shape, State, Template
+from .template import Heights, Problem, Shape, State, Template
 
 TABLE_SIZE = 1025
 _MAX_TEMPLATE_SIZE = 150
@@ -22,13 +23,7 @@ _STANDARD_ERRORS = 7
 # GCV counts each degree of freedom twice, since the warps have been fitted to the same noise.
 _DF_COST = 2
 _CLOCK_SIZES = 16, 32
-_FIRST_NOISE = 0.05
-# Curves differ in timing if what their heights leave unexplained is this share of what the clocks
-# move, plus this many times what noise alone would give. Directions of a negligible share of the
-# variance explain nothing. These are judgements, which benchmarks/registration.py checks.
-_OWN_SHARE, _NOISE_MARGIN, _NEGLIGIBLE = 0.1, 2, 1e-3
-# Exact curves count as having this noise variance, relative to their own.
-_MIN_NOISE = 1e-5
+_HELD = 1e-12
 # A covariance is learnt as if this many further curves had shown its default shape.
 _PRIOR_CURVES = 4
 
@@ -37,7 +32,7 @@ class _Smoother:
     """Penalised regression of values on the template's times, with lambda chosen by GCV."""
 
     def __init__(self, series: Series, periodic: bool) -> None:
-        size = int(np.clip(1 / np.median(series.spacing), 8, _MAX_TEMPLATE_SIZE))
+        size = int(np.clip(np.median(series.seen.max(axis=0).sum(axis=1)), 8, _MAX_TEMPLATE_SIZE))
         t = series.t[series.seen.any(axis=0)]
         # Knots lie halfway between equal steps and the quantiles of the times.
         levels = np.linspace(0, 1, size - 2)
@@ -50,7 +45,10 @@ class _Smoother:
         self, times: Array, values: Array, weights: Array, alike: float
     ) -> tuple[Array, float]:
         """The table, and its usual standard error. `alike` points have the say of one."""
-        cells = np.rint((times % 1 if self.periodic else times) * (TABLE_SIZE - 1)).astype(int)
+        values, weights, _ = np.broadcast_arrays(values, weights, times)
+        cells = np.rint(
+            (times % 1 if self.periodic else times.clip(0, 1)) * (TABLE_SIZE - 1)
+        ).astype(int)
         counts, sums = (
             np.bincount(cells.ravel(), x.ravel(), TABLE_SIZE) for x in (weights, weights * values)
         )
@@ -77,10 +75,8 @@ def _turns(values: Array, error: float, periodic: bool) -> Indices:
     return np.sort(places[inside][np.argsort(-prominences[inside])[:_MAX_TURNS]])
 
 
-def _shape(
-    table: tuple[Array, float], noise: float, memory: float, periodic: bool, covariance: Array
-) -> Shape:
-    shape = Shape(table[0], _turns(*table, periodic), covariance, noise, memory, periodic)
+def _shape(table: tuple[Array, float], noise: Noise, periodic: bool, covariance: Array) -> Shape:
+    shape = Shape(table[0], _turns(*table, periodic), covariance, noise, periodic)
     size = shape.functions.shape[1]
     return shape if size == len(covariance) else replace(shape, covariance=np.eye(size) / 4)
 
@@ -97,39 +93,51 @@ def _points_alike(residuals: Array) -> float:
     return float(1 + 2 * np.sum(products[1 : np.argmax(products <= 0)]) / (products[0] + 1e-300))
 
 
-def _warp_df(template: Template, state: State) -> Array:
-    """How many of its degrees of freedom each curve spends on its clock."""
-    spent = np.linalg.solve(state.information + template.precision, state.information)
-    return np.trace(spent, axis1=1, axis2=2)
+def _next_noise(noise: Noise, precision: Precision, t: Array, fit: Heights, doubts: Array) -> Noise:
+    """`doubts` are the posterior covariances of the clocks."""
+    waves = cosines(t, len(noise.smooth))
+
+    def squares(columns: Array, covariance: Array) -> Array:
+        """For the white part and each cosine: the diagonal of columns covariance columns', summed."""
+        products = waves.mT @ columns
+        white = np.sum(columns @ covariance * columns)
+        return np.append(white, np.sum(products @ covariance * products, axis=(0, 2)))
+
+    trust = fit.trust[:, None, None]
+    found = squares(precision(fit.residuals[..., None]), trust / np.median(trust))
+    whole = np.append(precision.trace().sum(), np.sum(waves * precision(waves), axis=(0, 1)))
+    expected = (
+        whole - squares(fit.by_heights, fit.covariance) - squares(fit.by_clock, trust * doubts)
+    )
+    return noise.updated(found, expected, np.count_nonzero(precision.weights) / len(t))
 
 
 def _next_shape(
     shape: Shape,
     fit: Heights,
-    series: Series,
     seen: Array,
     times: Array,
-    df: Array,
+    errors: Array,
+    noise: Noise,
     smoother: _Smoother,
 ) -> Shape:
-    level, weights = fit.mean.mean(axis=0), seen * fit.trust.clip(0, 1)[:, None]
-    alike = _points_alike(fit.residuals * np.sqrt(weights))
-    cells, within = cells_of(shape.wrapped(times), TABLE_SIZE)
-    # The smoother takes each point at the nearest time of the table.
-    values = smoother(
-        times, shape.tables(level)[cells + (within > 0.5)] + fit.residuals, weights, alike
+    level, weights = (
+        fit.mean.mean(axis=0),
+        seen * (fit.trust / np.median(fit.trust)).clip(0, 1)[:, None],
     )
-
-    counts = seen.sum(axis=1)
-    df = df + len(level) - np.einsum("nij,ji->n", fit.covariance, np.linalg.inv(shape.covariance))
-    free = np.maximum(counts - alike * df, counts / 4)
-    variances = (np.sum(seen * fit.residuals**2, axis=1) / free.clip(1e-9))[counts > 0]
-    noise = max(float(np.median(variances)) if len(variances) else 0, _MIN_NOISE)
+    cells, within = cells_of(shape.wrapped(times), TABLE_SIZE)
+    table = shape.tables(level)
+    values = table[cells] + within * np.diff(table)[cells] + fit.residuals
+    alike = _points_alike(fit.residuals * np.sqrt(weights))
+    # Each point counts a standard error early and late. At its best time alone, noise that had been
+    # aligned to a wiggle of the template would deepen that wiggle.
+    both = np.array([times - errors, times + errors])
+    smoothed = smoother(both, values, weights / 2, alike)
     offsets = fit.mean - level
     second = offsets.T @ offsets / len(offsets) + fit.covariance.mean(axis=0)
-    covariance = _shrunk(second, len(offsets), np.eye(len(level)))
-    memory = (alike - 1) * float(np.median(series.spacing))
-    return _shape(values, noise, memory, shape.periodic, covariance)
+    return _shape(
+        smoothed, noise, shape.periodic, _shrunk(second, len(offsets), np.eye(len(level)))
+    )
 
 
 def _next_clocks(template: Template, state: State, parameters: Array) -> Template:
@@ -146,72 +154,57 @@ def _next_clocks(template: Template, state: State, parameters: Array) -> Templat
     return replace(template, mean=mean, covariance=covariance)
 
 
-def _improved(
-    template: Template, series: Series, design: Array, parameters: Array, smoother: _Smoother
-) -> Template:
-    state, heights = template.examine(series, design, parameters)
-    times = template.clocks.times(parameters, design)
-    df = _warp_df(template, state) / len(heights)
-    shapes = tuple(
-        _next_shape(shape, fit, series, seen, times, df, smoother)
-        for shape, fit, seen in zip(template.shapes, heights, series.seen, strict=True)
-    )
-    return replace(_next_clocks(template, state, parameters), shapes=shapes)
+class Learner:
+    """Fits templates to one set of curves."""
 
+    def __init__(self, series: Series, paths: Array, periodic: bool) -> None:
+        """`paths` are a first alignment."""
+        self.series, self._smoother = series, _Smoother(series, periodic)
+        shapes = self._first_shapes(interpolate(paths, series.t))
+        size = 8 + 2 * max(len(shape.turns) for shape in shapes)
+        clocks = Shifts() if periodic else Splines(int(np.clip(size, *_CLOCK_SIZES)))
+        self._design, parameters = clocks.design(series.t), clocks.nearest(paths)
+        covariance = (parameters.var(axis=0).mean() + 1e-3) * clocks.covariance()
+        self.start = Template(shapes, clocks, parameters.mean(axis=0), covariance), parameters
 
-def _first_template(series: Series, paths: Array, smoother: _Smoother) -> tuple[Template, Array]:
-    times, periodic = interpolate(paths, series.t), smoother.periodic
-    shapes = tuple(
-        _shape(smoother(times, values, seen, 1), _FIRST_NOISE, 0, periodic, np.eye(0))
-        for values, seen in zip(series.values, series.seen, strict=True)
-    )
-    n_turns = max(len(shape.turns) for shape in shapes)
-    clocks = Shifts() if periodic else Splines(int(np.clip(8 + 2 * n_turns, *_CLOCK_SIZES)))
-    parameters = clocks.nearest(paths)
-    covariance = (parameters.var(axis=0).mean() + 1e-3) * clocks.covariance()
-    return Template(shapes, clocks, parameters.mean(axis=0), covariance), parameters
-
-
-def learn(series: Series, paths: Array, periodic: bool) -> tuple[Template, bool, Array]:
-    """From a first alignment: the template, whether there is any timing, and better paths."""
-    smoother = _Smoother(series, periodic)
-    template, parameters = _first_template(series, paths, smoother)
-    design = template.clocks.design(series.t)
-    for _ in range(_ROUNDS):
-        parameters = template.refine(series, design, parameters, 2)[0]
-        template = _improved(template, series, design, parameters, smoother)
-    edges = template.clocks.design(np.linspace(0, 1, paths.shape[1])[None])
-    paths = template.clocks.times(parameters, edges)
-    if _shows_timing(template, series, design, parameters):
-        return template, True, paths
-    parameters = np.zeros(parameters.shape)
-    for _ in range(_ROUNDS // 2):
-        template = replace(
-            template, mean=parameters[0], covariance=1e-12 * template.clocks.covariance()
+    def _first_shapes(self, times: Array) -> tuple[Shape, ...]:
+        smoother, noise = self._smoother, Noise.first(self.series.seen.sum(axis=2).mean())
+        return tuple(
+            _shape(smoother(times, values, seen, 1), noise, smoother.periodic, np.eye(0))
+            for values, seen in zip(self.series.values, self.series.seen, strict=True)
         )
-        template = _improved(template, series, design, parameters, smoother)
-    return replace(template, mean=parameters[0]), False, paths
 
+    def problem(self, template: Template) -> Problem:
+        return template.problem(self.series, self._design)
 
-def _shows_timing(template: Template, series: Series, design: Array, parameters: Array) -> bool:
-    """Whether the clocks do more than follow noise, or the heights.
+    def without_timing(self) -> tuple[Template, Array]:
+        """A start whose clocks are held at the identity."""
+        template, parameters = self.start
+        shapes, clocks = self._first_shapes(self.series.t), template.clocks
+        return Template(
+            shapes, clocks, 0 * template.mean, _HELD * template.covariance
+        ), 0 * parameters
 
-    Where two peaks overlap, raising one moves the trough between them. That is not timing, and it
-    is known by this: the fitted curves are then a linear function of their heights.
-    """
-    state, heights = template.examine(series, design, parameters)
-    grid = template.clocks.design(np.linspace(0, 1, 101)[None])
-    both = np.stack([parameters, np.broadcast_to(parameters.mean(axis=0), parameters.shape)])
-    clocks = [template.clocks.times(x, grid) for x in both]
-    parts = []
-    for shape, fit, seen in zip(template.shapes, heights, series.seen, strict=True):
-        # In these units, noise adds 1 to a squared distance for each degree of freedom.
-        unit = np.sqrt(shape.weights(seen, series.spacing).sum(axis=1).mean() / grid.shape[1])
-        parts.append([interpolate(unit * shape.tables(fit.mean), shape.wrapped(s)) for s in clocks])
-    warped, unwarped = (x - x.mean(axis=0) for x in np.concatenate(parts, axis=2))
-    scores, sizes, _ = np.linalg.svd(unwarped, full_matrices=False)
-    n, rank = len(warped), np.sum(sizes**2 > _NEGLIGIBLE * np.sum(warped**2))
-    scores = scores[:, : min(rank, n // 3)]
-    left = np.sum((warped - scores @ (scores.T @ warped)) ** 2) / (n - 1 - scores.shape[1])
-    moved = np.sum((warped - unwarped) ** 2) / (n - 1)
-    return bool(left > _OWN_SHARE * moved + _NOISE_MARGIN * _warp_df(template, state).mean())
+    def improved(
+        self, template: Template, parameters: Array, n_rounds: int = _ROUNDS
+    ) -> tuple[Template, Array]:
+        """Each round moves the clocks, unless they are all 0, and then the rest."""
+        series, clocks, is_held = self.series, template.clocks, not parameters.any()
+        for _ in range(n_rounds):
+            problem = self.problem(template)
+            if not is_held:
+                parameters = template.refine(problem, parameters, 2)[0]
+            state, heights = template.examine(problem, parameters)
+            doubts = np.linalg.inv(state.information + template.precision)
+            times = clocks.times(parameters, problem.design)
+            jacobian = clocks.jacobian(parameters, problem.design, times)
+            errors = np.sqrt(np.sum(jacobian @ doubts * jacobian, axis=2).clip(0))
+            shapes = []
+            for shape, fit, seen, precision in zip(
+                template.shapes, heights, series.seen, problem.precisions, strict=True
+            ):
+                noise = _next_noise(shape.noise, precision, series.t, fit, doubts)
+                shapes.append(_next_shape(shape, fit, seen, times, errors, noise, self._smoother))
+            template = template if is_held else _next_clocks(template, state, parameters)
+            template = replace(template, shapes=tuple(shapes))
+        return template, parameters

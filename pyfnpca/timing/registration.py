@@ -58,7 +58,8 @@ class Registration:
             `warps(t)` is n x len(t). Those of periodic curves are shifts, and run past the domain.
         aligned: The curves on the template's clock: `curves` at the times `warps`.
         template: The mean of the aligned curves that the registration was learnt from.
-        timing_share: The share of the curves' variance that is timing (Kneip and Ramsay 2008).
+        timing_share: The share of the curves' variance that is timing (Kneip and Ramsay 2008). It
+            is that of the derivative, if one was aligned.
         has_timing: False if the data gave no evidence of timing. Every warp is then the identity.
         periodic: Whether the warps are shifts.
     """
@@ -86,7 +87,11 @@ class Registration:
 
     @cached_property
     def timing_share(self) -> float:
-        return timing_share(self.curves, self.aligned, self.warps) if self.has_timing else 0.0
+        if not self.has_timing:
+            return 0.0
+        deriv = self._method.smoothing.deriv if self._method.smoothing else 0
+        curves = self.curves.derivative(deriv) if deriv else self.curves
+        return timing_share(curves, self.apply(curves) if deriv else self.aligned, self.warps)
 
     def apply(self, curves: Curves) -> Curves:
         """Other curves of the same subjects, such as derivatives, aligned by these warps."""

@@ -21,7 +21,6 @@ class Series(NamedTuple):
     t: Array  # n x m, from 0 to 1
     values: Array  # p x n x m; 0 where nothing was measured
     seen: Array  # p x n x m; 1 or 0
-    spacing: Array  # n: the usual time between a curve's points
 
     @classmethod
     def of(cls, data: Observations, centre: Array, scale: Array) -> Self:
@@ -36,14 +35,9 @@ class Series(NamedTuple):
             total, count = (np.bincount(cells, y, n * width) for y in (np.nan_to_num(x), x == x))
             return (total / count.clip(1)).reshape(n, width), count.clip(0, 1).reshape(n, width)
 
-        times, is_point = means(t)
+        times = means(t)[0]
         values, seen = np.stack([means(x) for x in ((points.values - centre) / scale).T], axis=1)
-        steps = np.sort(np.where(is_point[:, 1:], np.diff(times), 1), axis=1)
-        spacing = steps[np.arange(n), (counts.clip(2, width) - 2) // 2]
-        return cls(times, values, seen, spacing.clip(0.1 / MAX_POINTS))
-
-    def take(self, rows: Indices) -> "Series":
-        return Series(self.t[rows], self.values[:, rows], self.seen[:, rows], self.spacing[rows])
+        return cls(times, values, seen)
 
     def joined(self, size: int) -> Array:
         """The points joined by straight lines, at `size` equal steps: p x n x size."""

@@ -6,15 +6,17 @@ own Gaussian factor. So f can change the height of any peak but never its time, 
 amplitude from timing. Errors count at the measured times, so no warp can hide a point.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
 from ..core.arrays import Array, Indices
 from ..core.records import Recordable
 from .clocks import Shifts, Splines
+from .noise import Noise, Precision
 from .series import Series, cells_of
 
 # Curves differ in their noise as under Student's t, so one that is unlike the template has little
@@ -22,6 +24,9 @@ from .series import Series, cells_of
 _NOISE_DF = 8
 # A curve is done when a step promises less than this fall in twice its log posterior.
 _TOLERANCE = 0.02
+# The factor passes from one rise or fall to the next over this share of the shorter one. A jump
+# would give a peak a lopsided tip, which a smooth warp could match only by missing its time.
+_BLEND = 0.1
 
 
 @dataclass(frozen=True)
@@ -32,16 +37,18 @@ class Shape(Recordable):
     values: Array  # at equal steps from 0 to 1
     turns: Indices  # where it has a peak or a trough
     covariance: Array  # of the heights, which multiply `functions`
-    noise: float  # the variance of a residual
-    memory: float  # the time over which residuals are alike
+    noise: Noise
     periodic: bool
 
     @cached_property
     def functions(self) -> Array:
         """A constant, and each rise or fall of the template, as columns."""
         edges = np.array([0, *self.turns, len(self.values) - 1])
-        places = np.arange(len(self.values))[:, None].clip(edges[:-1], edges[1:])
-        parts = self.values[places]
+        lengths, rises = np.diff(edges).clip(1), np.diff(self.values)[:, None]
+        widths = _BLEND * np.minimum(lengths[1:], lengths[:-1])
+        passed = special.expit((np.arange(len(rises))[:, None] + 0.5 - self.turns) / widths)
+        shares = -np.diff(passed, prepend=1, append=0)
+        parts = np.pad(np.cumsum(shares * rises, axis=0), ((1, 0), (0, 0)))
         if self.periodic and len(self.turns):  # the last part runs on into the first, and all close
             parts = np.column_stack([parts[:, 0] + parts[:, -1], parts[:, 1:-1]])
             travel = np.append(0, np.cumsum(np.abs(np.diff(self.values))))
@@ -55,9 +62,18 @@ class Shape(Recordable):
     def wrapped(self, times: Array) -> Array:
         return times % 1 if self.periodic else times
 
-    def weights(self, seen: Array, spacing: Array) -> Array:
-        """Each point's precision. Points within one `memory` share the say of one."""
-        return seen / (self.noise * (1 + self.memory / spacing[:, None]))
+
+class Problem(NamedTuple):
+    """All that stays the same while the clocks of some curves are sought."""
+
+    design: Array  # of the clocks
+    values: Array  # p x n x m
+    precisions: list[Precision]
+
+    def take(self, rows: Indices) -> "Problem":
+        return Problem(
+            self.design[rows], self.values[:, rows], [x.take(rows) for x in self.precisions]
+        )
 
 
 class Heights(NamedTuple):
@@ -66,7 +82,12 @@ class Heights(NamedTuple):
     mean: Array  # n x k
     covariance: Array  # n x k x k
     residuals: Array  # n x m
+    misfit: Array  # n: their squares and those of the heights, in units of the model's variances
     trust: Array  # n: the model's noise variance over the curve's own
+    # The noise's precision times how the fit changes with each height, and with each parameter of
+    # the clock as the heights follow it.
+    by_heights: Array  # n x m x k
+    by_clock: Array
 
 
 class State(NamedTuple):
@@ -91,16 +112,16 @@ class Template(Recordable):
     def precision(self) -> Array:
         return np.linalg.inv(self.covariance)
 
-    def examine(
-        self, series: Series, design: Array, parameters: Array
-    ) -> tuple[State, list[Heights]]:
+    def problem(self, series: Series, design: Array) -> Problem:
+        pairs = zip(self.shapes, series.seen, strict=True)
+        return Problem(design, series.values, [s.noise.precision(series.t, x) for s, x in pairs])
+
+    def examine(self, problem: Problem, parameters: Array) -> tuple[State, list[Heights]]:
         """The likelihood at these parameters, with the heights at their best."""
-        times = self.clocks.times(parameters, design)
-        jacobian = self.clocks.jacobian(parameters, design, times)
-        parts = [
-            _examine(shape, values, shape.weights(seen, series.spacing), times, jacobian)
-            for shape, values, seen in zip(self.shapes, series.values, series.seen, strict=True)
-        ]
+        times = self.clocks.times(parameters, problem.design)
+        jacobian = self.clocks.jacobian(parameters, problem.design, times)
+        variables = zip(self.shapes, problem.values, problem.precisions, strict=True)
+        parts = [_examine(*variable, times, jacobian) for variable in variables]
         states, heights = zip(*parts, strict=True)
         return State(*(np.sum(x, axis=0) for x in zip(*states, strict=True))), list(heights)
 
@@ -108,12 +129,10 @@ class Template(Recordable):
         offsets = parameters - self.mean
         return np.sum(offsets @ self.precision * offsets, axis=1)
 
-    def refine(
-        self, series: Series, design: Array, start: Array, n_steps: int
-    ) -> tuple[Array, Array]:
+    def refine(self, problem: Problem, start: Array, n_steps: int) -> tuple[Array, Array]:
         """Parameters after damped Gauss-Newton steps, and their costs. Each curve stops alone."""
         parameters = start.copy()
-        cost, descent, information = self.examine(series, design, start)[0]
+        cost, descent, information = self.examine(problem, start)[0]
         cost += self._penalty(parameters)
         rows, lengths = np.arange(len(start)), np.ones(len(start))
         for _ in range(n_steps):
@@ -125,7 +144,7 @@ class Template(Recordable):
             rows, trial = rows[goes_on], (parameters[rows] + step)[goes_on]
             if not len(rows):
                 break
-            new = self.examine(series.take(rows), design[rows], trial)[0]
+            new = self.examine(problem.take(rows), trial)[0]
             new.cost[:] += self._penalty(trial)
             is_better = new.cost < cost[rows]
             for kept, found in zip(
@@ -135,35 +154,53 @@ class Template(Recordable):
             lengths[rows] = np.where(is_better, np.minimum(2 * lengths[rows], 1), lengths[rows] / 4)
         return parameters, cost
 
-    def best_of(self, series: Series, design: Array, starts: list[Array], n_steps: int) -> Array:
+    def deviance(self, problem: Problem, parameters: Array) -> Array:
+        """Minus twice each curve's Gaussian log marginal likelihood, by Laplace's method."""
+        state, heights = self.examine(problem, parameters)
+        learnt = np.eye(len(self.mean)) + self.covariance @ state.information
+        total = self._penalty(parameters) + np.linalg.slogdet(learnt)[1]
+        for shape, fit, precision in zip(self.shapes, heights, problem.precisions, strict=True):
+            before, after = (np.linalg.slogdet(x.covariance)[1] for x in (shape, fit))
+            total += fit.misfit + precision.log_volume + before - after
+        return total
+
+    def with_noises(self, noises: list[Noise]) -> "Template":
+        pairs = zip(self.shapes, noises, strict=True)
+        return replace(self, shapes=tuple(replace(shape, noise=noise) for shape, noise in pairs))
+
+    def best_of(self, problem: Problem, starts: list[Array], n_steps: int) -> Array:
         """For each curve, the parameters from whichever start ends best."""
-        ends, costs = zip(*(self.refine(series, design, x, n_steps) for x in starts), strict=True)
-        return np.array(ends)[np.argmin(costs, axis=0), np.arange(len(design))]
+        ends, costs = zip(*(self.refine(problem, x, n_steps) for x in starts), strict=True)
+        return np.array(ends)[np.argmin(costs, axis=0), np.arange(len(ends[0]))]
 
 
 def _examine(
-    shape: Shape, values: Array, weights: Array, times: Array, jacobian: Array
+    shape: Shape, values: Array, precision: Precision, times: Array, jacobian: Array
 ) -> tuple[State, Heights]:
     cells, within = cells_of(shape.wrapped(times), len(shape.values))
     table = np.column_stack([shape.values, shape.functions])
     rises = np.diff(table, axis=0).take(cells, axis=0)  # curve x point x function
     at_points = table.take(cells, axis=0) + within[..., None] * rises
     functions, offsets = at_points[..., 1:], values - at_points[..., 0]
-    weighted = (functions * weights[..., None]).mT
-    precision = np.linalg.inv(shape.covariance)
-    covariance = np.linalg.inv(weighted @ functions + precision)
-    heights = covariance @ (weighted @ offsets[..., None])
-    residuals = offsets - (functions @ heights)[..., 0]
-    misfit = np.sum(weights * residuals**2, axis=1) + (heights.mT @ precision @ heights)[:, 0, 0]
-    count = _NOISE_DF + weights.sum(axis=1) * shape.noise
+    weighted, prior = precision(functions), np.linalg.inv(shape.covariance)
+    covariance = np.linalg.inv(weighted.mT @ functions + prior)
+    heights = covariance @ (weighted.mT @ offsets[..., None])
+    residuals = offsets[..., None] - functions @ heights
+    pull = precision(residuals)
+    misfit = (residuals.mT @ pull + heights.mT @ prior @ heights)[:, 0, 0]
+    if added := shape.noise.variance - shape.noise.white:
+        misfit += added * precision.trace()
+    count = _NOISE_DF + np.count_nonzero(precision.weights, axis=1)
     trust = count / (_NOISE_DF + misfit)
 
     slopes = (rises[..., :1] + rises[..., 1:] @ heights) * (len(table) - 1)
     moves = jacobian * slopes
-    weighted_moves, shared = (moves * weights[..., None]).mT, weighted @ moves
+    by_clock = precision(moves - functions @ (covariance @ (weighted.mT @ moves)))
     state = State(
         count * np.log1p(misfit / _NOISE_DF),
-        trust[:, None] * (weighted_moves @ residuals[..., None])[..., 0],
-        trust[:, None, None] * (weighted_moves @ moves - shared.mT @ covariance @ shared),
+        trust[:, None] * (moves.mT @ pull)[..., 0],
+        trust[:, None, None] * (moves.mT @ by_clock),
     )
-    return state, Heights(heights[..., 0], covariance, residuals, trust)
+    return state, Heights(
+        heights[..., 0], covariance, residuals[..., 0], misfit, trust, weighted, by_clock
+    )

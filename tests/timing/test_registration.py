@@ -45,6 +45,12 @@ def test_heights_alone_are_not_timing_even_where_peaks_overlap(noise, width):
     assert_allclose(result.warps(FINE), [FINE] * 40, atol=1e-12)
 
 
+def test_noise_is_not_aligned_even_after_smoothing():
+    noise = np.random.default_rng(0).normal(size=(40, 61))
+    for data in noise, fn.smooth(peaks(40, 0.15, timing=0)[0]).curves:
+        assert np.std(fn.register(data).warps(FINE) - FINE) < 0.004
+
+
 def test_units_and_the_order_of_curves_change_nothing():
     values = peaks(noise=0.05)[0]
     other = fn.register(fn.Observations(1e6 - 1e-2 * values[::-1], 2000 + 50 * T))

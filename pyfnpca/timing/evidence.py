@@ -1,0 +1,71 @@
+"""Whether curves differ in timing at all. If not, they get a template whose clocks are fixed.
+
+The constants are judgements, which benchmarks/registration.py checks on curves with and without
+timing.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..core.arrays import Array
+from .learning import Learner
+from .series import interpolate
+from .template import Template
+
+# The heights must leave unexplained this share of what the clocks move, plus this many times what
+# noise alone would leave. Heights with a negligible share of the variance explain nothing.
+_OWN_SHARE, _NOISE_MARGIN, _NEGLIGIBLE = 0.1, 2, 1e-3
+# Smooth noise can pass for timing, so the clocks must also lower a curve's mean deviance. The more
+# of the variance they move, the less that is asked of them, and past the last share nothing is.
+_SHARES, _GAINS = (0.15, 0.5), (1, -8)
+_FLOOR = 0.1  # of white noise in that comparison, as a share of the smooth noise
+_ROUNDS = 5
+
+
+def plain_rival(learner: Learner, template: Template, parameters: Array) -> Template | None:
+    """The model without timing, if the data give no reason to prefer this one with it."""
+    is_own, share = _beside_heights(learner, template, parameters)
+    if is_own and share > _SHARES[-1]:
+        return None
+    plain, zeros = learner.without_timing()
+    for _ in range(_ROUNDS):
+        plain = learner.improved(plain, zeros, 1)[0]
+        noises = [s.noise for s in plain.shapes]
+        noises = [replace(x, floor=max(_FLOOR * x.smooth_variance, 1e-9)) for x in noises]
+        plain = plain.with_noises(noises)
+    if not is_own:
+        return plain
+    template, parameters = learner.improved(template.with_noises(noises), parameters, _ROUNDS)
+    gains = plain.deviance(learner.problem(plain), zeros)
+    gains -= template.deviance(learner.problem(template), parameters)
+
+    return None if gains.mean() > np.interp(share, _SHARES, _GAINS) else plain
+
+
+def _beside_heights(learner: Learner, template: Template, parameters: Array) -> tuple[bool, float]:
+    """Whether the clocks do more than follow white noise or the heights, and their share.
+
+    Where two peaks overlap, raising one moves the trough between them. That is not timing, and it
+    is known by this: the fitted curves are then a linear function of their heights.
+    """
+    state, heights = template.examine(learner.problem(template), parameters)
+    grid = template.clocks.design(np.linspace(0, 1, 101)[None])
+    usual = np.broadcast_to(parameters.mean(axis=0), parameters.shape)
+    clocks = [template.clocks.times(x, grid) for x in (parameters, usual)]
+    parts, shares = [], []
+    for shape, fit, seen in zip(template.shapes, heights, learner.series.seen, strict=True):
+        values = np.array([interpolate(shape.tables(fit.mean), shape.wrapped(s)) for s in clocks])
+        values -= values.mean(axis=1, keepdims=True)
+        parts.append(shape.noise.whitened(values, max(seen.sum() / len(seen), 1)))
+        moved, rest = np.mean((values[0] - values[1]) ** 2), np.mean(values[1] ** 2)
+        shares.append(moved / (moved + rest + shape.noise.smooth_variance + 1e-12))
+    warped, unwarped = np.concatenate(parts, axis=2)
+    scores, sizes, _ = np.linalg.svd(unwarped, full_matrices=False)
+    n, rank = len(warped), np.sum(sizes**2 > _NEGLIGIBLE * np.sum(warped**2))
+    scores = scores[:, : min(rank, n // 3)]
+    left = np.sum((warped - scores @ (scores.T @ warped)) ** 2) / (n - 1 - scores.shape[1])
+    moved = np.sum((warped - unwarped) ** 2) / (n - 1)
+    spent = np.linalg.solve(state.information + template.precision, state.information)
+    needed = _OWN_SHARE * moved + _NOISE_MARGIN * np.trace(spent.mean(axis=0))
+    return bool(left > needed), max(shares)
