@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.ticker import MaxNLocator
 from sklearn.utils.validation import check_is_fitted
 
-from .canvas import BLUE, GREY, RED, label_points, panels
+from .canvas import BLUE, GREEN, GREY, RED, label_points, panels
 
 MOST_LABELLED_OUTLIERS = 12
 
@@ -31,9 +31,11 @@ def loss(model: Any, *, ax: Any = None) -> Any:
 def comparison(table: pd.DataFrame, *, ax: Any = None) -> Any:
     """The table of `compare`: errors with one standard error, and the recommended model ringed."""
     one = panels(ax, height=3.8).item()
-    shifts = {"linear": -0.03, "nonlinear": 0.03}
-    for method, colour in (("linear", RED), ("nonlinear", BLUE)):
+    shifts = {"linear": -0.03, "nonlinear": 0.03, "elastic": 0}
+    for method, colour in (("linear", RED), ("nonlinear", BLUE), ("elastic", GREEN)):
         rows = table[table["method"] == method].sort_values("n_components")
+        if rows.empty:
+            continue
         x = rows["n_components"] + shifts[method]
         one.errorbar(x, rows["rmse"], rows["se"], marker="o", capsize=3, color=colour, label=method)
     best = table[table["recommended"]]

@@ -5,41 +5,44 @@ from typing import Self
 
 import numpy as np
 
-from ..basis.basis import Basis
 from ..basis.families import FourierBasis
 from ..core.arrays import Array, Mask
 from ..data.curves import Curves
 from ..data.inputs import Data
+from ..data.pieces import as_pieces
 from ..data.schema import observed
-from ..smoothing.pooling import spline_basis
-from ..smoothing.smooth import smooth
+from ..estimator.contract import SAMPLE_BOUNDS
+from ..estimator.derivatives import Differentiation
+from ..representation.interface import Representation
 from .series import point_counts
 
-_CHOOSING_CURVES = 300
 # A step of this many times a curve's usual one is a gap.
 _GAP = 4
 
 
 @dataclass(frozen=True)
 class Smoothing:
-    """Each curve from its own points, with a penalty on the curvature of one derivative."""
+    """That which the estimators use for a derivative of this order."""
 
     deriv: int
-    basis: Basis
-    lam: float
+    representation: Representation | None  # None after `Curves`
 
     @classmethod
     def choose(cls, data: Data, deriv: int, periodic: bool) -> Self:
-        some = observed(data[:: 1 + len(data) // _CHOOSING_CURVES])
-        size = int(np.clip(np.median(point_counts(some)), 8, 200))
-        basis: Basis = spline_basis(np.unique(some.points().t), data.domain, size, deriv + 3)
-        basis = FourierBasis(data.domain, size - 2) if periodic else basis
-        return cls(deriv, basis, smooth(some, basis, "gcv", deriv + 2).lam)
+        if isinstance(data, Curves):
+            return cls(deriv, None)
+        size = int(np.clip(np.median(point_counts(data)) - 2, 3, 200))
+        settings = {"basis": FourierBasis(data.domain, size)} if periodic else {}
+        pieces = as_pieces(data, lambda piece: piece)
+        step = Differentiation.of(pieces, pieces.draw(*SAMPLE_BOUNDS), deriv, settings)
+        return cls(deriv, step.representation)
 
     def curves(self, data: Data) -> Curves:
         if isinstance(data, Curves):
             return data
-        return smooth(data, self.basis, self.lam, self.deriv + 2).curves
+        if self.representation is None:
+            raise TypeError("The first curves were smooth. Pass these as `smooth(data).curves`.")
+        return self.representation.curves(data)
 
     def derivatives(self, curves: Curves, data: Data) -> Data:
         """Only where the curves were measured, so that no guess in a gap is aligned."""

@@ -91,6 +91,8 @@ class ElasticFPCA(CurveEstimator):
         t: The times of data that carry none.
         periodic: As in `register`.
         variable_weights: As in `FPCA`, for the amplitude. The warps do not depend on units.
+        deriv: As in `FPCA`: the model is then one of that derivative.
+        screen: As in `FPCA`.
 
     Attributes:
         amplitude_: The `FPCA` of the aligned curves, with their harmonics and shares.
@@ -120,12 +122,16 @@ class ElasticFPCA(CurveEstimator):
         t: Any = None,
         periodic: bool | None = None,
         variable_weights: Any = None,
+        deriv: int = 0,
+        screen: bool = True,
     ) -> None:
         self.n_amplitude = n_amplitude
         self.n_timing = n_timing
         self.t = t
         self.periodic = periodic
         self.variable_weights = variable_weights
+        self.deriv = deriv
+        self.screen = screen
 
     @property
     def template_(self) -> Curves:
@@ -154,9 +160,12 @@ class ElasticFPCA(CurveEstimator):
                 Term("n_amplitude"), " and ", Term("n_timing"), " are both 0. Raise one."
             )
 
+    def _fit_prepared(self, raw: Training) -> Fit:
+        require_dense(raw.sample.data)  # before a derivative hides how few the points are
+        return super()._fit_prepared(raw)
+
     def _fit(self, training: Training) -> Fit:
         data = training.sample.data
-        require_dense(data)
         aligner = TemplateAligner.fit(data, is_periodic(self.periodic, data))
         parameters, curves = aligner.locate(data)
         aligner = aligner.centred(parameters)

@@ -67,7 +67,7 @@ def _nearest_turn(differences: Array) -> Array:
 def unit_landmarks(landmarks: Any, data: Data, periodic: bool) -> Array:
     """A user's landmarks, checked, as n x L times on the unit interval."""
     if isinstance(landmarks, pd.Series | pd.DataFrame):
-        names, ids = landmarks.index, pd.Index(data.ids)
+        names, ids = landmarks.index, data.labels.index
         if names.is_unique and not isinstance(names, pd.RangeIndex) and ids.isin(names).all():
             landmarks = landmarks.loc[ids]
     table = np.asarray(landmarks, dtype=object)
@@ -79,7 +79,7 @@ def unit_landmarks(landmarks: Any, data: Data, periodic: bool) -> Array:
     frame = pd.DataFrame(landmarks if isinstance(landmarks, np.ndarray) else table).infer_objects()
     if (missing := frame.isna().any(axis=1).to_numpy()).any():
         raise InputError(
-            f"Curve {data.ids[missing.argmax()]} lacks one of its ",
+            f"Curve {data.labels.name(int(missing.argmax()))} lacks one of its ",
             Term("landmarks"),
             ". Fill it in, or leave the curve out.",
         )
@@ -89,11 +89,12 @@ def unit_landmarks(landmarks: Any, data: Data, periodic: bool) -> Array:
     is_bad = ((unit < 0) | (unit > 1) if periodic else steps <= 0).any(axis=1)
     if is_bad.any():
         start, end = (describe_time(end, data.dated) for end in data.domain)
+        name = data.labels.name(int(is_bad.argmax()))
         shown = ", ".join(describe_time(t, data.dated) for t in times[is_bad.argmax()])
         raise InputError(
             "The ",
             Term("landmarks"),
-            f" of curve {data.ids[is_bad.argmax()]} are {shown}, but must increase "
+            f" of curve {name} are {shown}, but must increase "
             f"and lie between {start} and {end}. Leave out the ends, which stay in place.",
         )
     return unit

@@ -98,7 +98,7 @@ def _next_noise(noise: Noise, precision: Precision, t: Array, fit: Heights, doub
     waves = cosines(t, len(noise.smooth))
 
     def squares(columns: Array, covariance: Array) -> Array:
-        """For the white part and each cosine: the diagonal of columns covariance columns', summed."""
+        """The variance of `columns` times a random vector, in all and along each cosine."""
         products = waves.mT @ columns
         white = np.sum(columns @ covariance * columns)
         return np.append(white, np.sum(products @ covariance * products, axis=(0, 2)))

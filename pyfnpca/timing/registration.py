@@ -8,6 +8,11 @@ import numpy as np
 
 from ..core.arrays import whole_number
 from ..core.errors import InputError, Term
+from ..core.limits import MAX_DERIVATIVE
+from ..core.warning import DataWarning, warn
+from ..estimator.preparation import split_off
+from ..estimator.screening import Screen
+from ..data.pieces import as_pieces
 from ..data.curves import Curves
 from ..data.inputs import Data
 from ..data.observations import Observations
@@ -21,7 +26,6 @@ from .warps import composed, composition_basis, timing_share
 
 # One curve needs this many points to say anything of its level, its height and its time.
 _MIN_OWN_POINTS = 4
-_MAX_DERIV = 4
 
 
 @dataclass(frozen=True)
@@ -33,7 +37,7 @@ class Method:
     smoothing: Smoothing | None = None
 
     def apply(self, data: Any, landmarks: Any, template: Curves) -> "Registration":
-        data, aligner = self.schema.whole(data), self.aligner
+        data, aligner = _screened(self.schema, data), self.aligner
         if (landmarks is None) == isinstance(aligner, LandmarkAligner):
             raise InputError(
                 "Give new curves ", Term("landmarks"), " if the first ones had them, and only then."
@@ -116,6 +120,13 @@ class Registration:
         return f"<Registration of {len(self.curves)} curves: {self.timing_share:.0%} timing>"
 
 
+def _screened(schema: Schema, X: Any) -> Data:
+    data, set_aside = split_off(schema, as_pieces(X, schema.checked).draw(np.inf).data)
+    for sentence in set_aside.sentences():
+        warn(DataWarning(sentence))
+    return data
+
+
 def _prepared(data: Data, smoothing: Smoothing | None) -> tuple[Curves | None, Data]:
     """The curves, if they are smoothed first, and what their warps are found from."""
     if smoothing is None:
@@ -136,7 +147,7 @@ def _require_points(data: Data) -> None:
     if isinstance(data, Observations) and (counts := point_counts(data)).min() < _MIN_OWN_POINTS:
         raise InputError(
             f"{np.sum(counts < _MIN_OWN_POINTS)} curve(s) are too sparse to register, with fewer "
-            f"than {_MIN_OWN_POINTS} points: curve {data.ids[counts.argmin()]} has "
+            f"than {_MIN_OWN_POINTS} points: curve {data.labels.name(int(counts.argmin()))} has "
             f"{counts.min()}. Leave them out, or use ",
             Term("FPCA"),
             ", which takes sparse curves as they are.",
@@ -144,7 +155,7 @@ def _require_points(data: Data) -> None:
 
 
 def register(
-    data: Any, deriv: int = 0, landmarks: Any = None, *, periodic: bool | None = None
+    data: Any, deriv: int = 0, landmarks: Any = None, *, periodic: bool | None = None, screen: bool = True
 ) -> Registration:
     """Align curves in time, to a template that is learnt from them.
 
@@ -158,6 +169,7 @@ def register(
             decide the warps, and each goes to its mean time.
         periodic: Whether the domain is one period, and each curve is only shifted round it.
             Unless given, that holds for `Curves` in a Fourier basis.
+        screen: Whether to leave gross values out, as the estimators do. A warning names them.
 
     Examples:
         >>> t, peaks = np.linspace(0, 1, 51), np.linspace(0.4, 0.6, 5)
@@ -165,11 +177,14 @@ def register(
         >>> result.warps(0.5).round(2).ravel()
         array([0.4 , 0.45, 0.5 , 0.55, 0.6 ])
     """
-    deriv = whole_number(deriv, "deriv", 0, _MAX_DERIV)
+    deriv = whole_number(deriv, "deriv", 0, MAX_DERIVATIVE)
     schema, data = Schema.of(data.draw(np.inf).data if isinstance(data, Pieces) else data)
-    data = schema.conform(data)
+    data = schema.checked(data)
     periodic = is_periodic(periodic, data)
     (observed(data[:2]) if isinstance(data, Curves) else data).require_curves(2)
+    if screen and isinstance(data, Observations) and (step := Screen.of(data)):
+        schema = replace(schema, steps=(step,))
+    data = _screened(schema, data)
     if landmarks is None:
         require_dense(data)
     _require_points(data)

@@ -39,8 +39,8 @@ def test_a_mode_changes_either_heights_or_times(model):
 
 def test_new_curves_are_rebuilt_on_their_own_clocks_also_across_gaps(model):
     truth = peaks(100, seed=1)[0]
-    assert fn.rmse(model.reconstruct(NEW), truth) < 0.02
-    assert fn.rmse(fn.FPCA(3).fit(VALUES).reconstruct(NEW), truth) > 0.06
+    linear = fn.FPCA(3).fit(VALUES)
+    assert fn.rmse(model.reconstruct(NEW), truth) < fn.rmse(linear.reconstruct(NEW), truth) / 3
     gappy = np.where(abs(T - 0.3) < 0.06, np.nan, NEW)
     assert fn.rmse(model.reconstruct(gappy), truth) < 0.03
     assert np.sqrt(-model.score(NEW[:30])) < 0.038

@@ -51,6 +51,15 @@ def test_noise_is_not_aligned_even_after_smoothing():
         assert np.std(fn.register(data).warps(FINE) - FINE) < 0.004
 
 
+def test_a_gross_value_is_named_and_moves_no_warp():
+    values = peaks(noise=0.02)[0]
+    spoilt = values.copy()
+    spoilt[3, 55] = -999
+    with pytest.warns(fn.DataWarning, match="-999"):
+        result = fn.register(spoilt)
+    assert_allclose(result.warps(T), fn.register(values).warps(T), atol=0.003)
+
+
 def test_units_and_the_order_of_curves_change_nothing():
     values = peaks(noise=0.05)[0]
     other = fn.register(fn.Observations(1e6 - 1e-2 * values[::-1], 2000 + 50 * T))
@@ -140,13 +149,13 @@ def test_periodic_curves_are_shifted_round_the_ends():
     ("data", "options", "message"),
     [
         (peaks()[0][:, ::9], {}, "too sparse to register.*7 point"),
-        (np.where(np.arange(30)[:, None] == 4, np.nan, peaks()[0]), {}, "too sparse.*4 has 0"),
+        (np.where(np.arange(30)[:, None] == 4, np.nan, peaks()[0]), {}, "too sparse.*4.? has 0"),
         (peaks(1)[0], {}, "at least 2 curves"),
         (peaks(2)[0], {"deriv": -1}, "deriv"),
         (peaks(2)[0], {"periodic": "yes"}, "periodic"),
         (peaks(2)[0], {"landmarks": [0.5]}, "a row for each of the 2"),
-        (peaks(2)[0], {"landmarks": [0.5, np.nan]}, "1 lacks"),
-        (peaks(2)[0], {"landmarks": [[0.2, 0.5], [0.6, 0.5]]}, "curve 1 .*must increase"),
+        (peaks(2)[0], {"landmarks": [0.5, np.nan]}, "1.? lacks"),
+        (peaks(2)[0], {"landmarks": [[0.2, 0.5], [0.6, 0.5]]}, "curve .?1.? .*must increase"),
         (peaks(2)[0], {"landmarks": [0.5, 30]}, "between 0 and 1"),
     ],
 )
