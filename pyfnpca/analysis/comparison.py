@@ -110,7 +110,9 @@ def compare(
                 break
             linear = model.linear_.hidden_errors(sample[test])
             totals[row, 0, test] += linear
-            totals[row, 1, test] += linear if model.is_linear_ else model.hidden_errors(sample[test])
+            totals[row, 1, test] += (
+                linear if model.is_linear_ else model.hidden_errors(sample[test])
+            )
             stayed_linear[count] += bool(model.is_linear_)
         n_timing = None
         if elastic:
@@ -147,7 +149,9 @@ def _elastic_errors(
     most = counts[-1]
     for train, test in track(folds, "Comparing elastic models", len(folds)):
         # Its components are nested, so one fit serves every K.
-        fit: Any = ElasticFPCA(most, most, variable_weights=variable_weights).fit(data[train]).fitted
+        fit: Any = (
+            ElasticFPCA(most, most, variable_weights=variable_weights).fit(data[train]).fitted
+        )
 
         def part(count: int, timing: int, fit: Any = fit) -> Any:
             return replace(fit.decomposition, n_amplitude=count - timing, n_timing=timing)

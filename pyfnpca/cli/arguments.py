@@ -18,12 +18,15 @@ METHODS = {
     "linear": "FPCA",
     "published": "NFunNN",
     "multilevel": "MultilevelFPCA",
+    "elastic": "ElasticFPCA",
 }
 _FLAGS = {
     **{field.name: "--" + field.name.replace("_", "-") for field in dataclasses.fields(Options)},
     "t": "--time",
     "day_first": "--day-first or --month-first",
     "n_components": "-k",
+    "n_amplitude": "-k",
+    "n_timing": "--timing",
     "cv": "--cv",
     "lam": "--lam",
     "deriv": "--deriv",
@@ -161,6 +164,12 @@ def parser() -> argparse.ArgumentParser:
     add("--lam", type=float, help="the linear method's smoothing penalty (chosen)")
     add("--deriv", type=_at_least(0), metavar="D", help="analyse this derivative of the curves")
     add("--no-screen", action="store_true", help="keep gross values, such as a slip of the pen")
+    add(
+        "--timing",
+        type=_at_least(0),
+        metavar="K",
+        help="the elastic method's timing scores (as -k)",
+    )
     add("--group", metavar="COLUMN", help="compare these groups of curves in the report")
     add("--quick", action="store_true", help="skip the parts of the report that need refits")
     add("-f", "--force", action="store_true", help="replace earlier results")
@@ -177,5 +186,6 @@ def parser() -> argparse.ArgumentParser:
     add = compare.add_argument
     add("-k", "--components", type=_counts, default="1,2,3", metavar="K,...", help="(1,2,3)")
     add("--cv", type=_at_least(2), default=5, metavar="N", help="the number of folds (5)")
+    add("--elastic", action="store_true", help="try ElasticFPCA too")
     _add_fitting(compare)
     return top

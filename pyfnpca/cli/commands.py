@@ -118,9 +118,10 @@ def compare(arguments: argparse.Namespace) -> None:
             random_state=arguments.seed,
             basis=basis,
             variable_weights="variance" if arguments.scale else None,
+            elastic=arguments.elastic,
         )
     print(table.to_string(index=False, float_format="{:.4g}".format))
-    print(f"\n{table.attrs['recommendation']}")
+    print("", *filter(None, map(table.attrs.get, ("note", "recommendation"))), sep="\n")
 
 
 def _say(arguments: argparse.Namespace, line: str) -> None:
@@ -165,7 +166,10 @@ def _estimator(arguments: argparse.Namespace, data: Observations) -> CurveEstima
         model.set_params(n_within=arguments.components)
     if "random_state" in settings:
         model.set_params(random_state=arguments.seed)
+    if "n_timing" in settings:
+        model.set_params(n_timing=arguments.components)
     for flag, name, setting in (
+        ("--timing", "n_timing", arguments.timing),
         ("--n-basis" if arguments.n_basis else "--basis", "basis", _basis(arguments, data)),
         ("--deriv", "deriv", arguments.deriv or None),
         ("--no-screen", "screen", False if arguments.no_screen else None),

@@ -10,14 +10,13 @@ from ..core.arrays import whole_number
 from ..core.errors import InputError, Term
 from ..core.limits import MAX_DERIVATIVE
 from ..core.warning import DataWarning, warn
-from ..estimator.preparation import split_off
-from ..estimator.screening import Screen
-from ..data.pieces import as_pieces
 from ..data.curves import Curves
 from ..data.inputs import Data
 from ..data.observations import Observations
-from ..data.pieces import Pieces
+from ..data.pieces import Pieces, as_pieces
 from ..data.schema import Schema, observed
+from ..estimator.preparation import split_off
+from ..estimator.screening import Screen
 from .aligner import TemplateAligner, is_periodic, require_dense
 from .derivatives import Smoothing
 from .landmarks import LandmarkAligner, unit_landmarks
@@ -155,7 +154,12 @@ def _require_points(data: Data) -> None:
 
 
 def register(
-    data: Any, deriv: int = 0, landmarks: Any = None, *, periodic: bool | None = None, screen: bool = True
+    data: Any,
+    deriv: int = 0,
+    landmarks: Any = None,
+    *,
+    periodic: bool | None = None,
+    screen: bool = True,
 ) -> Registration:
     """Align curves in time, to a template that is learnt from them.
 

@@ -44,9 +44,15 @@ def test_a_splitter_decides_the_folds():
 
 def test_the_elastic_model_joins_when_asked():
     rng, t = np.random.default_rng(0), np.linspace(0, 1, 41)
-    values = np.exp(-200 * (t - rng.uniform(0.3, 0.7, (24, 1))) ** 2) + rng.normal(0, 0.02, (24, 41))
+    values = np.exp(-200 * (t - rng.uniform(0.3, 0.7, (24, 1))) ** 2) + rng.normal(
+        0, 0.02, (24, 41)
+    )
     table = fn.compare(values, 1, cv=2, elastic=True)
-    assert table[["method", "n_timing"]].values.tolist() == [["linear", 0], ["nonlinear", 0], ["elastic", 1]]
+    assert table[["method", "n_timing"]].values.tolist() == [
+        ["linear", 0],
+        ["nonlinear", 0],
+        ["elastic", 1],
+    ]
     assert table.rmse[2] < table.rmse[0] / 3
     assert len(fn.plots.comparison(table, ax=Figure()).containers) == 3
 
