@@ -69,7 +69,10 @@ def simulate(family, n, noise, seed=0, timing=True, n_times=101):
     heights, t = rng.normal(1, 0.2, (n, 3)).clip(0.4), np.linspace(0, 1, n_times)
     s = clock(FINE)
     fine = shape(s, heights)
-    peaks = [FINE[np.where(abs(s - at) < 0.1, fine, -np.inf).argmax(axis=1)] for at in near]
+    is_top = np.pad((fine[:, 1:-1] > fine[:, :-2]) & (fine[:, 1:-1] >= fine[:, 2:]), ((0, 0), (1, 1)))
+    # A low peak beside a high one can be a mere shoulder, which has no time.
+    tops = [np.where(is_top & (abs(s - at) < 0.1), fine, -np.inf) for at in near]
+    peaks = [np.where(top.max(axis=1) > -np.inf, FINE[top.argmax(axis=1)], np.nan) for top in tops]
     values = shape(clock(t), heights)
     values += noise * values.max(axis=1).mean() * rng.normal(size=values.shape)
     return t, values, np.column_stack(peaks)
@@ -78,4 +81,4 @@ def simulate(family, n, noise, seed=0, timing=True, n_times=101):
 def spread_left(t, warps, peaks):
     """The peak times' standard deviation on the template's clock, over that on their own."""
     aligned = np.array([np.interp(own, warp, t) for own, warp in zip(peaks, warps, strict=True)])
-    return float(np.sqrt(aligned.var(axis=0).sum() / peaks.var(axis=0).sum()))
+    return float(np.sqrt(np.nanvar(aligned, axis=0).sum() / np.nanvar(peaks, axis=0).sum()))

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.model_selection import check_cv
+from sklearn.model_selection import KFold, check_cv
 
 from ..basis.basis import Basis
 from ..core.arrays import Array, Indices, whole_number
@@ -21,7 +21,7 @@ from ..core.progress import track
 from ..core.warning import quiet
 from ..data.inputs import Data, as_data
 from ..data.pieces import as_pieces
-from ..estimator.clusters import clusters, split, subject_groups
+from ..estimator.clusters import clusters, subject_groups
 from ..estimator.misfit import hidden_errors
 from ..linear.eigenproblem import RankError
 from ..timing.aligner import require_dense
@@ -132,8 +132,9 @@ def _folds(cv: Any, data: Data, groups: Indices, random_state: int | None) -> Fo
             raise InputError(
                 Term("cv", cv), f" needs at least {cv} {what}, not {count}. Use fewer folds."
             )
-        folds = split(groups, whole_number(cv, "cv"), random_state)
-        return [(np.flatnonzero(folds != k), np.flatnonzero(folds == k)) for k in np.unique(folds)]
+        splitter = KFold(cv, shuffle=True, random_state=random_state)
+        tested = [np.isin(groups, test) for _, test in splitter.split(np.arange(count))]
+        return [(np.flatnonzero(~mask), np.flatnonzero(mask)) for mask in tested]
     rows = np.arange(len(data))
     groups = groups if data.subjects is None else subject_groups(data.labels)
     with warnings.catch_warnings():

@@ -159,7 +159,7 @@ def parser() -> argparse.ArgumentParser:
         "--method",
         choices=METHODS,
         default="nonlinear",
-        help="NonlinearFPCA, FPCA, nFunNN as published, or MultilevelFPCA (nonlinear)",
+        help="NonlinearFPCA, FPCA, nFunNN as published, MultilevelFPCA or ElasticFPCA (nonlinear)",
     )
     add("--lam", type=float, help="the linear method's smoothing penalty (chosen)")
     add("--deriv", type=_at_least(0), metavar="D", help="analyse this derivative of the curves")

@@ -63,7 +63,7 @@ def fit(arguments: argparse.Namespace) -> None:
             model.save(draft)
         _say(arguments, f"Writing the scores and reconstructions of {len(model.ids_):,} curves ...")
         with results.writing(scores) as draft, _csv(draft) as file:
-            _write_scores(file, model.ids_, model.scores_)
+            _write_scores(file, model, model.ids_, model.scores_)
         with results.writing(curves) as draft, _csv(draft) as file:
             _write_reconstructions(file, model)
         ends = as_pieces(data, model.fitted.schema.checked).gather(measured_spans)[1]
@@ -95,12 +95,12 @@ def transform(arguments: argparse.Namespace) -> None:
     ids, scores = map(np.concatenate, zip(*results, strict=True))
     if arguments.output:
         with replacing(arguments.output) as temporary, _csv(temporary) as file:
-            _write_scores(file, ids, scores)
+            _write_scores(file, model, ids, scores)
         return
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", newline="")
     with naming("Standard output"):
-        _write_scores(sys.stdout, ids, scores)
+        _write_scores(sys.stdout, model, ids, scores)
         sys.stdout.flush()
 
 
@@ -208,8 +208,9 @@ def _slices(n_rows: int, width: int, description: str) -> Iterable[slice]:
     return track((slice(start, start + step) for start in starts), description, len(starts))
 
 
-def _write_scores(file: TextIO, ids: Any, scores: Array) -> None:
-    write_texts(file, ["id", *(f"score{k + 1}" for k in range(scores.shape[1]))])
+def _write_scores(file: TextIO, model: CurveEstimator, ids: Any, scores: Array) -> None:
+    names = map(model.fitted.decomposition.score_name, range(scores.shape[1]))
+    write_texts(file, ["id", *(name.lower().replace(" ", "") for name in names)])
     for rows in _slices(len(scores), scores.shape[1], "Scores"):
         write_rows(file, zip(ids[rows].tolist()), scores[rows])
 

@@ -1,7 +1,9 @@
 """The numbers behind a report."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,8 +18,11 @@ from ..core.warning import quiet
 from ..data.inputs import Data
 from ..data.schema import observed
 from ..estimator.base import CurveEstimator
+from ..linear.eigenproblem import RankError
 from ..linear.fpca import FPCA
 from ..linear.identification import NO_PAIRS
+from ..timing.elastic import ElasticFPCA
+from ..timing.registration import Registration
 
 # A larger set is described through a sample.
 MOST_CURVES = 5_000
@@ -91,6 +96,10 @@ class Findings:
     def is_nonlinear(self) -> bool:
         return not self.model.fitted.decomposition.is_linear
 
+    @cached_property
+    def timing(self) -> Registration | None:
+        return self.model.register(self.sample) if isinstance(self.model, ElasticFPCA) else None
+
     def noise(self) -> str:
         share, (start, end) = self.linear.noise_share_, self.linear.support_
         text = ""
@@ -139,6 +148,12 @@ class Findings:
         return None
 
     def verdict(self) -> str:
+        if isinstance(self.model, ElasticFPCA):
+            if self.model.timing_ is None:
+                return "The curves show no differences in timing, so every timing score is 0."
+            return (
+                f"Timing is {self.model.timing_share_:.0%} of the variance, and amplitude the rest."
+            )
         if self.model is self.linear:
             return "Only linear FPCA was fitted, so nonlinearity was not tried."
         if not self.is_nonlinear:
@@ -197,10 +212,18 @@ def _best_and_worst(model: CurveEstimator, data: Data) -> tuple[Data, Array]:
 
 
 def _baseline(model: CurveEstimator, X: Any) -> FPCA:
+    """The model's own linear fit, or else one with as many components as the curves allow."""
+    if model.fitted.decomposition.baseline:
+        return model.fitted.decomposition.baseline
+    settings = model.fitted.settings
+    shared = {
+        name: settings[name] for name in ("deriv", "screen", "variable_weights") if name in settings
+    }
     with quiet():
-        return model.fitted.decomposition.baseline or FPCA(
-            model.n_components_, t=model.t_, screen=False
-        ).fit(X)
+        for count in range(model.n_components_, 1, -1):
+            with suppress(RankError):
+                return FPCA(count, t=model.t_, **shared).fit(X)
+        return FPCA(1, t=model.t_, **shared).fit(X)
 
 
 def _held_out(model: CurveEstimator) -> HeldOut:

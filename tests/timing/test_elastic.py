@@ -1,10 +1,12 @@
 import numpy as np
+import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 
 import pyfnpca as fn
+from pyfnpca.cli import main
 
 from .warped import T, peaks
 
@@ -69,7 +71,8 @@ def test_without_timing_its_scores_are_zero():
     model = fn.ElasticFPCA().fit(values)
     assert_array_equal(model.scores_[:, 2:], 0)
     assert (model.timing_, model.timing_share_) == (None, 0)
-    assert fn.rmse(model.reconstruct(values), fn.FPCA(2).fit(values).reconstruct(values)) < 0.005
+    truth, linear = peaks(30, timing=0)[0], fn.FPCA(2).fit(values)
+    assert fn.rmse(model.reconstruct(values), truth) <= fn.rmse(linear.reconstruct(values), truth)
     assert not model.outliers(values).outlier.any()
 
 
@@ -78,6 +81,18 @@ def test_plots_say_which_scores_are_timing(model):
     assert titles == model.score_names_
     assert fn.plots.scores(model, components=(0, 2), ax=Figure()).get_ylabel() == "Timing 1"
     assert len(fn.plots.timing_modes(model, ax=Figure()).collections[0].get_segments()) == 5
+
+
+def test_the_command_and_its_report_name_amplitude_and_timing(tmp_path, capsys):
+    pd.DataFrame(VALUES[:20], columns=T).to_csv(tmp_path / "curves.csv", index_label="id")
+    options = ["--method", "elastic", "--timing", "1", "--quick", "-o", str(tmp_path / "out")]
+    assert main(["fit", str(tmp_path / "curves.csv"), *options]) == 0
+    assert "Timing is" in capsys.readouterr().out
+    scores = pd.read_csv(tmp_path / "out" / "scores.csv")
+    assert list(scores) == ["id", "amplitude1", "amplitude2", "timing1"]
+    page = (tmp_path / "out" / "report.html").read_text()
+    assert all(text in page for text in ("Timing and amplitude", "Amplitude 2", "Timing 1"))
+    assert "onlinear" not in page
 
 
 @pytest.mark.parametrize(
