@@ -55,7 +55,11 @@ def peers(arguments):
         for family in FAMILIES:
             t, values, peaks = simulate(family, arguments.curves, noise, arguments.seed)
             smooth = fn.smooth(values).curves
-            methods = {"ours": (ours, values), "ours, smoothed": (ours, smooth), "fdasrsf": (srsf, t, smooth)}
+            methods = {
+                "ours": (ours, values),
+                "ours, smoothed": (ours, smooth),
+                "fdasrsf": (srsf, t, smooth),
+            }
             if family in arguments.register_fd:
                 methods["register.fd"] = register_fd, t, smooth
             for name, job in methods.items():
@@ -90,7 +94,9 @@ def size(arguments):
         values = simulate("three peaks", n, 0.05)[1]
         tracemalloc.start()
         seconds = timed(lambda values: fn.register(values).aligned, values)[1]
-        print(f"{n} curves: {seconds:.2f} s, peak {tracemalloc.get_traced_memory()[1] / 1e6:.0f} MB")
+        print(
+            f"{n} curves: {seconds:.2f} s, peak {tracemalloc.get_traced_memory()[1] / 1e6:.0f} MB"
+        )
         tracemalloc.stop()
 
 
@@ -98,14 +104,19 @@ def growth(arguments):
     heights, ages = r_bridge.load_dataset("growth"), np.linspace(8, 18, 101)
     basis = fn.BSplineBasis(heights.domain, order=6, breaks=heights.t)
     velocities = fn.smooth(heights, basis, 0.1, 4).curves(ages, 1)
-    for name, values in {"girls": velocities[39:], "boys": velocities[:39], "all": velocities}.items():
+    for name, values in {
+        "girls": velocities[39:],
+        "boys": velocities[:39],
+        "all": velocities,
+    }.items():
         model = fn.ElasticFPCA().fit(fn.Observations(values, ages))
         tops = values.argmax(axis=1)
         inner = tops > 0  # a child who grows fastest at 8 has no age of peak velocity there
         each = [np.corrcoef(model.scores_[k, 2], tops[k])[0, 1] for k in (slice(None), inner)]
         print(
-            f"{name}: correlation {each[0]:.3f}, or {each[1]:.3f} without {np.sum(~inner)}; peak of the "
-            f"mean {values.mean(axis=0).max():.2f}, aligned {model.template_(ages).max():.2f}, "
+            f"{name}: correlation {each[0]:.3f}, or {each[1]:.3f} without {np.sum(~inner)}; "
+            f"peak of the mean {values.mean(axis=0).max():.2f}, "
+            f"aligned {model.template_(ages).max():.2f}, "
             f"of a child {values.max(axis=1).mean():.2f}; timing {model.timing_share_:.0%}"
         )
 

@@ -69,7 +69,9 @@ def simulate(family, n, noise, seed=0, timing=True, n_times=101):
     heights, t = rng.normal(1, 0.2, (n, 3)).clip(0.4), np.linspace(0, 1, n_times)
     s = clock(FINE)
     fine = shape(s, heights)
-    is_top = np.pad((fine[:, 1:-1] > fine[:, :-2]) & (fine[:, 1:-1] >= fine[:, 2:]), ((0, 0), (1, 1)))
+    is_top = np.pad(
+        (fine[:, 1:-1] > fine[:, :-2]) & (fine[:, 1:-1] >= fine[:, 2:]), ((0, 0), (1, 1))
+    )
     # A low peak beside a high one can be a mere shoulder, which has no time.
     tops = [np.where(is_top & (abs(s - at) < 0.1), fine, -np.inf) for at in near]
     peaks = [np.where(top.max(axis=1) > -np.inf, FINE[top.argmax(axis=1)], np.nan) for top in tops]

@@ -25,8 +25,9 @@ def _lines(ax: Any, x: Array, rows: Array, colours: Any, **style: Any) -> None:
 def _delays(ax: Any, warps: Curves, colours: Any, **style: Any) -> None:
     """Warps less the identity, which shows small ones too."""
     t = grid(warps.domain)
+    delays = np.ptp(t) * np.round((warps(t) - t) / np.ptp(t), 9)  # rounding is no warp
     ax.axhline(0, color=GREY, linewidth=0.6)
-    _lines(ax, on_axis(t, warps.dated), warps(t) - t, colours, **style)
+    _lines(ax, on_axis(t, warps.dated), delays, colours, **style)
     ax.set_ylabel(f"Delay behind the template{' (days)' * warps.dated}")
 
 

@@ -16,6 +16,7 @@ from .template import Template
 # The heights must leave unexplained this share of what the clocks move, plus this many times what
 # noise alone would leave. Heights with a negligible share of the variance explain nothing.
 _OWN_SHARE, _NOISE_MARGIN, _NEGLIGIBLE = 0.1, 2, 1e-3
+_LARGEST_SIDE_EFFECT = 0.04  # of the range: heights alone never move a clock so far
 # Smooth noise can pass for timing, so the clocks must also lower a curve's mean deviance. The more
 # of the variance they move, the less that is asked of them, and past the last share nothing is.
 _SHARES, _GAINS = (0.15, 0.5), (1, -8)
@@ -67,5 +68,6 @@ def _beside_heights(learner: Learner, template: Template, parameters: Array) -> 
     left = np.sum((warped - scores @ (scores.T @ warped)) ** 2) / (n - 1 - scores.shape[1])
     moved = np.sum((warped - unwarped) ** 2) / (n - 1)
     spent = np.linalg.solve(state.information + template.precision, state.information)
-    needed = _OWN_SHARE * moved + _NOISE_MARGIN * np.trace(spent.mean(axis=0))
+    is_small = np.std(clocks[0] - clocks[1]) < _LARGEST_SIDE_EFFECT
+    needed = _OWN_SHARE * moved * is_small + _NOISE_MARGIN * np.trace(spent.mean(axis=0))
     return bool(left > needed), max(shares)

@@ -29,5 +29,10 @@ def test_the_share_of_timing_is_that_of_fda(r, velocities):
     for data in velocities[39:], peaks(12, timing=0.3)[0]:
         result = fn.register(data)
         x, y, h = map(r_bridge.to_r, (result.curves, result.aligned, result.warps))
-        (theirs,) = r("AmpPhaseDecomp(x, y, h)$RSQR", x=x, y=y, h=h)
-        assert result.timing_share == pytest.approx(theirs, abs=1e-3)
+        amplitude, _, share, factor = r("unlist(AmpPhaseDecomp(x, y, h))", x=x, y=y, h=h)
+        assert result.timing_share == pytest.approx(share, abs=0.01)
+        # fda divides the covariance in its factor by n - 1, so its parts miss the total a little.
+        n, (t, weights) = len(result.curves), result.curves.basis.quadrature()
+        amplitude *= (1 + (factor - 1) * (n - 1) / n) / factor
+        total = weights @ result.curves(t).var(axis=0)
+        assert result.timing_share == pytest.approx(1 - amplitude / total, abs=1e-4)

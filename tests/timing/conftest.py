@@ -1,0 +1,1 @@
+from tests.r_session import r  # noqa: F401
