@@ -37,7 +37,6 @@ class DemmlerReinsch(NamedTuple):
         _, sizes, directions = np.linalg.svd(root / lengths)
         kept = sizes > 1e-8 * sizes[0]  # a redundant basis spans fewer functions than it has
         orthonormal = (directions[kept] / lengths).T / sizes[kept]
-        rough_root = basis.penalty_root(penalty) / np.sqrt(weights.sum())
         _, rates, turn = np.linalg.svd(rough_root @ orthonormal)
         rates = np.where(rates > 1e-13 * rates[0], rates, 0)[::-1]
         to_basis = orthonormal @ turn[::-1].T
