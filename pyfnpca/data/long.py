@@ -16,6 +16,10 @@ from .spelling import frame_numbers
 from .time_labels import column_times
 
 _MAX_ROWS_EXAMINED = 200_000
+_MEASURE_NAMES = (
+    *("test", "testname", "lbtest", "lbtestcd", "analyte", "marker", "measure", "parameter"),
+    *("param", "paramcd", "indicator", "element", "channel", "sensor", "joint", "side"),
+)
 
 
 def long_table(labels: Labels, curve: Indices, t: Array, values: Array) -> pd.DataFrame:
@@ -148,7 +152,7 @@ def _separates(
         return False
     ties, ties_left = (np.count_nonzero(occurrence(group, t)) for group in (curve, part))
     parts_ties = ties - 2 * ties_left > len(t) / 20 and not may_be_replicates
-    if parts_ties or name in (*REPEAT_NAMES, *VARIABLE_NAMES):
+    if parts_ties or name in (*REPEAT_NAMES, *VARIABLE_NAMES, *_MEASURE_NAMES):
         return True
     # Splitting at random lengthens the steps along a curve. Splitting two curves shortens them.
     merged, split = (pd.Series(values).groupby(g).diff().abs().mean() for g in (curve, part))

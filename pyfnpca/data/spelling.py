@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -27,6 +27,8 @@ def as_text(cell: Any) -> str:
         if pd.isna(cell) is True:
             return ""
         cell = str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
+    if cell.isascii():
+        return cell.strip()
     return unicodedata.normalize("NFC", cell).strip().strip("\u200b\ufeff")
 
 
@@ -95,8 +97,8 @@ def to_numbers(
     else:
         texts = cells.to_numpy(object).ravel().tolist()
         runs = (texts[start : start + _RUN] for start in range(0, len(texts), _RUN))
-        numbers = np.concatenate([[], *(read_numbers(run, decimal, missing) for run in runs)])
-        numbers = numbers.reshape(cells.shape)
+        each = chain.from_iterable(read_numbers(run, decimal, missing) for run in runs)
+        numbers = np.fromiter(each, float, cells.size).reshape(cells.shape)
     if missing:
         codes = [to_number(code, decimal) or rough_number(code) for code in missing]
         numbers = np.where(np.isin(numbers, codes), np.nan, numbers)
@@ -131,6 +133,8 @@ def read_numbers(cells: Sequence[Any], decimal: str, missing: Collection[str] = 
         joined = "".join(cells)
         if "_" not in joined and (decimal == "." or "." not in joined):
             texts = cells if decimal == "." else [text.replace(",", ".") for text in cells]
+            with suppress(ValueError):
+                return list(map(float, texts))
             return [np.nan if text == "" or text == "NA" else float(text) for text in texts]
 
     def read(cell: Any) -> float | None:

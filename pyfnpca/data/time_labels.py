@@ -79,6 +79,8 @@ def time_kind(text: str) -> str | None:
     Numbers with the same words around them are one kind, with # for the number and @ for any unit
     of time.
     """
+    if text.replace(".", "", 1).isdecimal():  # a short cut for long headers
+        return "number"
     text = plain(text)
     if is_number(text):
         return "number"

@@ -80,4 +80,6 @@ def in_pieces(rows: Iterator[Row], width: int, pad: bool) -> Iterator[pd.DataFra
                 )
             cells[:] = (cells + [""] * width)[:width]
         numbers, cell_lists = zip(*piece, strict=True)
-        yield pd.DataFrame(list(cell_lists), index=list(numbers), dtype=object)
+        yield pd.DataFrame(
+            np.array(cell_lists, object), np.array(numbers), dtype=object, copy=False
+        )

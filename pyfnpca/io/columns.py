@@ -99,6 +99,11 @@ class Columns:
         votes = (1 if is_number(text) else -1 for text, _ in zip(texts, range(20), strict=False))
         return sum(votes) > 0
 
+    def has_words(self, column: int) -> bool:
+        """Whether it holds text, and not one number."""
+        texts = [text for text in self._texts(column) if not is_missing(text)]
+        return bool(texts) and not any(char.isdigit() for text in texts for char in text)
+
     def kind(self, column: int) -> str | None:
         """The way in which most of its cells spell times."""
         kinds = [time_kind(text) for text in self._texts(column)[:20] if text]
@@ -147,8 +152,11 @@ class Columns:
             own = self.numbers(edge)
             if np.isnan(own).any():
                 continue
-            jump = steps[min(edge, neighbour), max(edge, neighbour)]
-            usual = np.nanmax([0, *(size for pair, size in steps.items() if edge not in pair)])
+            # Several outcomes may follow a curve, as after a spectrum.
+            outer = values[-4:] if edge == values[-1] and len(values) > 15 else [edge]
+            near = {pair for pair in steps if pair[0] in outer or pair[1] in outer}
+            jump = np.nanmax([0, *(steps[pair] for pair in near)])
+            usual = np.nanmax([0, *(steps[pair] for pair in steps.keys() - near)])
             is_whole = self.is_whole(edge) and whole ** len(own) < 0.01
             kinds, beside = (len(np.unique(self.numbers(c))) for c in (edge, neighbour))
             is_whole |= self.is_whole(edge) and 5 * kinds < beside

@@ -67,7 +67,7 @@ def find_layout(columns: Columns, options: Options, usual_variables: Sequence[st
     layout = finder.layout
     layout.kind = "series" if options.period else options.layout or finder.kind()
     getattr(finder, f"as_{layout.kind}")()
-    layout.others = [column for column in finder.free if column not in layout.values]
+    layout.others = sorted(set(finder.free) - set(layout.values))
     return layout
 
 
@@ -148,6 +148,9 @@ class _Finder:
             return ["long"] if is_long else [] if is_stamped else ["wide"]
         if labelled and (layout.id is not None or self.options.id is not None):
             return ["wide"]
+        terms = {key(self.names[column]).rstrip("0123456789") for column in self.free[1:]}
+        if layout.id is None and len(terms) > 1 and terms <= set("dwmy"):  # m3, m6, y1, ...
+            return ["wide", "columns"]
         if labelled:
             return self._kinds_with_numbered_columns(first)
         if repeats and len(self.names) < 20:
@@ -155,10 +158,14 @@ class _Finder:
         if layout.id is not None:
             return ["wide"] if len(self.names) > 3 else []
         is_axis = key(self.names[first]) in AXIS_NAMES or columns.is_axis(first)
-        is_plate = t is not None and t in self.free[:3] and not columns.repeats(t)
+        is_plate = t in (*self.free[:3], self.free[-1]) and self._runs(t)
         return (
             ["columns"] if (is_axis or is_plate) and (len(self.free) > 2 or layout.values) else []
         )
+
+    def _runs(self, t: int | None) -> bool:
+        """Whether the column goes through its times once, in order."""
+        return t is not None and (self.columns.is_sorted(t) or self.columns.is_axis(t))
 
     def _kinds_with_numbered_columns(self, first: int) -> list[str]:
         """With no column of ids, times may run across the header, or down the first column."""
@@ -176,14 +183,14 @@ class _Finder:
             return both if is_timed else ["columns"]
         if first in self.labelled or not columns.has_numbers(first):
             return ["wide"]
-        if not is_timed and self.named_t in self.free[:3]:
+        if not is_timed and self._runs(self.named_t):
             return ["columns"]
         return ["wide"] if is_timed and columns.is_whole(first) else both
 
     def _id_columns(self, t: int) -> list[int]:
         """The columns that could say whose each time is: of those that agree, only the first."""
         columns = self.columns
-        if not columns.repeats(t) and (columns.is_sorted(t) or columns.is_axis(t)):
+        if not columns.repeats(t) and self._runs(t):
             return []
         found: list[int] = []
         keys = [c for c in (t, self.layout.variable, self.layout.repeat) if c is not None]
@@ -267,15 +274,18 @@ class _Finder:
 
     def as_columns(self) -> None:
         columns, layout, first = self.columns, self.layout, self.free[0]
-        t = self.named_t if self.named_t is not None and self.named_t in self.free[:3] else first
+        t = first if self.named_t is None else self.named_t
         layout.t, layout.id = layout.t or [t], None
         if layout.values:
+            layout.values = [column for column in layout.values if column not in layout.t]
             return
-        layout.values = [column for column in self.free if self.names[column]]
+        named = [column for column in self.free if self.names[column]]
+        layout.values = [c for c in named if not columns.has_words(c)] or named
         strangers = (
             column
             for column in layout.values
-            if column < layout.t[0] or key(self.names[column]) in (*TIME_NAMES, *SUMMARY_NAMES)
+            if column < layout.t[0] < layout.values[-1]
+            or key(self.names[column]) in (*TIME_NAMES, *SUMMARY_NAMES)
         )
         if (odd := next(strangers, columns.stranger_among(layout.values))) is not None:
             raise self._ask_about(odd, "columns", [])
@@ -373,7 +383,7 @@ class _Finder:
     def _refuse_several_variables(self) -> None:
         """Refuse a wide table whose rows or columns would mix them."""
         columns, layout = self.columns, self.layout
-        others = [column for column in self.free if column not in layout.values]
+        others = sorted(set(self.free) - set(layout.values))
         keys = [c for c in (layout.id, layout.variable, layout.repeat) if c is not None]
         repeats = columns.repeats(*keys) if layout.id is not None else 0
         for column in others if repeats > _FEW else ():
@@ -388,16 +398,13 @@ class _Finder:
                         ({"layout": "'wide'"}, "if each row is a curve of its own"),
                     ],
                 )
-        kinds = Counter(time_kind(self.names[column]) or "" for column in self.free)
-        series = [
-            kind
-            for kind, count in kinds.items()
-            if count > 1 and "#" in kind and time_kind(key(kind)) != "month"
-        ]
+        kinds = {c: time_kind(self.names[c]) or "" for c in self.free}
+        counts = Counter(kinds.values())
+        series = {k for k in counts if counts[k] > 1 and "#" in k and time_kind(key(k)) != "month"}
         numbered = [
-            c for c in self.free if time_kind(self.names[c]) in series and columns.has_numbers(c)
+            c for c in kinds if len(series) > 1 and kinds[c] in series and columns.has_numbers(c)
         ]
-        firsts = {time_kind(self.names[c]): self.names[c] for c in reversed(numbered)}
+        firsts = {kinds[column]: self.names[column] for column in reversed(numbered)}
         if len(firsts) > 1 and 2 * len(numbered) > len(self.free) and not self.options.value:
             starts = quoted(list(firsts.values())[::-1])
             raise TableError(

@@ -364,7 +364,7 @@ class Reader:
                     f"Row {ids.isna().idxmax()}, column {ids.name!r}: the id is empty. Fill it in, "
                     "or choose another column with ",
                     option("id"),
-                    ". If it is that of the row above, name the column that tells them apart with ",
+                    ", or 0 to number the rows. If it is that of the row above, name the column that tells them apart with ",
                     option("repeat"),
                     ".",
                 )

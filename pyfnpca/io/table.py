@@ -58,8 +58,9 @@ def open_table(path: Path, options: Options, notes: list[str]) -> Table:
         else:
             rows, separator = text_rows(path, options, notes)
         names, has_header, rows = _split_header(filter(_has_content, rows), options, notes)
-        rows = rows if options.rows else _above_notes(rows, len(names), notes)
-        pieces = cells.in_pieces(rows, len(names), pad=suffix in WORKBOOKS)
+        pad = suffix in WORKBOOKS
+        rows = rows if options.rows else _above_notes(rows, len(names), pad, notes)
+        pieces = cells.in_pieces(rows, len(names), pad)
     first = next(pieces, None)
     if first is None:
         raise TableError("It has a header but no rows of data.")
@@ -71,25 +72,29 @@ def open_table(path: Path, options: Options, notes: list[str]) -> Table:
 
 
 def _has_content(row: Row) -> bool:
+    if len(row[1]) > 1 and row[1][1].strip() and row[1][0][:1] != "#":  # nearly every row
+        return True
     first, *others = row[1] or [""]
     if first.startswith("# ") and not any(map(is_number, others[:3])):
         return False
     return any(map(str.strip, others)) or bool(first.strip() and not _NOTE.match(first))
 
 
-def _above_notes(rows: Iterator[Row], width: int, notes: list[str]) -> Iterator[Row]:
-    """Without the closing rows that are of another shape than the table, or are prose."""
+def _above_notes(rows: Iterator[Row], width: int, pad: bool, notes: list[str]) -> Iterator[Row]:
+    """Without the closing rows that are no data. A row that was cut short stays, to be refused."""
     held: list[Row] = []
     last = 0
     for row in rows:
         number, texts = row
-        numbers = (text for text in texts[1:] if text[-1:].isdigit() and is_number(text))
-        if next(numbers, None) is None:
-            is_alone = not any(map(str.strip, texts[1:]))
-            is_prose = is_alone and (len(texts[0].split()) > 4 or texts[0].rstrip()[-1] in ".:")
-            is_note = held or is_prose or (is_alone and number > last + 1) or len(texts) != width
-        else:  # a note may hold a year, but a row that was cut short holds mostly numbers
-            is_note = len(texts) != width and 2 * sum(map(is_number, texts)) < len(texts) - 1
+        if len(texts) == width and texts[-1] and not held:  # nearly every row
+            last = number
+            yield row
+            continue
+        fits = (pad or len(texts) >= width) and not any(map(str.strip, texts[width:]))
+        if held:
+            is_note = not fits or not any(map(is_number, texts[1:]))
+        else:
+            is_note = _starts_notes(texts, fits, is_set_apart=number > last + 1)
         if is_note and last and len(held) < LEADING_ROWS:
             held.append(row)
             continue
@@ -99,6 +104,16 @@ def _above_notes(rows: Iterator[Row], width: int, notes: list[str]) -> Iterator[
     if held:
         start = " ".join(held[0][1]).strip()[:40]
         notes.append(f"Left out the notes from row {held[0][0]} on, which start with {start!r}.")
+
+
+def _starts_notes(texts: list[str], fits: bool, is_set_apart: bool) -> bool:
+    if any(map(str.strip, texts[1:])):
+        timed = (time_kind(text.strip()) for text in texts[1:3])
+        return not fits and (is_set_apart or not any(timed)) and not is_number(texts[0])
+    words = texts[0].split()
+    is_prose = len(words) > 4 or words[-1][-1] in ".:"
+    is_code = bool(re.fullmatch(r"-[\d.]+|9{3,}[.9]*", words[0]))  # the one for missing values
+    return is_prose or is_set_apart or (not fits and (len(words) > 2 or is_code))
 
 
 def _split_header(
@@ -138,6 +153,8 @@ def _split_header(
         )
         return ids + [f"V{k + 1}" for k in range(width - len(ids))], False, chain(leading, rows)
     names, body = _trimmed(header[1]), _below_units(leading, notes)
+    if names[0].startswith("# ") or (body and names[0] == "#" and len(names) > len(body[0][1])):
+        names = [*filter(None, [names[0][2:]]), *names[1:]]  # as numpy's savetxt marks it
     # R's write.table leaves out the cell above the row names.
     if body and all(len(row) == len(header[1]) + 1 and row[-1] for _, row in body):
         names = ["", *names]
@@ -176,7 +193,9 @@ def _below_units(body: list[Row], notes: list[str]) -> list[Row]:
         return body
     numeric = [column for column, text in enumerate(body[count][1]) if is_number(text)]
     for number, units in body[:count]:
-        if all(is_missing(units[column].strip()) for column in numeric if column < len(units)):
+        said = [units[column].strip() for column in numeric if column < len(units)]
+        has_unit = not all(is_missing(text) and text[:1] not in ("%", "(", "[") for text in said)
+        if not has_unit and not all(is_missing(text.strip()) for text in units):
             return body
         notes.append(note := f"Row {number} has no numbers, and was left out as a row of units.")
         if 0 not in numeric and not _UNIT.fullmatch(units[0].strip()):  # it could be an id

@@ -264,3 +264,25 @@ def test_parquet_keeps_an_evenly_spaced_index(tmp_path, monkeypatch):
     monkeypatch.setattr(cells, "CELLS_A_PIECE", 30)
     WIDE.set_axis(pd.RangeIndex(101, 110)).rename(columns=str).to_parquet(tmp_path / "a.parquet")
     assert fn.read_curves(tmp_path / "a.parquet").ids.tolist() == list(map(str, range(101, 110)))
+
+
+def test_closing_rows_are_notes_only_if_they_could_not_be_data(read):
+    text = LONG.to_csv(index=False)
+    for same in (
+        text.replace("\n", ",\n"),
+        text + "\nMeasured in May,,\n",
+        text + "The lab, Oslo\n\n",
+    ):
+        assert_array_equal(read(same).values, VALUES)
+    for cut in ("plot j,0", "plot j"):
+        with pytest.raises(ValueError, match="Row 92 has"):
+            read(text + cut)
+
+
+@pytest.mark.parametrize("separator", " ,")
+def test_the_header_that_numpy_writes(tmp_path, separator):
+    header = separator.join(map(str, WIDE.columns))
+    np.savetxt(tmp_path / "a.txt", VALUES, delimiter=separator, header=header)
+    data = fn.read_curves(tmp_path / "a.txt")
+    assert_array_equal(data.t, WIDE.columns)
+    assert_array_equal(data.values, VALUES)
