@@ -21,7 +21,7 @@ from ..data.pieces import as_pieces
 from ..data.series import Period
 from ..estimator.base import CurveEstimator
 from ..estimator.misfit import measured_spans
-from ..io.reading import Reader
+from ..io.reader import Reader
 from ..io.spooling import spooled
 from ..io.text import on_disk
 from ..io.writing import write_rows, write_texts

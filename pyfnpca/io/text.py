@@ -15,7 +15,7 @@ import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
-from itertools import filterfalse, islice
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -84,7 +84,7 @@ def _encoding(path: Path, notes: list[str]) -> str:
     # Only cells beyond ASCII tell encodings apart, and they may come late in a large file. The
     # detector is made for prose, and misjudges bare names far more often than names in a phrase.
     with _bytes(path) as file:
-        lines = b"".join(islice(filterfalse(bytes.isascii, file), 200))
+        lines = b"".join(islice((line for line in file if not line.isascii()), 200))
     cells = [cell for cell in dict.fromkeys(re.split(rb"[,;\t\r\n]", lines)) if not cell.isascii()]
     sample = lines if lines[:1] >= b"\xef" else b"the curves of %b " % b" ".join(cells[:200])
     found = chardet.detect(sample, encoding_era=chardet.EncodingEra.MODERN_WEB)["encoding"]

@@ -126,6 +126,7 @@ def test_rows_with_or_without_their_header(read):
         ("08:30,09:00,12:15", [8.5, 9, 12.25]),
     ],
 )
+@pytest.mark.filterwarnings("ignore::pyfnpca.DataWarning")
 def test_a_file_and_a_frame_have_the_same_times(read, labels, times):
     text = f"date,{labels}\n2024-01-05,1,2,3\n2024-01-08,2,3,5\n"
     assert_allclose(read(text).t, times)
