@@ -57,6 +57,9 @@ def fit(arguments: argparse.Namespace) -> None:
         with naming(folder):
             data = stack.enter_context(spooled(first, pieces, folder))
         _say(arguments, reader.summary())
+        if arguments.components < 1 and arguments.method != "linear":
+            arguments.components = _count_for_share(arguments.components, model, data)
+            model = _estimator(arguments, first)
         _say(arguments, f"Fitting {type(model).__name__} ...")
         model.fit(data)
         with results.writing(saved) as draft:
@@ -157,6 +160,13 @@ def _check_replaceable(paths: list[Path], inputs: list[Path], force: bool) -> No
             raise ValueError(f"{path} is an input, and would be replaced. Give -o another place.")
         if not force:
             raise ValueError(f"{path} exists. Give -o another place, or replace it with --force.")
+
+
+def _count_for_share(share: float, model: CurveEstimator, data: Any) -> int:
+    """How many linear components reach it, with those of the model's settings that apply."""
+    names = ("basis", "variable_weights", "deriv", "screen")
+    settings = {name: value for name, value in model.get_params().items() if name in names}
+    return fn.FPCA(share, **settings).fit(data).n_components_
 
 
 def _estimator(arguments: argparse.Namespace, data: Observations) -> CurveEstimator:

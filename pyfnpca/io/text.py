@@ -86,7 +86,8 @@ def _encoding(path: Path, notes: list[str]) -> str:
     with _bytes(path) as file:
         lines = b"".join(islice((line for line in file if not line.isascii()), 200))
     cells = [cell for cell in dict.fromkeys(re.split(rb"[,;\t\r\n]", lines)) if not cell.isascii()]
-    sample = lines if lines[:1] >= b"\xef" else b"the curves of %b " % b" ".join(cells[:200])
+    phrase = b"these were the curves of the %b " % b" ".join(cells[:200])
+    sample = lines if lines[:1] >= b"\xef" else phrase  # a byte order mark must stay first
     found = chardet.detect(sample, encoding_era=chardet.EncodingEra.MODERN_WEB)["encoding"]
     if cells and found and not found.lower().startswith("utf"):
         example = cells[0].decode(found, "replace")[:40]

@@ -269,3 +269,15 @@ def test_ctrl_c_during_the_imports(folder):
     command = [sys.executable, "-m", "pyfnpca", "fit", "curves.csv"]
     result = subprocess.run(command, capture_output=True, text=True)
     assert (result.returncode, result.stderr.count("\n")) == (130, 1)
+
+
+def test_a_share_for_the_nonlinear_method_and_a_column_of_groups(monkeypatch, capsys):
+    given = {}
+    monkeypatch.setattr(fn, "write_report", lambda *arguments, **options: given.update(options))
+    long = WIDE.rename_axis(columns="t").stack().rename("y").reset_index()
+    long.assign(arm=long.index // 21 % 2).sort_values("t", kind="stable").to_csv("long.csv")
+    assert run("fit long.csv -k 0.5 --group arm") == 0
+    assert fn.load("results/model.npz").n_components_ == fn.FPCA(0.5).fit(WIDE).n_components_
+    assert given["groups"] == ["0", "1"] * 30
+    assert run("fit long.csv --group 1 --force") == 1
+    assert "--group needs one for each curve" in capsys.readouterr().err

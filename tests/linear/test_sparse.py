@@ -120,9 +120,11 @@ def test_one_variable_completes_another_in_its_own_units():
 def test_dates_are_times():
     frame = long_table(sparse_case(1, 40).observations)
     dated = frame.assign(t=pd.Timestamp("2020-01-01") + pd.to_timedelta(frame.t * 100, unit="D"))
-    plain, model = (fn.FPCA(2).fit(fn.Observations.from_long(table)) for table in (frame, dated))
+    days = frame.assign(t=(dated.t - pd.Timestamp(0)) / pd.Timedelta(days=1))
+    assert_allclose(days.t, 18_262 + 100 * frame.t, rtol=0, atol=1e-10)
+    plain, model = (fn.FPCA(2).fit(fn.Observations.from_long(table)) for table in (days, dated))
     middle = model.inverse_transform(model.scores_, pd.to_datetime(["2020-02-20"]))
-    assert_allclose(middle, plain.inverse_transform(plain.scores_, [0.5]), atol=1e-4)
+    assert_allclose(middle, plain.inverse_transform(plain.scores_, [18_312]), atol=1e-10)
 
 
 @pytest.mark.parametrize("n_curves", [8, 200])
