@@ -33,6 +33,9 @@ nav:
       - sparse.md
       - mixed-model.md
       - uncertainty.md
+      - multilevel.md
+      - groups.md
+      - regression.md
       - large-data.md
   - Using it:
       - files.md

@@ -93,6 +93,8 @@ def _from_curves(
 ) -> Estimate:
     coefs, (forward, back, *_) = representation.coefficients(data), whitening
     mean = coefs.mean(axis=0)
+    if np.ptp(coefs, axis=0).max() <= 1e-13 * np.abs(mean).max():
+        raise ValueError("All curves are the same, so there is no variation to analyse.")
     anova = Anova((coefs - mean) @ forward.T, layout.subjects, layout.design)
     if min(anova.freedom) < 1:
         raise InputError(
