@@ -87,7 +87,7 @@ def one_run(seed, design):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=200)
-    parser.add_argument("--sparse-runs", type=int, default=60)
+    parser.add_argument("--sparse-runs", type=int, default=40)
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
     print(f"{'':46} level  power  pointwise  simultaneous")

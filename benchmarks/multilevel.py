@@ -55,11 +55,11 @@ def growth():
     for n_points in None, 8:
         for n_subjects in 1_000, 10_000:
             data = simulate("oblique levels", n_subjects, 0, (3, 3), n_points).data
-            seconds = timed(data)[1]
             tracemalloc.start()
-            timed(data)
+            seconds = timed(data)[1]
             megabytes = tracemalloc.get_traced_memory()[1] / 1e6
             tracemalloc.stop()
+            seconds = seconds if n_points else timed(data)[1]  # tracing slows a short fit
             peer = np.nan if n_points else mfpca_face([data])[0]["seconds"]
             rows.append((n_points or len(T), len(data), seconds, megabytes, peer))
     return pd.DataFrame(rows, columns=["points", "curves", "s", "MB", "peer s"])
@@ -81,10 +81,10 @@ def coverage(runs, n_points):
 
 if __name__ == "__main__":
     parts = {
-        "complete": lambda: accuracy(12, list(DESIGNS)[:2]),
-        "sparse": lambda: accuracy(3, list(DESIGNS)[2:]),
+        "complete": lambda: accuracy(10, list(DESIGNS)[:2]),
+        "sparse": lambda: accuracy(2, list(DESIGNS)[2:]),
         "growth": growth,
-        "coverage": lambda: coverage(40, None),
+        "coverage": lambda: coverage(30, None),
         "sparse-coverage": lambda: coverage(12, 8),
     }
     parser = argparse.ArgumentParser(description=__doc__)

@@ -23,6 +23,7 @@ COEFFICIENTS = {
 }
 DESIGNS = {
     "100 curves": {},
+    "100 curves of rank 6": {"rank": 6, "noise": 0.3},
     "30 curves": {"n_subjects": 30},
     "500 noisy curves": {"n_subjects": 500, "noise": 1},
     "50 subjects, 4 curves each": {"n_subjects": 50, "n_curves": 4},
@@ -31,7 +32,9 @@ DESIGNS = {
 }
 
 
-def simulate(rng, coef, n_subjects=100, n_curves=1, noise=0.1, is_binary=False, n_points=None):
+def simulate(
+    rng, coef, n_subjects=100, n_curves=1, noise=0.1, is_binary=False, n_points=None, rank=30
+):
     """A subject's curves share 80% of their variance, and so do its outcomes' errors."""
     subjects = np.repeat(range(n_subjects), n_curves)
 
@@ -39,7 +42,7 @@ def simulate(rng, coef, n_subjects=100, n_curves=1, noise=0.1, is_binary=False, 
         shared, own = rng.normal(size=(n_subjects, size)), rng.normal(size=(len(subjects), size))
         return np.sqrt(0.8) * shared[subjects] + np.sqrt(0.2) * own
 
-    truth = normal(len(RANKS)) / RANKS @ HARMONICS
+    truth = normal(rank) / RANKS[:rank] @ HARMONICS[:rank]
     signal = np.trapezoid(truth * coef, T)
     y = signal + 0.5 * normal(1)[:, 0]
     values = truth + rng.normal(0, noise, truth.shape)
@@ -54,6 +57,8 @@ def coverage(runs, designs=DESIGNS):
     rows = []
     for design in designs:
         for name, coef in COEFFICIENTS.items():
+            if rank := DESIGNS[design].get("rank"):  # only this part of it can be known
+                coef = np.trapezoid(HARMONICS[:rank] * coef, T) @ HARMONICS[:rank]
             for seed in range(runs // 5 if "n_points" in DESIGNS[design] else runs):
                 data, y = simulate(np.random.default_rng(seed), coef, **DESIGNS[design])
                 model = fn.FunctionalRegression().fit(data, y)
@@ -90,7 +95,7 @@ def gasoline(folder, runs):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="holds gasoline_nir.csv")
-    parser.add_argument("--runs", type=int, default=20)
+    parser.add_argument("--runs", type=int, default=10)
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
     print(gasoline(arguments.folder, 6).round(3).to_string(), flush=True)

@@ -17,6 +17,7 @@ from ..data.observations import Observations
 from ..data.schema import Schema
 from ..estimator.base import CurveEstimator
 from ..estimator.clusters import subject_groups
+from ..estimator.contract import empty_sentences
 from ..linear.fpca import FPCA
 from ..representation.latent import totals
 from ..representation.moments import unstack_variables
@@ -132,13 +133,18 @@ def compare_groups(
         raise TypeError(f"model must be a fitted model such as FPCA, not {model!r}.")
     with quiet():
         linear = FPCA(1, t=getattr(model, "t_", None), screen=screen).fit(data)
-    for note in linear.notes_:
-        warn(DataWarning(note))
     schema, representation = linear.fitted.schema, linear.components.representation
-    curves = schema.whole(data)
+    with quiet():
+        curves = schema.whole(data)
     labels = aligned(groups, curves.labels, "groups", has_ids(data))
     require_filled(labels, curves.labels, "groups")
-    measured = np.flatnonzero(~np.isnan(linear.scores_[:, 0]))
+    is_empty, set_aside = np.isnan(linear.scores_[:, 0]), linear.fitted.set_aside
+    for note in (
+        *(set_aside.sentences() if set_aside else ()),
+        *empty_sentences(curves.labels[is_empty]),
+    ):
+        warn(DataWarning(note))
+    measured = np.flatnonzero(~is_empty)
     curves, (codes, names) = curves[measured], _coded(labels.iloc[measured])
     (subjects, cell_groups), cells = np.unique(
         [subject_groups(curves.labels), codes], axis=1, return_inverse=True

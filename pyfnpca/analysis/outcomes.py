@@ -49,6 +49,8 @@ class Covariates(Recordable):
     @classmethod
     def of(cls, table: pd.DataFrame) -> Self:
         table = table.infer_objects()
+        if timed := [name for name, column in table.items() if column.dtype.kind in "mM"]:
+            raise ValueError(f"Covariate {timed[0]!r} holds times. Give them as numbers of days.")
         levels = tuple(
             None
             if column.dtype.kind in "fiub"

@@ -33,6 +33,7 @@ from .intervals import Interval
 from .outcomes import FAMILIES, Covariates, coded_outcome
 
 _MAX_COMPONENTS = 40  # for cross-validation and the band; the ones after hold next to no variance
+_MOSTLY_SIGNAL = 0.5  # a score that is more noise than this says nothing of its coefficient
 _ALL_VARIANCE = float(np.nextafter(1, 0))
 
 
@@ -156,9 +157,9 @@ class FunctionalRegression(Recordable, BaseEstimator):
             raise ValueError("Fitting requires y to be passed, but the target y is None.")
         with quiet():
             fpca = FPCA(_ALL_VARIANCE, **settings).fit(_without(X, columns))
+            data = fpca.fitted.schema.whole(_without(X, columns))
         for note in fpca.notes_:
             warn(DataWarning(note))
-        data = fpca.fitted.schema.whole(_without(X, columns))
         table = _covariate_table(X, columns, covariates, data.labels)
         coding = Covariates.of(table)
         measured = np.flatnonzero(~np.isnan(fpca.scores_[:, 0]))
@@ -353,10 +354,11 @@ def _regress(
     centres, spreads = columns.mean(axis=0), columns.std(axis=0)
     # A constant covariate gets no coefficient.
     spreads = np.where(spreads > 1e-12 * np.abs(centres), spreads, np.inf)
+    # Components at the level of rounding would make the equations singular.
+    deviations = spreads[n_known - 1 :] = scores.std(axis=0).clip(1e-6 * scores[:, 0].std())
     design = np.column_stack([np.ones(len(y)), (columns - centres) / spreads])
     level, unit = (0, 1) if is_binary else (y.mean(), y.std())
     problem = Problem(design, (y - level) / unit, n_known, is_binary)
-    deviations = scores.std(axis=0).clip(1e-12 * scores[:, 0].std())
     sizes, errors = deviations / deviations[0], None
     if wanted != "cv":
         coefs = problem.with_components(wanted).fitted()
@@ -374,12 +376,17 @@ def _regress(
 
     # Noise in a score flattens the slope on it. Shrinking the score by its reliability undoes that.
     reliabilities = (fpca.eigenvalues_[: len(sizes)] / deviations**2).clip(1e-6, 1)
+    count = max(int(np.sum(reliabilities[: fpca.components.n_supported] > _MOSTLY_SIGNAL)), 1)
     calibrated = problem._replace(design=design * np.append(np.ones(n_known), reliabilities))
-    draws = posterior_draws(calibrated, sizes, subject_weights(residuals, subjects), subjects)
+    weights = subject_weights(residuals, subjects)
+    draws = posterior_draws(calibrated.with_components(count), sizes[:count], weights, subjects)
 
     to_units = np.diag(np.append(1, 1 / spreads)) * unit
     to_units[0, 1:] = -centres / spreads * unit
-    coefs, draws = to_units[: len(coefs), : len(coefs)] @ coefs, draws @ to_units.T
+    coefs, draws = (
+        to_units[: len(coefs), : len(coefs)] @ coefs,
+        draws @ to_units[: n_known + count, : n_known + count].T,
+    )
     coefs[0] += level
     draws[:, 0] += level
     return coefs, errors, draws

@@ -168,6 +168,7 @@ class VariationalFit:
         self._variables = _variables(data, basis, self._frequencies)
         p, m = len(self._variables), len(self._frequencies.roughness)
         layout = layout or Layout.independent(len(data))
+        layout = replace(layout, n_shared=min(layout.n_shared, p * m))
         each = min(m, 2 * int(np.bincount(data.points().curve).max()) + 2)
         most = min(layout.n_shared or p * each, p * m, len(data) - 1, _MAX_FITTED_RANK)
         # Variables mostly share their components, so a fit gets room for more only if it needs it.

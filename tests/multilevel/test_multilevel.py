@@ -157,6 +157,15 @@ def test_several_variables_and_curves_work_alike(model):
         assert agreement(other.scores_, model.scores_) > 0.98
 
 
+def test_many_curves_that_end_early_change_little():
+    data = repeated(60)[0]
+    is_lost = (np.arange(len(data))[:, None] % 3 == 0) & (T > 0.6)
+    cut = fn.Observations(np.where(is_lost, np.nan, data.values), T, subjects=data.subjects)
+    whole, partial = (fn.MultilevelFPCA().fit(each) for each in (data, cut))
+    assert partial.between_share_ == pytest.approx(whole.between_share_, abs=0.03)
+    assert agreement(partial.scores_, whole.scores_) > 0.9
+
+
 def test_a_curve_with_no_value_takes_no_part():
     data = repeated(30)[0]
     values = np.vstack([np.full(len(T), np.nan), data.values])
