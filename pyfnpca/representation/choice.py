@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..basis.basis import Basis
+from ..basis.families import ConstantBasis
 from ..basis.operators import Operator
 from ..core.arrays import Array, Indices
 from ..core.limits import check_magnitude
@@ -32,6 +33,7 @@ SPARSE_BOUNDS = 10_000, 1_000_000
 _MOST_VALUES = 0.75
 _MANY_CURVES = 20  # to measure the noise on
 _MANY_POINTS = 30  # which a curve needs to be smoothed at times of its own
+_AMPLE_POINTS = 80  # from which joining them at random times moves a share by under 0.01
 _LONG_GAP = 10  # steps, which random times seldom leave
 _NOISE_VALUES = 400_000  # measure the noise to half a percent
 
@@ -129,6 +131,10 @@ def _own_times_smoother(
         np.bincount(points.curve, np.isnan(points.values).any(axis=1), len(data)) <= counts / 2
     )
     if not _are_most(is_dense.sum(), counts[is_dense].sum(), counts):
+        return None
+    # Partial curves are completed from the joined ones, whose errors then pass for variance.
+    is_partial = GridFit(ConstantBasis(data.domain), t).is_partial(data)
+    if typical < _AMPLE_POINTS and is_partial.mean() > 0.5:
         return None
     points, n_dense = data[is_dense].points(), int(is_dense.sum())
     joined = Observations(points.joined(n_dense, t), t, domain=data.domain)
