@@ -22,7 +22,7 @@ from .projection import MAX_ANCHORS, Problem
 from .refining import Refiner, neighbour_means
 from .ridge import regress, validate
 from .surface import Surface
-from .tethering import TETHER, decoder_units, tether
+from .tethering import decoder_units, pull, tether
 from .unfolding import first_scores, unfold
 from .units import Units
 
@@ -85,7 +85,7 @@ class Job:
         encoder: list[Array],
         rows: Indices,
         latent: Array,
-        pull: float,
+        tether: float,
     ) -> Surface:
         """`decoder` holds spline coefficients, and `latent` the scores of these rows."""
         rows, anchors = _thinned(rows), _thinned(latent)
@@ -97,10 +97,10 @@ class Job:
             detail=np.zeros((len(frame.mean), 1 + len(latent))),
             encoder=encoder,
             encoder_activation="sine",
-            tether=pull,
+            tether=tether,
             anchors=anchors,
             # Scott's rule. A tethered surface is rougher, and less like the curves between them.
-            kernel=len(rows) ** (-1 / (len(latent) + 4)) * (_TETHERED_KERNEL if pull else 1),
+            kernel=len(rows) ** (-1 / (len(latent) + 4)) * (_TETHERED_KERNEL if tether else 1),
             starts=anchors,
             noise=noise,
             misfit=noise,
@@ -141,7 +141,9 @@ def train_tethered(job: Job, rows: Indices) -> Trained:
     misfit = np.average(squares[: len(rows)], weights=weights)
     outer, bypass = map(frame.to_splines, (fit.outer * units.sizes, fit.bypass))
     decoder = Decoder(tensor(units.inner[None]), tensor(outer), tensor(bypass), units.activation)
-    surface = job.surface(frame, decoder, nested.encoder, rows, scores, TETHER * float(misfit))
+    surface = job.surface(
+        frame, decoder, nested.encoder, rows, scores, pull(float(misfit), len(scores))
+    )
     return Trained(surface, _thinned(nested.deviations[:, None] * nested.scores), errors)
 
 

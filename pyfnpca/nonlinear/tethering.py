@@ -16,15 +16,18 @@ from .projection import Problem, project, restart
 from .ridge import regress, validate
 from .units import Units
 
-# Moving a score by one standard deviation costs this many times the mean squared misfit. The trade
-# between agreement and error is in docs/benchmarks.md.
-TETHER = 4.0
+# Moving every score by one standard deviation costs this many times the mean squared misfit. The
+# trade between agreement and error is in docs/benchmarks.md.
+_TETHER = 8.0
 _N_ROUNDS = 6
 _ROUNDS_A_PENALTY = 3
 # A shared unit costs far less than one whose inner weights vary in time.
 _SHARED_UNITS = 10
 # Divided by the level, since curves lie ever farther apart in more dimensions.
 _FREQUENCY = 24.0
+# Each level past the second is expected to bend this much as far as the one before. With equal
+# sizes, small samples fitted worse with a further score.
+_FADING = 0.5
 
 
 class Tethered(NamedTuple):
@@ -37,13 +40,18 @@ class Tethered(NamedTuple):
 
 def decoder_units(count: int, width: int, activation: str) -> Units:
     """For `count` scores, in place of `width` free units."""
-    sizes = [2, *(2 * _SHARED_UNITS / level for level in range(2, count + 1))]
-    return Units.joined(
-        [
-            Units.of_level(k, 2 * int(np.ceil(size * width / 2)), _FREQUENCY / k, activation)
-            for k, size in enumerate(sizes, start=1)
-        ]
-    )
+    levels = []
+    for level in range(1, count + 1):
+        # A line needs few units. Later levels have fewer too, which bounds the cost of a large K.
+        size = 2 * width if level == 1 else 2 * int(np.ceil(_SHARED_UNITS * width / level))
+        units = Units.of_level(level, size, _FREQUENCY / level, activation)
+        levels.append(units._replace(sizes=units.sizes * _FADING ** max(level - 2, 0)))
+    return Units.joined(levels)
+
+
+def pull(misfit: float, count: int) -> float:
+    """The tether's weight for this mean squared misfit and this many scores."""
+    return _TETHER * misfit / count
 
 
 def tether(
@@ -64,7 +72,9 @@ def tether(
             break
         outer, bypass = tensor(fit.outer * units.sizes, like), tensor(fit.bypass, like)
         decoder, start = Decoder(inner, outer, bypass, units.activation), tensor(scores, like)
-        problem = Problem(values, like.new_ones(len(values), 1), TETHER * errors[-1], centres)
+        problem = Problem(
+            values, like.new_ones(len(values), 1), pull(errors[-1], len(nested)), centres
+        )
         if turn % _ROUNDS_A_PENALTY == 1:
             moved = restart(decoder, problem, start, tensor(decoded, like))
         else:
