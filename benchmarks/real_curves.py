@@ -10,6 +10,7 @@ from scipy.spatial.distance import pdist
 
 import pyfnpca as fn
 from pyfnpca.linear import quiet
+from pyfnpca.nonlinear import tethering
 
 OLDER_SETS = "yoga_train", "ecg5000_train", "gunpoint_agespan", "italy_power"
 
@@ -97,7 +98,9 @@ if __name__ == "__main__":
     parser.add_argument(
         "--fits", type=int, default=5, help="agreement is the mean over their pairs"
     )
+    parser.add_argument("--tether", type=float, default=tethering.TETHER, help="to see the trade")
     arguments = parser.parse_args()
+    tethering.TETHER = arguments.tether
     study, sets = STUDIES[arguments.study], read_sets(arguments.folder)
     with quiet():
         table = pd.DataFrame({name: study(*split(sets[name]), arguments.fits) for name in sets}).T

@@ -13,9 +13,10 @@ from ..core.limits import MAX_WEIGHTS
 from ..data.curves import Curves
 from ..data.observations import Observations
 from ..linear.fpca import FPCA
+from .coordinates import Coordinates
 from .frame import Frame, Spectrum
 from .gaps import fill_gaps
-from .nested import Nested, nested_scores
+from .nested import Nested, nested_scores, without_horseshoe
 from .network import Decoder, Layout, array, tensor
 from .prior import Prior
 from .projection import MAX_ANCHORS, Problem
@@ -23,7 +24,7 @@ from .refining import Refiner, neighbour_means
 from .ridge import regress, validate
 from .surface import Surface
 from .tethering import decoder_units, pull, tether
-from .unfolding import first_scores, unfold
+from .unfolding import straightest, unfold, unrolled
 from .units import Units
 
 _MAX_STEPS = 16
@@ -35,6 +36,7 @@ _MAX_SHARED_UNITS = 4_000
 # A free encoder's input is a linear score over sqrt(its eigenvalue + this share of the first).
 _INPUT_FLOOR = 0.05
 _ENCODER_UNITS = 60
+_HORSESHOE = 0.15  # the share of a score that earlier ones may predict
 _TETHERED_KERNEL = 0.2
 
 
@@ -161,24 +163,45 @@ class FreeTraining:
         variances = job.spectrum.variances[: 3 * count + 6]
         self._conditioning = np.eye(len(variances), len(job.spectrum.scores))
         self._conditioning /= np.sqrt(variances + _INPUT_FLOOR * variances[0])[:, None]
-        nested, smoothed = job.nested(rows), self._smoothed()
-        linear = job.spectrum.scores[:, rows]
-        self._start = first_scores(nested.deviations[:, None] * nested.scores, linear)
-        inputs = np.vstack([self._start / self._start.std(axis=1, keepdims=True), self._inputs()])
+        nested, linear = job.nested(rows), job.spectrum.scores[:, rows]
+        self._reference = unrolled(nested.deviations[:, None] * nested.scores, linear)
+        start = straightest(self._reference, linear)
+        inputs = np.vstack([start / start.std(axis=1, keepdims=True), self._inputs()])
+        self._train(inputs, encoder_units)
+
+    def _train(self, inputs: Array, encoder_units: int) -> None:
+        job, smoothed = self._job, self._smoothed()
         self._state, errors = unfold(
-            self._prior, tensor(inputs, job.like), smoothed, encoder_units, settings.rng
+            self._prior, tensor(inputs, job.like), smoothed, encoder_units, job.settings.rng
         )
         self._refiner = Refiner(self._prior, errors)
         if job.is_sparse:
             self._refine(smoothed, _MAX_EXTRA_STEPS)
         self._refine(self._problem(), _MAX_STEPS)
 
-    def add(self, rows: Indices, latent: Array) -> None:
+    def finish(self, rows: Indices, latent: Array) -> Trained:
         """Go on training, with these curves too, which start at these latent scores."""
-        self._rows = np.concatenate([self._rows, rows])
-        scores = torch.cat([self._state.scores, tensor(latent, self._job.like)], dim=1)
-        self._state = self._state._replace(scores=scores)
+        self._rows, like = np.concatenate([self._rows, rows]), self._job.like
+        joined = torch.cat([self._state.scores, tensor(latent, like)], dim=1)
+        self._state = self._state._replace(scores=joined)
         self._refine(self._problem(), _MAX_EXTRA_STEPS)
+
+        # Taking out a horseshoe changes only the coordinates, but the decoder must learn them.
+        latent = array(self._state.scores)
+        scores = Coordinates.of(latent, latent, self._resembling(latent)).scores(latent).T
+        scores /= scores.std(axis=1, keepdims=True)
+        straight = without_horseshoe(scores, self._job.clusters[self._rows], like)
+        if np.min(np.mean(scores * straight, axis=1) ** 2) < 1 - _HORSESHOE:
+            self._reference = straight * self._reference.std(axis=1, keepdims=True)
+            self._train(straight, 0)
+        return self.trained()
+
+    def _resembling(self, latent: Array) -> Array:
+        """The reference scores at these latent ones, by regression on the curves that have both."""
+        known = np.vstack([np.ones(len(self._rows)), array(self._state.scores)])
+        slopes = np.linalg.lstsq(known.T[: len(self._reference.T)], self._reference.T)[0][1:]
+        fitted = slopes.T @ latent
+        return fitted * (self._reference.std(axis=1) / fitted.std(axis=1))[:, None]
 
     def trained(self) -> Trained:
         """The network as it stands."""
@@ -188,10 +211,7 @@ class FreeTraining:
         anchors = surface.anchors
         outermost = anchors[:, np.argsort(np.sum(anchors**2, axis=0))[-len(anchors.T) // 10 :]]
         starts = np.hstack([anchors, 1.15 * outermost, 1.3 * outermost, 1.5 * outermost])
-        # The curves that were added have no start, so the line through the others speaks for all.
-        known = np.vstack([np.ones(len(self._start.T)), latent[:, : len(self._start.T)]])
-        reference = np.linalg.lstsq(known.T, self._start.T)[0][1:].T @ anchors
-        reference *= (self._start.std(axis=1) / reference.std(axis=1))[:, None]
+        reference = self._resembling(anchors)
         return Trained(replace(surface, starts=starts), reference, self._refiner.errors)
 
     def _encoder(self) -> list[Array]:

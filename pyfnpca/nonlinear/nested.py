@@ -46,7 +46,7 @@ def nested_scores(
         # The units read the linear parts of the earlier scores, which determine those scores.
         # That keeps the encoder to the paper's one hidden layer.
         reading = _whitened(bypass, affine)
-        units = Units.of_level(level, _UNITS_A_SCORE * min(level, 3), _FREQUENCY)
+        units = _units(level)
         hidden = units(reading @ affine, like)
         check = validate(scores, hidden, inputs, weights, clusters)
         fit = regress(scores, hidden, inputs, weights := check.weights, check.penalty)
@@ -56,6 +56,21 @@ def nested_scores(
         inner = np.vstack([inner, units.inner @ np.vstack([intercept, reading])])
         outer = np.pad(outer, [(0, 0), (0, len(units.sizes))])
     return Nested(scores, deviations, [inner, outer, bypass])
+
+
+def without_horseshoe(scores: Array, clusters: Indices, like: Tensor) -> Array:
+    """Each of the K x n standardised scores, less its smooth regression on those before it."""
+    result, weights = scores[:1], np.ones(scores.shape[1])
+    for level, score in enumerate(scores[1:, None], start=1):
+        hidden = _units(level)(result, like)
+        penalty = validate(result, hidden, score, weights, clusters).penalty
+        left = score - regress(result, hidden, score, weights, penalty)(result, hidden)
+        result = np.vstack([result, left / left.std()])
+    return result
+
+
+def _units(level: int) -> Units:
+    return Units.of_level(level, _UNITS_A_SCORE * min(level, 3), _FREQUENCY)
 
 
 def leading_axis(rows: Array, weights: Array, reference: Array) -> Array:

@@ -101,5 +101,4 @@ def _hold_out(job: Job, data: Data, rows: Indices, has_bend: bool) -> tuple[Trai
             break
     if not (rival and winner):
         return None, has_bend
-    winner.add(test, latent_scores(rival.surface, job.linear, data[test]))
-    return winner.trained(), True
+    return winner.finish(test, latent_scores(rival.surface, job.linear, data[test])), True

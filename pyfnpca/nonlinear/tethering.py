@@ -18,7 +18,7 @@ from .units import Units
 
 # Moving every score by one standard deviation costs this many times the mean squared misfit. The
 # trade between agreement and error is in docs/benchmarks.md.
-_TETHER = 8.0
+TETHER = 8.0
 _N_ROUNDS = 6
 _ROUNDS_A_PENALTY = 3
 # A shared unit costs far less than one whose inner weights vary in time.
@@ -51,7 +51,7 @@ def decoder_units(count: int, width: int, activation: str) -> Units:
 
 def pull(misfit: float, count: int) -> float:
     """The tether's weight for this mean squared misfit and this many scores."""
-    return _TETHER * misfit / count
+    return TETHER * misfit / count
 
 
 def tether(

@@ -26,18 +26,18 @@ _FIRST_SLOPE = 0.65  # of a unit in the scores
 _FIRST_OUTPUT = 0.1
 
 
-def first_scores(nested: Array, linear: Array) -> Array:
-    """K x n scores to start from, given the nested and the d x n linear ones.
-
-    A linear score is straighter, and stands in for a nested one that is much like it. If linear
-    scores K and K + 1 form a ring, the last is the arc round it: a ring is symmetric about every
-    line, so training could not choose a side to bend towards.
-    """
+def straightest(nested: Array, linear: Array) -> Array:
+    """The K x n nested scores, but a linear one in place of any that is much like it."""
     leading = linear[: len(nested)]
     cosines = np.mean(nested * leading, axis=1) / nested.std(axis=1) / leading.std(axis=1)
-    scores = np.where(
-        np.abs(cosines[:, None]) > _ALIKE, np.sign(cosines[:, None]) * leading, nested
-    )
+    return np.where(np.abs(cosines[:, None]) > _ALIKE, leading, nested)
+
+
+def unrolled(scores: Array, linear: Array) -> Array:
+    """The K x n scores, the last replaced by an arc if linear scores K and K + 1 form a ring.
+
+    A ring is symmetric about every line, so training could not choose a side to bend towards.
+    """
     across, along = linear[len(scores) - 1 : len(scores) + 1]
     radii = np.hypot(across / across.std(), along / along.std())
     if not radii.std() < _RING_SPREAD * radii.mean():
