@@ -21,6 +21,7 @@ from .tails import tail
 # values are judgements, which benchmarks/coverage_prediction.py checks on clean samples.
 _UNLIKELY_GAP = 0.03
 _MAX_CONTAMINATION = 0.15
+_FEW = 5
 _TINY = 1e-300
 
 
@@ -47,7 +48,11 @@ def _chance_beyond(logs: Array, values: Any) -> Any:
 
 def _without_outliers(logs: Array) -> Array:
     for kept in range(int(np.ceil((1 - _MAX_CONTAMINATION) * len(logs))), len(logs)):
-        if _chance_beyond(logs[:kept], logs[kept]) < _UNLIKELY_GAP:
+        # In a tail, the gap below the j largest is 1 / j of that below the largest. Without this,
+        # a few outliers hide each other. The level falls with j, since each j is one more test.
+        j = len(logs) - kept if len(logs) - kept <= _FEW else 1
+        widened = logs[kept - 1] + j * (logs[kept] - logs[kept - 1])
+        if _chance_beyond(logs[:kept], widened) < _UNLIKELY_GAP / j**2:
             return logs[:kept]
     return logs
 
