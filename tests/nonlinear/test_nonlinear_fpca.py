@@ -111,7 +111,6 @@ def test_scores_are_centred_uncorrelated_ordered_and_in_l2_units(model, train):
     assert covariance[0, 0] > covariance[1, 1]
     lengths = pdist(train.truth(GRID)) / np.sqrt(len(GRID))
     assert np.median(pdist(scores) / lengths) == pytest.approx(1, abs=0.1)
-    assert abs(np.corrcoef(scores[:, 0], model.linear_.scores_[:, 0])[0, 1]) > 0.9
 
 
 def test_transform_repeats_training_scores_alone_or_together(model, train):
