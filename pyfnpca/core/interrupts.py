@@ -3,7 +3,6 @@
 import os
 import signal
 import sys
-from pathlib import Path
 
 INTERRUPTED = 130
 
@@ -16,6 +15,6 @@ def _stop(*_: object) -> None:
 
 # Both ways to run the command import the whole package before any code of its own can run.
 _program = sys.orig_argv[-len(sys.argv) :][:1] if sys.argv[:1] == ["-m"] else sys.argv[:1]
-if [Path(name).name.removesuffix(".exe") for name in _program] == ["pyfnpca"]:
+if [os.path.basename(name).removesuffix(".exe") for name in _program] == ["pyfnpca"]:
     signal.signal(signal.SIGINT, _stop)
     signal.signal(signal.SIGTERM, _stop)
