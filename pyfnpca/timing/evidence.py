@@ -9,9 +9,9 @@ from dataclasses import replace
 import numpy as np
 
 from ..core.arrays import Array
-from .learning import Learner
+from .learning import Learner, points_alike
 from .series import interpolate
-from .template import Template
+from .template import Heights, State, Template
 
 # The heights must leave unexplained this share of what the clocks move, plus this many times what
 # noise alone would leave. Heights with a negligible share of the variance explain nothing.
@@ -21,13 +21,19 @@ _LARGEST_SIDE_EFFECT = 0.04  # of the range: heights alone never move a clock so
 # of the variance they move, the less that is asked of them, and past the last share nothing is.
 _SHARES, _GAINS = (0.15, 0.5), (1, -8)
 _FLOOR = 0.1  # of white noise in that comparison, as a share of the smooth noise
-_ROUNDS = 5
+_WHITE = 1.3  # residuals are white if their autocorrelations sum to less
+_ROUNDS = 4
 
 
 def plain_rival(learner: Learner, template: Template, parameters: Array) -> Template | None:
     """The model without timing, if the data give no reason to prefer this one with it."""
-    is_own, share = _beside_heights(learner, template, parameters)
-    if is_own and share > _SHARES[-1]:
+    state, heights = template.examine(learner.problem(template), parameters)
+    seen = learner.series.seen
+    is_own, share = _beside_heights(template, parameters, state, heights, seen)
+    is_white = all(
+        points_alike(fit.residuals * x) < _WHITE for fit, x in zip(heights, seen, strict=True)
+    )
+    if is_own and (is_white or share > _SHARES[-1]):
         return None
     plain, zeros = learner.without_timing()
     for _ in range(_ROUNDS):
@@ -44,21 +50,22 @@ def plain_rival(learner: Learner, template: Template, parameters: Array) -> Temp
     return None if gains.mean() > np.interp(share, _SHARES, _GAINS) else plain
 
 
-def _beside_heights(learner: Learner, template: Template, parameters: Array) -> tuple[bool, float]:
+def _beside_heights(
+    template: Template, parameters: Array, state: State, heights: list[Heights], seen: Array
+) -> tuple[bool, float]:
     """Whether the clocks do more than follow white noise or the heights, and their share.
 
     Where two peaks overlap, raising one moves the trough between them. That is not timing, and it
     is known by this: the fitted curves are then a linear function of their heights.
     """
-    state, heights = template.examine(learner.problem(template), parameters)
     grid = template.clocks.design(np.linspace(0, 1, 101)[None])
     usual = np.broadcast_to(parameters.mean(axis=0), parameters.shape)
     clocks = [template.clocks.times(x, grid) for x in (parameters, usual)]
     parts, shares = [], []
-    for shape, fit, seen in zip(template.shapes, heights, learner.series.seen, strict=True):
+    for shape, fit, own in zip(template.shapes, heights, seen, strict=True):
         values = np.array([interpolate(shape.tables(fit.mean), shape.wrapped(s)) for s in clocks])
         values -= values.mean(axis=1, keepdims=True)
-        parts.append(shape.noise.whitened(values, max(seen.sum() / len(seen), 1)))
+        parts.append(shape.noise.whitened(values, max(own.sum() / len(own), 1)))
         moved, rest = np.mean((values[0] - values[1]) ** 2), np.mean(values[1] ** 2)
         shares.append(moved / (moved + rest + shape.noise.smooth_variance + 1e-12))
     warped, unwarped = np.concatenate(parts, axis=2)

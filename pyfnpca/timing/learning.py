@@ -14,7 +14,7 @@ from .template import Heights, Problem, Shape, State, Template
 
 TABLE_SIZE = 1025
 _MAX_TEMPLATE_SIZE = 150
-_ROUNDS = 10
+_ROUNDS = 7
 # A peak or trough has a height of its own if it stands out by this share of the template's range.
 _PROMINENCE = 0.04
 _MAX_TURNS = 24
@@ -86,7 +86,7 @@ def _shrunk(second: Array, count: int, default: Array) -> Array:
     return (count * second + _PRIOR_CURVES * scaled) / (count + _PRIOR_CURVES)
 
 
-def _points_alike(residuals: Array) -> float:
+def points_alike(residuals: Array) -> float:
     """The sum of the residuals' autocorrelations, over the lags until they first vanish."""
     size = residuals.shape[1]
     products = fft.irfft(np.sum(np.abs(fft.rfft(residuals, 2 * size)) ** 2, axis=0))[:size]
@@ -128,7 +128,7 @@ def _next_shape(
     cells, within = cells_of(shape.wrapped(times), TABLE_SIZE)
     table = shape.tables(level)
     values = table[cells] + within * np.diff(table)[cells] + fit.residuals
-    alike = _points_alike(fit.residuals * np.sqrt(weights))
+    alike = points_alike(fit.residuals * np.sqrt(weights))
     # Each point counts a standard error early and late. At its best time alone, noise that had been
     # aligned to a wiggle of the template would deepen that wiggle.
     both = np.array([times - errors, times + errors])
@@ -190,10 +190,10 @@ class Learner:
     ) -> tuple[Template, Array]:
         """Each round moves the clocks, unless they are all 0, and then the rest."""
         series, clocks, is_held = self.series, template.clocks, not parameters.any()
-        for _ in range(n_rounds):
+        for turn in range(n_rounds):
             problem = self.problem(template)
             if not is_held:
-                parameters = template.refine(problem, parameters, 2)[0]
+                parameters = template.refine(problem, parameters, 1 if turn > 1 else 2)[0]
             state, heights = template.examine(problem, parameters)
             doubts = np.linalg.inv(state.information + template.precision)
             times = clocks.times(parameters, problem.design)

@@ -14,7 +14,7 @@ _STEPS = np.array([(1, 1), (1, 2), (2, 1), (2, 3), (3, 2), (1, 4), (4, 1)])
 # The cost of a unit of squared log slope, where a perfect match gains 1. It is just enough to keep
 # a path straight where the curves are flat.
 _STIFFNESS = 0.02
-_ROUNDS = 3
+_ROUNDS = 2
 
 
 def passband(values: Array) -> Array:

@@ -29,7 +29,7 @@ class Precision(NamedTuple):
     """The inverse covariance of each curve's noise, as diag(weights) - factor factor'."""
 
     weights: Array  # n x m
-    factor: Array  # n x m x q
+    factor: Array  # n x m x q, or 1 x m x q if the curves share their times
     log_volume: Array  # n: the log determinant of the covariance
 
     def __call__(self, columns: Array) -> Array:
@@ -43,7 +43,8 @@ class Precision(NamedTuple):
         return self.weights.sum(axis=1) - np.einsum("nmq,nmq->n", self.factor, self.factor)
 
     def take(self, rows: Indices) -> "Precision":
-        return Precision(*(part[rows] for part in self))
+        factor = self.factor[rows] if len(self.factor) > 1 else self.factor
+        return Precision(self.weights[rows], factor, self.log_volume[rows])
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,7 @@ class Noise(Recordable):
         volume = seen.sum(axis=1) * np.log(self.variance) + 2 * np.log(root.diagonal(0, 1, 2)).sum(
             axis=1
         )
-        return Precision(weights, np.broadcast_to(factor, (*t.shape, len(self.smooth))), volume)
+        return Precision(weights, factor, volume)
 
     def updated(self, found: Array, expected: Array, n_points: float) -> Self:
         """MacKay's (1992) step, from the squared pull on the white part and on each cosine."""
