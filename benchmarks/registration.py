@@ -52,7 +52,7 @@ def register_fd(t, smooth):
 def peers(arguments):
     rows = []
     for noise in arguments.noise:
-        for family in FAMILIES:
+        for family in arguments.families:
             t, values, peaks = simulate(family, arguments.curves, noise, arguments.seed)
             smooth = fn.smooth(values).curves
             methods = {
@@ -75,7 +75,7 @@ def peers(arguments):
 def invented(arguments):
     """The warps' root mean square distance from the identity, where only heights differ."""
     rows = []
-    for family in FAMILIES:
+    for family in arguments.families:
         for noise in arguments.noise:
             for seed in range(arguments.seed, arguments.seed + 2):
                 exact, values = (simulate(family, 40, z, seed, False)[1] for z in (0, noise))
@@ -110,11 +110,9 @@ def growth(arguments):
         "all": velocities,
     }.items():
         model = fn.ElasticFPCA().fit(fn.Observations(values, ages))
-        tops = values.argmax(axis=1)
-        inner = tops > 0  # a child who grows fastest at 8 has no age of peak velocity there
-        each = [np.corrcoef(model.scores_[k, 2], tops[k])[0, 1] for k in (slice(None), inner)]
+        correlation = np.corrcoef(model.scores_[:, 2], values.argmax(axis=1))[0, 1]
         print(
-            f"{name}: correlation {each[0]:.3f}, or {each[1]:.3f} without {np.sum(~inner)}; "
+            f"{name}: correlation {correlation:.3f}; "
             f"peak of the mean {values.mean(axis=0).max():.2f}, "
             f"aligned {model.template_(ages).max():.2f}, "
             f"of a child {values.max(axis=1).mean():.2f}; timing {model.timing_share_:.0%}"
@@ -128,6 +126,7 @@ if __name__ == "__main__":
     parser.add_argument("--curves", type=int, default=30)
     parser.add_argument("--seed", type=int, default=10)
     parser.add_argument("--noise", type=float, nargs="+", default=[0, 0.05, 0.15])
+    parser.add_argument("--families", nargs="+", choices=FAMILIES, default=list(FAMILIES))
     parser.add_argument("--register-fd", nargs="*", default=list(FAMILIES)[:3], help="its families")
     arguments = parser.parse_args()
     parts[arguments.part](arguments)
