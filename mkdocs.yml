@@ -33,6 +33,7 @@ nav:
       - sparse.md
       - mixed-model.md
       - uncertainty.md
+      - timing.md
       - multilevel.md
       - groups.md
       - regression.md
