@@ -127,6 +127,6 @@ if __name__ == "__main__":
     parser.add_argument("--seed", type=int, default=10)
     parser.add_argument("--noise", type=float, nargs="+", default=[0, 0.05, 0.15])
     parser.add_argument("--families", nargs="+", choices=FAMILIES, default=list(FAMILIES))
-    parser.add_argument("--register-fd", nargs="*", default=list(FAMILIES)[:3], help="its families")
+    parser.add_argument("--register-fd", nargs="*", default=list(FAMILIES)[:2], help="its families")
     arguments = parser.parse_args()
     parts[arguments.part](arguments)
