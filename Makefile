@@ -53,7 +53,7 @@ test-oldest test-newest: test-%: $(READY)
 test-r: $(READY)
 	$(RSCRIPT) -e 'testthat::test_local("r_bridge/fnpca", reporter = "summary")'
 
-# The build runs the vignette. The check fails only on errors, so its log is searched for warnings.
+# The build runs the vignettes. The check fails only on errors, so its log is searched for warnings.
 check-r: $(READY)
 	rm -rf build/check-r && mkdir -p build/check-r
 	cd build/check-r && "$(ENV)/bin/R" CMD build ../../r_bridge/fnpca \
@@ -78,8 +78,11 @@ docs: $(READY)
 vignette-r: $(READY)
 	mkdir -p build/r-library
 	"$(ENV)/bin/R" CMD INSTALL --library=build/r-library r_bridge/fnpca
-	R_LIBS="$(CURDIR)/build/r-library" $(RSCRIPT) -e 'source <- "vignettes/canadian-weather.Rmd"' \
-	  -e 'rmarkdown::render(source, output_file = "canadian-weather-r.html", output_dir = "build/vignettes", quiet = TRUE)'
+	for name in canadian-weather growth; do \
+	  R_LIBS="$(CURDIR)/build/r-library" $(RSCRIPT) -e "source <- 'r_bridge/fnpca/vignettes/$$name.Rmd'" \
+	    -e "rmarkdown::render(source, output_file = '$$name-r.html', output_dir = 'results/vignettes', quiet = TRUE)" \
+	    || exit 1; \
+	done
 
 lint: $(READY)
 	$(PYTHON) -m ruff check .

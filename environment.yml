@@ -22,6 +22,7 @@ dependencies:
   - r-fda
   - r-reticulate
   - r-generics
+  - r-ggplot2
   - r-testthat
   - r-roxygen2
   - r-lintr

@@ -70,6 +70,7 @@ class MultilevelFPCA(CurveEstimator):
         between_share_: The share of the variance, without noise, that lies between subjects.
         mean_: The mean, as `Curves`.
         visit_means_: With `visit_means`, the mean of each kind, as `Curves` with the kinds as ids.
+        noise_share_: The share of the measurements' variance that is noise.
         noise_variance_: The variance of a measurement about its curve, for each variable.
 
     Examples:
@@ -184,6 +185,11 @@ class MultilevelFPCA(CurveEstimator):
     @property
     def mean_(self) -> Curves:
         return self.to_curves(np.zeros(self.n_components_)).with_ids(["mean"])
+
+    @property
+    def noise_share_(self) -> float:
+        values = np.append(self.levels.between.eigenvalues, self.levels.within.eigenvalues)
+        return replace(self.within_.components, eigenvalues=values).noise_share
 
     @property
     def visit_means_(self) -> Curves:

@@ -7,8 +7,10 @@
 #' @inheritParams nfpca
 #' @param nharm The numbers of components to try.
 #' @param folds The number of folds.
-#' @return A data frame of `method`, `nharm`, `rmse`, `se` and `recommended`, with `print` and
-#'   `plot` methods. Its attribute `recommendation` is a sentence.
+#' @param elastic Whether to try [efpca()] as well.
+#' @return A data frame of `method`, `nharm`, `rmse`, `se` and `recommended`, with `print`, `plot`
+#'   and `autoplot` methods. Its attribute `recommendation` is a sentence, and `note` says where the
+#'   nonlinear model stayed linear.
 #' @examples
 #' \donttest{
 #' comparison <- compare_fpca(growth$hgtf, nharm = 1:2, argvals = growth$age, folds = 3)
@@ -17,25 +19,22 @@
 #' }
 #' @export
 compare_fpca <- function(x, nharm = 1:3, argvals = NULL, folds = 5, seed = 0, basis = NULL,
-                         weights = NULL, columns = c("id", "t", "y"), rangeval = NULL) {
-  input <- new_input(x, argvals, columns, basis_range(basis, rangeval))
+                         weights = NULL, columns = NULL, rangeval = NULL, elastic = FALSE,
+                         subjects = NULL, visits = NULL) {
+  input <- training_input(x, argvals, columns, basis_range(basis, rangeval), subjects, visits)
   require_torch()
   with_core({
-    table <- core()$compare(
-      core_data(input), as.list(as_setting(nharm)), as_setting(folds), as_seed(seed),
-      basis = as_setting(basis), variable_weights = weights
+    table <- call_core(
+      "compare", core_data(input), as.list(as_setting(nharm)), as_setting(folds), as_seed(seed),
+      settings = list(basis = basis, variable_weights = weights, elastic = elastic)
     )
-    result <- as_frame(table)
-    names(result)[names(result) == "n_components"] <- "nharm"
     structure(
-      result,
+      renamed(as_frame(table), n_components = "nharm"),
       recommendation = as_r(table$attrs$get("recommendation")),
-      class = c("fnpca_comparison", "data.frame")
+      note = as_r(table$attrs$get("note")), class = c("fnpca_comparison", "data.frame")
     )
   })
 }
-
-as_frame <- function(table) as.data.frame(lapply(as_r(table$to_dict("list")), flat))
 
 print_with_sentence <- function(x, sentence, digits) {
   print.data.frame(x, digits = digits, row.names = FALSE)
@@ -45,31 +44,29 @@ print_with_sentence <- function(x, sentence, digits) {
 
 #' @export
 print.fnpca_comparison <- function(x, digits = 3, ...) {
-  print_with_sentence(x, attr(x, "recommendation"), digits)
+  print_with_sentence(x, c(attr(x, "recommendation"), attr(x, "note")), digits)
+}
+
+comparison_figure <- function(x) {
+  methods <- unique(x$method)
+  at <- x$nharm + 0.02 * (match(x$method, methods) - 1)
+  means <- layer(at, x$rmse, x$method)
+  errors <- layer(rep(at, 2), x$rmse + outer(x$se, c(-1, 1)), x$method, group = seq_along(at))
+  chosen <- means[x$recommended, ]
+  chosen$key <- "recommended"
+  ring <- style("recommended", "black", pch = 1, size = 2.2)
+  new_figure(
+    rbind(style(methods, hues(length(methods))), ring),
+    lines = rbind(means, errors), points = rbind(means, chosen),
+    xlab = "Components", ylab = "Cross-validated RMSE", breaks = unique(x$nharm), y_from = 0
+  )
 }
 
 #' @export
-plot.fnpca_comparison <- function(x, ...) {
-  draw(
-    plot, list(...),
-    x = x$nharm, y = x$rmse, type = "n", ylim = c(0, max(x$rmse + x$se)), xaxt = "n",
-    xlab = "Components", ylab = "Cross-validated RMSE"
-  )
-  graphics::axis(1, unique(x$nharm))
-  colours <- c(linear = ink[["main"]], nonlinear = ink[["other"]])
-  at <- x$nharm + ifelse(x$method == "linear", -0.01, 0.01)
-  for (method in names(colours)) {
-    rows <- x$method == method
-    graphics::lines(at[rows], x$rmse[rows], type = "o", pch = 16, col = colours[[method]])
-  }
-  graphics::segments(at, x$rmse - x$se, at, x$rmse + x$se, col = colours[x$method])
-  graphics::points(at[x$recommended], x$rmse[x$recommended], cex = 2.2)
-  graphics::legend(
-    "bottomleft", c(names(colours), "recommended"),
-    col = c(colours, "black"), pch = c(16, 16, 1), bty = "n"
-  )
-  invisible(x)
-}
+plot.fnpca_comparison <- function(x, ...) draw_figure(comparison_figure(x), x, ...)
+
+#' @exportS3Method ggplot2::autoplot
+autoplot.fnpca_comparison <- function(object, ...) as_ggplot(comparison_figure(object))
 
 #' Check fpca() against pca.fd() on your own curves
 #'
@@ -88,6 +85,7 @@ plot.fnpca_comparison <- function(x, ...) {
 #' check_parity(temperature, nharm = 4, fdPar(year, lambda = 1e5))
 #' @export
 check_parity <- function(fdobj, nharm = 2, harmfdPar = fdPar(fdobj), centerfns = TRUE) {
+  if (inherits(fdobj, "fdPar")) fdobj <- fdobj$fd
   if (!inherits(fdobj, "fd")) {
     fnpca_error("pca.fd needs an fd, not ", class(fdobj)[1], ". Use smooth.basis(...)$fd.")
   }

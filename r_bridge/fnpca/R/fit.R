@@ -5,15 +5,17 @@
 #' or at each subject's own times.
 #'
 #' @param fdobj The curves: an `fd`; a matrix with one column a curve (or an array of times x
-#'   curves x variables), where `NA` is missing; or a long data frame with one row a measurement.
+#'   curves x variables), where `NA` is missing; a long data frame with one row a measurement; or
+#'   fdapace's list `Ly`, with `argvals = Lt`.
 #' @param nharm The number of components, or the share of variance to reach, such as 0.95.
 #' @param harmfdPar An [fda::fdPar()] with the basis and roughness penalty of the harmonics. By
 #'   default they share the curves' basis and are not penalised.
 #' @param centerfns Whether to subtract the mean curve first.
-#' @param argvals The times of a matrix's rows: numbers or dates. By default its row names if they
-#'   are times, else equal spacing on `rangeval` or from 0 to 1.
+#' @param argvals The times of a matrix's rows. By default its row names if they are times, else
+#'   equal spacing on `rangeval` or from 0 to 1. As in fda, a `Date` counts in days and a `POSIXct`
+#'   in seconds.
 #' @param basis For raw measurements, the `basisfd` to smooth them in, or an `fdPar` that sets the
-#'   penalty too. By default, splines that resolve the data.
+#'   penalty too, by its `Lfd` or `penmat`. By default, splines that resolve the data.
 #' @param lambda The weight of the smoothing penalty: a number, `"gcv"`, or `"auto"` for only as
 #'   much smoothing as the components need. By default the `fdPar`'s, else `"auto"`.
 #' @param harmlambda Overrides the lambda of `harmfdPar`. `"cv"` chooses it by cross-validation.
@@ -21,14 +23,28 @@
 #'   to scale each by its integrated variance.
 #' @param rotation `"varimax"`, or `NULL` for none.
 #' @param columns For a data frame, the names of its subject, time and value columns, in that
-#'   order. Name further value columns for several variables.
+#'   order: `c("id", "t", "y")` by default. Name further value columns for several variables.
 #' @param rangeval For raw measurements, the interval on which the model is defined. By default
 #'   that of a basis given, else the range of the times.
+#' @param deriv Analyse this derivative of the curves, under smoothing that suits it.
+#' @param screen Whether to set aside gross values, which nothing else in the data supports.
+#' @param subjects Whose each curve is, if subjects have several. Folds and resamples then keep a
+#'   subject together. Give one entry a curve, matched by name if both have names, or the name of a
+#'   column of a long data frame.
+#' @param visits Which of its subject's curves each is, in the same forms. If it names a column and
+#'   `subjects` is not given, the ids are subjects, and this column tells their curves apart.
+#'   `FALSE` takes rows with the same id and time for replicates of one measurement.
 #'
 #' @return An object of class `fnpca` that inherits from `pca.fd`, with its `harmonics`, `values`,
 #'   `scores`, `varprop` and `meanfd`. `variance_explained` is 1 - SSE/SST of the reconstructed
-#'   curves. It holds no Python object, so [saveRDS()] keeps it whole.
-#' @seealso [predict.fnpca()], [plot.fnpca()], [summary.fnpca()], [check_parity()]
+#'   curves. After default smoothing these are of the curves without their noise, whose share of
+#'   the measurements' variance is `noise_share` and whose variance is `noise_variance`. `support`
+#'   is the interval on which the data support the components, `set_aside` lists the gross values,
+#'   and `notes` are sentences on the data. A curve with no value has `NA` scores.
+#'
+#'   It holds no Python object, so [saveRDS()] keeps it whole.
+#' @seealso [predict.fnpca()], [plot.fnpca()], [summary.fnpca()], [covariance_surface()],
+#'   [check_parity()]
 #' @examples
 #' year <- create.fourier.basis(c(0, 365), 65)
 #' temperature <- smooth.basis(day.5, CanadianWeather$dailyAv[, , "Temperature.C"], year)$fd
@@ -43,19 +59,25 @@
 #' @export
 fpca <- function(fdobj, nharm = 2, harmfdPar = NULL, centerfns = TRUE, argvals = NULL,
                  basis = NULL, lambda = NULL, harmlambda = NULL, weights = NULL, rotation = NULL,
-                 columns = c("id", "t", "y"), rangeval = NULL) {
+                 columns = NULL, rangeval = NULL, deriv = 0, screen = TRUE, subjects = NULL,
+                 visits = NULL) {
+  if (is.list(nharm)) fnpca_error("nharm must be a number. Give fdapace's Lt as argvals = Lt.")
   if (!isTRUE(centerfns) && !isFALSE(centerfns)) {
     fnpca_error("centerfns must be TRUE or FALSE.")
   }
   smoothing <- par_settings(basis, lambda, "basis")
   harmonic <- par_settings(harmfdPar, harmlambda, "harmfdPar")
+  if (inherits(harmonic$penalty, "penmat")) {
+    fnpca_warning("As in pca.fd(), the harmonics' penalty is harmfdPar's Lfd, and not its penmat.")
+    harmonic$penalty <- harmfdPar$Lfd
+  }
   if (is.null(rangeval)) rangeval <- c(smoothing$basis$rangeval, harmonic$basis$rangeval)[1:2]
-  input <- new_input(fdobj, argvals, columns, rangeval)
+  input <- training_input(fdobj, argvals, columns, rangeval, subjects, visits)
   settings <- list(
     n_components = nharm, center = centerfns, variable_weights = weights, rotation = rotation,
     basis = smoothing$basis, lam = smoothing$lambda, penalty = smoothing$penalty,
     harmonic_basis = harmonic$basis, harmonic_lam = harmonic$lambda,
-    harmonic_penalty = harmonic$penalty
+    harmonic_penalty = harmonic$penalty, deriv = deriv, screen = screen
   )
   with_core(fit_model("FPCA", settings, input))
 }
@@ -64,7 +86,7 @@ fpca <- function(fdobj, nharm = 2, harmfdPar = NULL, centerfns = TRUE, argvals =
 #'
 #' Describes each curve by a few scores on a curved surface, which a functional neural network
 #' learns. The default method chooses its own settings, and stays linear unless bending predicts
-#' better. Fits with different `nharm` are not nested.
+#' better. Its scores come in order, and a larger `nharm` gives nearly the same leading ones.
 #'
 #' @inheritParams fpca
 #' @param x The curves, in any form that [fpca()] takes.
@@ -79,9 +101,10 @@ fpca <- function(fdobj, nharm = 2, harmfdPar = NULL, centerfns = TRUE, argvals =
 #'
 #' @return An object of class `fnpca`, with `scores` (a matrix, one row a curve), `center` (the
 #'   `fd` at the mean scores), `variance_explained` (1 - SSE/SST of the reconstructed curves) and
-#'   `loss` (the course of training). The default method adds `is_linear`, a `verdict` that says
-#'   why, and `linear_variance_explained` for the same number of linear components. It holds no
-#'   Python object, so [saveRDS()] keeps it whole.
+#'   `loss` (the course of training). The default method adds `varprop` (what each score adds
+#'   to those before it), `is_linear`, a `verdict` that says why, and `linear_variance_explained`
+#'   for the same number of linear components. `set_aside` and `notes` are as in [fpca()]. It holds
+#'   no Python object, so [saveRDS()] keeps it whole.
 #' @seealso [predict.fnpca()], [plot.fnpca()], [modes()], [compare_fpca()]
 #' @examples
 #' \donttest{
@@ -91,12 +114,13 @@ fpca <- function(fdobj, nharm = 2, harmfdPar = NULL, centerfns = TRUE, argvals =
 #' }
 #' @export
 nfpca <- function(x, nharm = 2, argvals = NULL, seed = 0, ..., method = c("default", "published"),
-                  basis = NULL, weights = NULL, columns = c("id", "t", "y"), rangeval = NULL) {
+                  basis = NULL, weights = NULL, columns = NULL, rangeval = NULL, deriv = 0,
+                  screen = TRUE, subjects = NULL, visits = NULL) {
   estimator <- c(default = "NonlinearFPCA", published = "NFunNN")[[match.arg(method)]]
-  input <- new_input(x, argvals, columns, basis_range(basis, rangeval))
+  input <- training_input(x, argvals, columns, basis_range(basis, rangeval), subjects, visits)
   settings <- list(
     n_components = nharm, random_state = as_seed(seed), basis = basis, variable_weights = weights,
-    ...
+    deriv = if (!isTRUE(deriv == 0)) deriv, screen = screen, ...
   )
   require_torch()
   with_core(fit_model(estimator, settings, input))
@@ -117,7 +141,9 @@ par_settings <- function(par, lambda, name) {
     fnpca_error(name, " must be an fdPar or a basisfd, not ", class(par)[1], ".")
   }
   if (is.null(lambda)) lambda <- as.numeric(par$lambda)
-  list(basis = par$fd$basis, lambda = lambda, penalty = if (!identical(lambda, 0)) par$Lfd)
+  penalty <- par$Lfd
+  if (!is.null(par$penmat)) penalty <- structure(list(matrix = par$penmat + 0), class = "penmat")
+  list(basis = par$fd$basis, lambda = lambda, penalty = if (!identical(lambda, 0)) penalty)
 }
 
 fit_model <- function(estimator, settings, input) {
@@ -129,6 +155,12 @@ fit_model <- function(estimator, settings, input) {
       toString(in_r_terms(setdiff(known, "t"))), "."
     )
   }
-  model <- do.call(core()[[estimator]], lapply(settings, as_setting))
-  as_result(model$fit(core_data(input)), input)
+  data <- core_data(input)
+  as_result(call_core(estimator, settings = settings)$fit(data), input, data)
+}
+
+# The numbers of components of a model with two parts.
+two_counts <- function(nharm, names) {
+  if (!length(nharm) %in% 1:2) fnpca_error("nharm must be one number, or one for each part.")
+  stats::setNames(as.list(rep_len(nharm, 2)), names)
 }

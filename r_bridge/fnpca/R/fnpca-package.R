@@ -1,14 +1,16 @@
 #' Linear and nonlinear functional principal components
 #'
 #' [fpca()] replaces [fda::pca.fd()], [nfpca()] fits the nonlinear model, and [compare_fpca()]
-#' says which of the two your curves need.
+#' says which of the two your curves need. [mfpca()] takes several curves a subject, and
+#' [register_curves()] and [efpca()] tell timing from amplitude. [compare_groups()] and
+#' [fpca_regression()] relate curves to groups and outcomes, and [read_curves()] reads files.
 #'
 #' @section Python:
 #' The computation runs in Python code that comes with this package. At the first fit, reticulate
 #' sets up a Python with the libraries that it needs, and adds torch at the first nonlinear one.
 #' To use a Python of your own (3.11 or later), set the environment variable `RETICULATE_PYTHON`
-#' to its path before fitting. Nothing is installed into it: a missing library is named, with the
-#' command that installs it.
+#' to its path before fitting. Nothing is installed into it: a library that is missing or too old is
+#' named, with the command that installs it.
 #'
 #' @section Conditions:
 #' Errors from the computation have class `fnpca_error`, and warnings `fnpca_warning`. Long fits

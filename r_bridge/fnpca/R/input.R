@@ -1,111 +1,99 @@
-# An fd, a matrix or a long data frame becomes the core's Curves or Observations.
+# An fd, a matrix, a long data frame or fdapace's lists become the core's Curves or Observations.
 
 # Everything needed to read `x` again, which results keep as lm() keeps its model frame.
-new_input <- function(x, argvals = NULL, columns = NULL, rangeval = NULL) {
-  if (inherits(x, "fdSmooth")) x <- x$fd
-  if (!is.null(argvals) && (inherits(x, "fd") || is.data.frame(x))) {
-    fnpca_error("argvals is for a matrix. An fd or a long data frame carries its own times.")
-  }
-  if (is.null(columns)) columns <- c("id", "t", "y")
+new_input <- function(x, argvals = NULL, columns = NULL, rangeval = NULL, subjects = NULL,
+                      visits = NULL) {
+  if (inherits(x, c("fdSmooth", "fdPar"))) x <- x$fd
+  input <- list(columns = columns, rangeval = rangeval, subjects = subjects, visits = visits)
   if (inherits(x, "fd") || is.data.frame(x)) {
-    return(list(x = x, columns = columns, rangeval = rangeval))
-  }
-  if (!is_numbers(x) || length(dim(x)) > 3) {
+    if (!is.null(argvals)) {
+      fnpca_error("argvals is for a matrix. An fd or a long data frame carries its own times.")
+    }
+    input <- with_table_defaults(c(list(x = x), input))
+  } else if (is.list(x) && (is.list(argvals) || "Lt" %in% names(x))) {
+    input <- utils::modifyList(input, lists_as_table(x, argvals))
+  } else if (is_numbers(x) && length(dim(x)) <= 3) {
+    input$x <- if (length(dim(x)) < 2) as.matrix(x) else x
+    input$argvals <- argvals %||% label_times(rownames(input$x))
+  } else {
     fnpca_error(
-      "The curves must be an fd, a numeric matrix with one column a curve, or a long data ",
-      "frame, not ", class(x)[1], " of type ", typeof(x), "."
+      "The curves must be an fd, a numeric matrix with one column a curve, a long data frame, or ",
+      "a list Ly with argvals = Lt, not ", class(x)[1], " of type ", typeof(x), "."
     )
   }
-  if (length(dim(x)) < 2) x <- as.matrix(x)
-  if (is.null(argvals)) argvals <- label_times(x)
-  list(x = x, argvals = argvals, columns = columns, rangeval = rangeval)
+  input$columns <- input$columns %||% c("id", "t", "y")
+  times <- if (is.data.frame(input$x)) long_table(input)$t else input$argvals
+  input$clock <- clock_of(times %||% rangeval)
+  input
+}
+
+# The same for training curves, where no model says which way round a matrix is.
+training_input <- function(x, argvals, ...) {
+  input <- new_input(x, argvals, ...)
+  if (is.array(input$x)) check_orientation(input$x, argvals)
+  input
+}
+
+# `newdata` read as the training data were, or those themselves.
+chosen_input <- function(object, newdata = NULL, argvals = NULL, subjects = NULL, visits = NULL) {
+  training <- object[["input"]]
+  clock <- fit_clock(object)
+  if (!is.null(training) && is.null(training$clock)) { # saved by 0.1.0
+    training[c("clock", "visits")] <- list(clock, FALSE)
+  }
+  if (is.null(newdata)) {
+    return(training %||% fnpca_error(
+      "A model read from a file has no training data. Pass the curves as well."
+    ))
+  }
+  by_variable <- c(c(training$columns, "id", "t")[1:2], object[["variables"]])
+  is_there <- function(names) names_columns(names, newdata)
+  again <- function(name) if (isFALSE(name) || is_there(name)) name
+  columns <- Find(is_there, list(training$columns, by_variable))
+  input <- new_input(
+    newdata, argvals %||% times_by_row_name(training, newdata),
+    if (length(columns) > 2) columns else if (!is_curve_table(newdata)) training$columns,
+    NULL, subjects %||% again(training$subjects), visits %||% again(training$visits)
+  )
+  input$clock <- clock
+  input
 }
 
 is_numbers <- function(x) is.numeric(x) || (is.logical(x) && all(is.na(x)))
 
-# Row names are times if all of them spell numbers, or all ISO dates.
-label_times <- function(x) {
-  numbers <- function(labels) suppressWarnings(as.numeric(labels))
-  times <- numbers(rownames(x))
-  if (length(times) && !anyNA(times)) {
-    return(times)
-  }
-  if (length(times) && all(grepl("^\\d{4}-\\d\\d-\\d\\d$", rownames(x)))) {
-    return(as.Date(rownames(x)))
-  }
-  across <- numbers(colnames(x))
-  if (!anyNA(across) && !is.unsorted(across) && any(across != round(across))) {
-    fnpca_error(
-      "The column names look like times, but each column must be one curve. Transpose the ",
-      "matrix with t(), or give argvals if it is the right way round."
-    )
-  }
-  NULL
+names_columns <- function(names, x) {
+  is.data.frame(x) && is.character(names) && all(names %in% names(x))
 }
 
-is_dated <- function(t) inherits(t, c("Date", "POSIXt"))
-
-# Dates count in days since 1970, on both sides.
-as_days <- function(t) {
-  if (inherits(t, "POSIXt")) {
-    as.numeric(as.POSIXct(t)) / 86400
-  } else if (inherits(t, "difftime")) {
-    as.numeric(t, units = "days")
-  } else if (is.numeric(t) || inherits(t, "Date")) {
-    as.numeric(t)
-  } else {
-    fnpca_error("Times must be numbers or dates, not ", class(t)[1], ". Convert them first.")
+# fdapace's Ly and Lt. A curve with no value keeps one row.
+lists_as_table <- function(x, argvals) {
+  if ("Lt" %in% names(x)) {
+    return(lists_as_table(stats::setNames(x$Ly, flat(x$Lid) %||% names(x$Ly)), x$Lt))
   }
-}
-
-core_times <- function(t) {
-  if (is.null(t)) {
-    return(NULL)
+  if (!identical(unname(lengths(x)), unname(lengths(argvals)))) {
+    fnpca_error("Ly and Lt must have as many curves, and each curve as many values as times.")
   }
-  days <- as.array(as_days(t))
-  if (is_dated(t)) core("core.times")$as_dates(days) else days
-}
-
-model_times <- function(model, t = model$t_) {
-  t <- as.vector(as_r(t))
-  if (as_r(model$dated_)) .Date(t) else t
-}
-
-# A matrix with no times of its own is on the fitted model's, or else equally spaced.
-matrix_times <- function(input, model = NULL) {
-  x <- input$x
-  t <- input$argvals
-  if (is.null(t) && is.null(model)) {
-    ends <- if (is.null(input$rangeval)) c(0, 1) else as_days(input$rangeval)
-    return(seq(ends[1], ends[2], length.out = nrow(x)))
-  }
-  source <- if (is.null(t)) "the model has" else "argvals has"
-  if (is.null(t)) t <- model_times(model)
-  if (length(t) != nrow(x)) {
-    fnpca_error(
-      "The matrix has ", nrow(x), " rows, but ", source, " ", length(t), " times. ",
-      if (length(t) == ncol(x)) {
-        "Each column must be one curve, as in fda: transpose it with t()."
-      } else {
-        "Give argvals one time for each row."
-      }
-    )
-  }
-  t
+  ids <- names(x) %||% names(argvals) %||% seq_along(x)
+  if (anyDuplicated(ids)) fnpca_error("Two curves in Ly are named '", ids[duplicated(ids)][1], "'.")
+  curve <- rep(seq_along(x), pmax(lengths(x), 1))
+  rows <- match(seq_along(curve), which(lengths(x)[curve] > 0))
+  times <- do.call(c, unname(argvals[lengths(x) > 0]))
+  table <- data.frame(id = ids[curve], t = unname(times[rows]), y = flat(x)[rows])
+  list(x = table, columns = names(table), lists = x)
 }
 
 long_table <- function(input) {
   x <- as.data.frame(input$x)
   columns <- input$columns
-  if (!is.character(columns) || length(columns) < 3 || !all(columns %in% names(x))) {
+  if (length(columns) < 3 || !names_columns(columns, x)) {
     fnpca_error(
       "A data frame must be long, with one row a measurement, and `columns` must name its ",
       "subject, time and value. `columns` is ", deparse1(columns), ", but the data frame has ",
       toString(names(x), width = 80), ". Pass a wide table through as.matrix()."
     )
   }
-  if (anyNA(x[[columns[1]]])) {
-    fnpca_error("Row ", which(is.na(x[[columns[1]]]))[1], " has no ", columns[1], ". Fill it in.")
+  for (name in c(columns[1], repeat_column(input))) {
+    for (row in which(is.na(x[[name]]))) fnpca_error("Row ", row, " has no ", name, ". Fill it in.")
   }
   values <- x[columns[-(1:2)]]
   for (name in names(values)[!vapply(values, is_numbers, TRUE)]) {
@@ -116,46 +104,101 @@ long_table <- function(input) {
   for (row in which(is.na(t) & rowSums(!is.na(values)) > 0)) {
     fnpca_error("Row ", row, " has a value but no ", columns[2], ". Fill it in or remove it.")
   }
-  list(id = as.character(id_text(x[[columns[1]]])), t = t, values = values)
+  list(t = t, values = values)
 }
 
+# The column that tells apart the curves of one id, if the ids are subjects.
+repeat_column <- function(input) {
+  ids_are_subjects <- is.null(input$subjects) || identical(input$subjects, input$columns[1])
+  if (ids_are_subjects && names_columns(input$visits, input$x)) input$visits
+}
+
+as_text <- function(x) if (is.numeric(x)) id_text(x) else as.character(x)
+
+# The other columns go too, as codes, since they can show that an id has several curves.
+core_table <- function(input, keys = c(input$columns[1], repeat_column(input))) {
+  table <- long_table(input)
+  x <- as.list(input$x)
+  others <- Filter(function(column) is.atomic(column) && is.null(dim(column)), x)
+  columns <- lapply(others, function(column) as.array(match(column, column)))
+  columns[keys] <- lapply(x[keys], function(column) as.list(as_text(column)))
+  columns[[input$columns[2]]] <- core_times(table$t, input$clock)
+  columns[input$columns[-(1:2)]] <- lapply(asplit(table$values, 2), as.array)
+  core_frame(columns)
+}
+
+# The number of each row's curve.
+row_curves <- function(input) {
+  frame <- core_table(input)
+  visits <- if (!is.null(repeat_column(input))) frame$get(repeat_column(input))
+  curves <- core("data.identity")$curves_of(frame$get(input$columns[1]), visits, TRUE)
+  as.vector(as_r(curves[[0]])) + 1
+}
+
+# Unnamed curves are numbered from 1, for the core's messages.
 core_data <- function(input, model = NULL) {
+  if (!is.null(model)) input <- in_variable_order(input, attribute(model, "variables_"))
   x <- input$x
-  domain <- core_times(input$rangeval)
-  if (inherits(x, "fd")) {
-    return(to_core(x))
-  }
-  if (is.data.frame(x)) {
-    table <- long_table(input)
-    values <- lapply(asplit(table$values, 2), as.array)
+  domain <- core_times(input$rangeval, input$clock)
+  data <- if (inherits(x, "fd")) {
+    record <- as_record(x)
+    record$ids <- record$ids %||% as.list(seq_len(nrow(record$coefs)))
+    core("core.records")$from_record(record)
+  } else if (is.data.frame(x)) {
     names <- input$columns
-    columns <- c(list(as.list(table$id), core_times(table$t)), unname(values))
-    frame <- python_module("pandas")$DataFrame(stats::setNames(columns, names))
-    return(core()$Observations$from_long(frame, names[1], names[2], names[-(1:2)], domain))
+    core()$Observations$from_long(
+      core_table(input), names[1], names[2], names[-(1:2)], domain,
+      `repeat` = if (isFALSE(input$visits)) FALSE else repeat_column(input), match_case = TRUE
+    )
+  } else {
+    t <- core_times(matrix_times(input, model), input$clock)
+    ids <- as.list(colnames(x) %||% seq_len(ncol(x)))
+    core()$Observations(swap_curve_axis(x), t, ids, domain, core_names(input_variables(input)))
   }
-  labels <- c(dimnames(x), list(NULL, NULL, NULL))
-  as_names <- function(text) if (!is.null(text)) as.list(text)
-  t <- core_times(matrix_times(input, model))
-  core()$Observations(swap_curve_axis(x), t, as_names(labels[[2]]), domain, as_names(labels[[3]]))
+  with_subjects(data, input)
 }
 
-# `newdata` read as the training data were, or those themselves.
-chosen_input <- function(object, newdata, argvals) {
-  if (!is.null(newdata)) {
-    if (is.null(argvals)) argvals <- times_by_row_name(object$input, newdata)
-    return(new_input(newdata, argvals, object$input$columns))
+# The input with its variables in the order of these names, if it has the same ones.
+in_variable_order <- function(input, names) {
+  x <- input$x
+  own <- input_variables(input)
+  if (length(own) < 2 || length(own) != length(names) || !setequal(own, names)) {
+    return(input)
   }
-  if (is.null(object$input)) {
-    fnpca_error("A model read from a file has no training data. Pass the curves as well.")
+  order <- match(names, own)
+  if (inherits(x, "fd")) {
+    input$x$coefs <- x$coefs[, , order, drop = FALSE]
+    input$x$fdnames[[3]] <- names
+  } else if (is.data.frame(x)) {
+    input$columns[-(1:2)] <- names
+  } else {
+    input$x <- x[, , order, drop = FALSE]
   }
-  object$input
+  input
 }
 
-# A row name means the time that it had in training, even if it spells another number.
-times_by_row_name <- function(training, x) {
-  if (!is.array(training$x) || !is.array(x) || anyDuplicated(rownames(training$x))) {
-    return(NULL)
+input_variables <- function(input) {
+  x <- input$x
+  if (inherits(x, "fd")) {
+    flat(as_record(x)$variables)
+  } else if (is.data.frame(x)) {
+    input$columns[-(1:2)]
+  } else if (length(dim(x)) == 3) {
+    dimnames(x)[[3]]
   }
-  rows <- match(rownames(x), rownames(training$x))
-  if (length(rows) && !anyNA(rows)) matrix_times(training)[rows]
+}
+
+# How many curves and times were read.
+extent <- function(data, clock) {
+  count <- function(n) format(n, big.mark = ",")
+  where <- if (inherits(data, "pyfnpca.data.curves.Curves")) {
+    paste("in a basis of", as_r(data$basis$n_basis), "functions")
+  } else if (as_r(data$is_ragged)) {
+    paste("with", count(as_r(data$size) / as_r(data$n_variables)), "points")
+  } else {
+    paste("at", count(length(as_r(data$t))), "times")
+  }
+  ends <- on_clock(flat(as_r(data$domain)), clock)
+  ends <- if (is.numeric(ends)) vapply(ends, format, "", digits = 4) else format(ends)
+  paste(count(length(data)), "curves", where, "from", ends[1], "to", ends[2])
 }

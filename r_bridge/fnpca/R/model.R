@@ -1,33 +1,72 @@
 # A fitted Python model as plain R data, and back.
 
-as_result <- function(model, input = NULL) {
-  kind <- as_r(model$kind)
-  result <- if (kind == "FPCA") linear_result(model) else nonlinear_result(model, kind)
+method_names <- c(
+  FPCA = "linear", NonlinearFPCA = "nonlinear", NFunNN = "published",
+  MultilevelFPCA = "multilevel", ElasticFPCA = "elastic"
+)
+neural_methods <- c("nonlinear", "published")
+
+# `input` and its core `data` are unknown for a model from a file.
+as_result <- function(model, input = NULL, data = NULL) {
+  if (as_r(model$kind) == "FunctionalRegression") {
+    return(regression_result(model, input, data))
+  }
+  method <- method_names[[as_r(model$kind)]]
+  parts <- switch(method,
+    linear = linear_result(model),
+    multilevel = multilevel_result(model),
+    elastic = elastic_result(model, data),
+    nonlinear_result(model, method)
+  )
+  result <- c(unclass(parts), method = method, data_facts(model, input, data))
+  result$scores <- result$scores %||% named_scores(model, model$scores_, model$ids_)
   result$variance_explained <- as_r(model$variance_explained_)
-  result$dated <- as_r(model$dated_)
-  result$input <- input
-  class(result) <- c("fnpca", oldClass(result))
+  class(result) <- c("fnpca", oldClass(parts))
+  with_model_file(result, model, include_curves = TRUE)
+}
+
+with_model_file <- function(result, model, ...) {
   path <- tempfile()
   on.exit(unlink(path))
-  model$save(path, include_curves = TRUE)
+  model$save(path, ...)
   attach_model_file(result, path)
 }
 
+# What a fit has learnt of its data, whatever the model.
+data_facts <- function(model, input, data) {
+  clock <- input$clock %||% clock_of(if (as_r(model$dated_)) .Date(0))
+  baseline <- model$fitted$decomposition$baseline
+  linear <- if (is.null(as_r(baseline))) model else baseline
+  support <- attribute(linear, "support_")
+  set_aside <- as_frame(model$set_aside_, clock)
+  set_aside$id <- as_text(set_aside$id)
+  if (is.numeric(set_aside$variable)) set_aside$variable <- set_aside$variable + 1
+  list(
+    noise_share = attribute(linear, "noise_share_"),
+    noise_variance = attribute(linear, "noise_variance_"),
+    support = if (length(support)) on_clock(support, clock), set_aside = set_aside,
+    notes = as.character(attribute(model, "notes_")), variables = attribute(model, "variables_"),
+    deriv = as_r(model$fitted$schema$labels$deriv), dated = clock$kind != "number", clock = clock,
+    extent = if (!is.null(data)) extent(data, clock), input = input
+  )
+}
+
+as_pca_fd <- function(model) {
+  record <- as_r(core("linear.exchange")$to_components(model))
+  record$ids <- curve_names(model$ids_)
+  from_record(record)
+}
+
 linear_result <- function(model) {
-  result <- from_record(as_r(core("linear.exchange")$to_components(model)))
-  result$method <- "linear"
+  result <- as_pca_fd(model)
   result$harmlambda <- as_r(model$harmonic_lam_)
   result
 }
 
-nonlinear_result <- function(model, kind) {
-  result <- list(
-    scores = named_scores(model$scores_, model$ids_),
-    center = from_core(model$center_),
-    loss = as.vector(as_r(model$loss_history_)),
-    method = if (kind == "NFunNN") "published" else "nonlinear"
-  )
-  if (kind != "NFunNN") {
+nonlinear_result <- function(model, method) {
+  result <- list(center = as_fd(model$center_), loss = as.vector(as_r(model$loss_history_)))
+  if (method == "nonlinear") {
+    result$varprop <- attribute(model, "explained_variance_ratio_")
     result$is_linear <- as_r(model$is_linear_)
     result$verdict <- as_r(model$verdict_)
     result$linear_variance_explained <- as_r(model$linear_$variance_explained_)
@@ -37,24 +76,39 @@ nonlinear_result <- function(model, kind) {
 
 is_pca_fd <- function(object) inherits(object, "pca.fd")
 
-as_model <- function(object) {
-  if (!inherits(object, "fnpca") && !is_pca_fd(object)) {
-    fnpca_error("Expected a result of fpca() or nfpca(), not ", class(object)[1], ".")
-  }
-  if (!is_pca_fd(object)) require_torch()
+stored_model <- function(object) {
   path <- tempfile()
   on.exit(unlink(path))
-  model <- if (extract_model_file(object, path)) core()$load(path)
+  if (extract_model_file(object, path)) core()$load(path)
+}
+
+as_model <- function(object) {
+  if (!inherits(object, "fnpca") && !is_pca_fd(object)) {
+    fnpca_error(
+      "Expected a result of fpca(), nfpca(), mfpca() or efpca(), not ", class(object)[1], "."
+    )
+  }
+  if (isTRUE(object[["method"]] %in% neural_methods)) require_torch()
+  model <- stored_model(object)
   # varmx.pca.fd replaces the harmonics but keeps the file, so the object has the last word.
   if (is_pca_fd(object)) model <- core("linear.exchange")$from_components(as_record(object), model)
   model
 }
 
-curve_names <- function(ids) id_text(record_ids(as_r(ids$tolist())))
+# Calls `f` with a fit's core model and the core data of `input`.
+with_fit <- function(object, input, f) {
+  is_training <- identical(input$x, object[["input"]]$x)
+  with_core(is_new = !is_training, {
+    model <- as_model(object)
+    f(model, core_data(input, model))
+  })
+}
 
-named_scores <- function(scores, ids) {
+named_scores <- function(model, scores, ids) {
   scores <- as_r(scores)
-  dimnames(scores) <- list(curve_names(ids), paste0("PC", seq_len(ncol(scores))))
+  name <- function(k) as_r(model$fitted$decomposition$score_name(k - 1L))
+  names <- sub("Score", "PC", sub(" ", "", vapply(seq_len(ncol(scores)), name, "")))
+  dimnames(scores) <- list(curve_names(ids), names)
   scores
 }
 
@@ -63,22 +117,16 @@ training_scores <- function(object) {
   if (length(dim(object$scores)) == 3) rowSums(object$scores, dims = 2) else object$scores
 }
 
-scores_fd <- function(model, scores) {
-  record <- as_r(core("core.records")$to_record(model$to_curves(unname(scores))))
-  record$ids <- rownames(scores)
-  from_record(record)
-}
-
 #' Move a model between R and Python
 #'
 #' The file is the one that Python's `model.save()` writes and `pyfnpca.load()` opens. To keep a
 #' model within R, [saveRDS()] is enough.
 #'
-#' @param object A result of [fpca()], [nfpca()] or [fda::pca.fd()].
+#' @param object A fit of this package, or a result of [fda::pca.fd()].
 #' @param path The file, by convention ending in `.npz`.
 #' @param include_curves Whether to store the measurements of up to 2,000 training curves. Without
 #'   them, [prediction_bands()] and [outliers()] of the model that is read need `calibration`.
-#' @return `read_model()` gives a result like that of [fpca()] or [nfpca()], less the training
+#' @return `read_model()` gives a fit like the one that was written, less the training
 #'   data. `write_model()` gives `path`, invisibly.
 #' @examples
 #' path <- tempfile(fileext = ".npz")
@@ -86,7 +134,11 @@ scores_fd <- function(model, scores) {
 #' predict(read_model(path), growth$hgtm[, 1:3])
 #' @export
 write_model <- function(object, path, include_curves = FALSE) {
-  with_core(as_model(object)$save(path.expand(path), include_curves = isTRUE(include_curves)))
+  with_core(if (inherits(object, "fnpca_regression")) {
+    stored_model(object)$save(path.expand(path))
+  } else {
+    as_model(object)$save(path.expand(path), include_curves = isTRUE(include_curves))
+  })
   invisible(path)
 }
 
@@ -95,7 +147,8 @@ write_model <- function(object, path, include_curves = FALSE) {
 read_model <- function(path) {
   path <- path.expand(path)
   with_core({
-    if (as_r(core("core.archive")$read_archive(path)[[1L]]$get("kind")) != "FPCA") require_torch()
+    kind <- as_r(core("core.archive")$read_archive(path)[[1L]]$get("kind"))
+    if (isTRUE(method_names[kind] %in% neural_methods)) require_torch()
     as_result(core()$load(path))
   })
 }

@@ -1,161 +1,223 @@
 #' Plot a fit
 #'
-#' @param x A result of [fpca()] or [nfpca()].
+#' `plot()` draws with base graphics, and ggplot2's `autoplot()` gives the same figure as a ggplot.
+#' `biplot()` shows two standardised scores, with arrows for how they move the curve at some
+#' times.
+#'
+#' @param x,object A result of [fpca()], [nfpca()], [mfpca()] or [efpca()].
 #' @param which What to draw:
-#'   * `NULL`: [fda::plot.pca.fd()] for a linear fit, and the modes for a nonlinear one.
+#'   * `NULL`: the modes; but `plot()` of a linear fit is [fda::plot.pca.fd()].
 #'   * `"modes"`: curves along each score, from its 5th percentile to its 95th.
+#'   * `"harmonics"`: those of a fit that has them.
 #'   * `"scores"`: two scores against each other, with the outer curves' names.
-#'   * `"variance"`: the variance of each score.
-#'   * `"fit"`: reconstructions over the data.
+#'   * `"variance"`: the variance of each score, as `screeplot()` does.
+#'   * `"fit"`: reconstructions over the data, dashed before a curve's first point and after its
+#'     last.
+#'   * `"warps"`: for [efpca()], the curves before and after alignment, and their warps.
 #'   * `"loss"`: the course of a network's training.
 #' @param components The scores to show; by default all modes, or the first two scores.
 #' @param curves For `"fit"`, the positions or names of the curves.
-#' @param ... Passed on to the plotting function, such as `xlab` and `ylab`.
-#' @return `x`, invisibly.
+#' @param groups For `"scores"`, each curve's group, which colours it.
+#' @param ... Passed on to base graphics, such as `xlab` and `ylab`.
+#' @return `x`, invisibly, or a ggplot.
 #' @examples
 #' p <- fpca(growth$hgtf, argvals = growth$age)
 #' plot(p, "modes", xlab = "Age", ylab = "Height (cm)")
 #' plot(p, "scores")
 #' plot(p, "fit", curves = c("girl03", "girl08"))
+#' biplot(p)
+#' if (requireNamespace("ggplot2")) ggplot2::autoplot(p, "harmonics")
 #' @export
-plot.fnpca <- function(x, which = NULL, ..., components = NULL, curves = NULL) {
-  scores <- training_scores(x)
+plot.fnpca <- function(x, which = NULL, ..., components = NULL, curves = NULL, groups = NULL) {
   if (is.null(which) && is_pca_fd(x)) {
     fda::plot.pca.fd(x, ...)
     return(invisible(x))
   }
-  switch(match.arg(which, c("modes", "scores", "variance", "fit", "loss")),
-    modes = plot_modes(x, if (is.null(components)) seq_len(ncol(scores)) else components, ...),
-    scores = plot_scores(scores, if (is.null(components)) 1:2 else components, ...),
-    variance = draw(
-      graphics::barplot, list(...),
-      height = tidy.fnpca(x)$std.dev^2, names.arg = colnames(scores), ylab = "Variance of the score"
-    ),
-    fit = plot_fit(x, chosen_curves(row_labels(scores), curves), ...),
-    loss = {
-      if (!length(x[["loss"]])) fnpca_error("This fit trained no network, so it has no loss.")
-      draw(plot, list(...), x = x$loss, type = "l", log = "y", xlab = "Step", ylab = "Loss")
-    }
-  )
+  draw_figure(fit_figure(x, which, components, curves, groups), x, ...)
+}
+
+#' @rdname plot.fnpca
+#' @exportS3Method ggplot2::autoplot
+autoplot.fnpca <- function(object, which = NULL, ..., components = NULL, curves = NULL,
+                           groups = NULL) {
+  chkDots(...)
+  as_ggplot(fit_figure(object, which, components, curves, groups))
+}
+
+#' @rdname plot.fnpca
+#' @importFrom stats screeplot
+#' @export
+screeplot.fnpca <- function(x, ...) draw_figure(variance_figure(x), x, ...)
+
+#' @rdname plot.fnpca
+#' @importFrom stats biplot
+#' @export
+biplot.fnpca <- function(x, components = 1:2, ...) {
+  scores <- training_scores(x)
+  rownames(scores) <- row_labels(scores)
+  pair <- score_pair(scores, components)[!is_unscored(scores), ]
+  arrows <- do.call(cbind, lapply(components, score_effect, x = x))
+  colours <- ink[c("faint", "other")]
+  draw(stats::biplot, list(...), x = scale(pair, FALSE), y = arrows, cex = 0.7, col = colours)
   invisible(x)
 }
 
-ink <- c(main = "#1f5fa8", other = "#c8502b", band = "#c6d9f0", wide_band = "#e8eff9")
-
-# Calls `f` with our defaults, over which the user's arguments win.
-draw <- function(f, user, ...) do.call(f, c(list(...)[setdiff(...names(), names(user))], user))
-
-grid_over <- function(curves) {
-  seq(curves$basis$rangeval[1], curves$basis$rangeval[2], length.out = 201)
+# How far one standard deviation of a score moves the curve at a few round times.
+score_effect <- function(x, component) {
+  curves <- modes(x, component, c(-1, 1))
+  ends <- curves$basis$rangeval
+  t <- as.numeric(pretty(on_clock(ends, fit_clock(x)), 8))
+  table <- fd_frame(curves, fit_clock(x), t[ends[1] <= t & t <= ends[2]])
+  up <- table[table$curve != table$curve[1], ]
+  variables <- if (length(unique(up$variable)) > 1) paste0(up$variable, " ")
+  effect <- (up$value - table$value[table$curve == table$curve[1]]) / 2
+  stats::setNames(effect, paste0(variables, format(up$t, trim = TRUE)))
 }
 
-as_cube <- function(x) array(x, c(NROW(x), NCOL(x), length(x) / NROW(x) / NCOL(x)))
+fit_figure <- function(x, which, components, curves, groups) {
+  kinds <- c("modes", "harmonics", "scores", "variance", "fit", "warps", "loss")
+  switch(match.arg(which, kinds),
+    modes = modes_figure(x, components %||% seq_len(ncol(x$scores))),
+    harmonics = harmonics_figure(x),
+    scores = scores_figure(x, components %||% 1:2, groups),
+    variance = variance_figure(x),
+    fit = reconstruction_figure(x, curves),
+    warps = {
+      if (is.null(x[["warps"]])) fnpca_error("Only a result of efpca() has warps.")
+      registration_figure(x)
+    },
+    loss = {
+      if (!length(x[["loss"]])) fnpca_error("This fit trained no network, so it has no loss.")
+      steps <- layer(seq_along(x$loss), x$loss, "loss")
+      new_figure(unlisted("loss", "black"), steps, xlab = "Step", ylab = "Loss", log = "y")
+    }
+  )
+}
 
-# Draws a panel for each item and variable. A layout that the user has set is respected.
-each_panel <- function(items, n_variables, panel) {
-  count <- length(items) * n_variables
-  if (count > 1 && prod(graphics::par("mfrow")) == 1) {
-    across <- if (n_variables > 1) n_variables else ceiling(sqrt(count))
-    old <- graphics::par(mfrow = pmin(c(ceiling(count / across), across), 4), mar = c(4, 4, 2.5, 1))
-    on.exit(graphics::par(old))
+score_titles <- function(x) sub("^PC", "Score ", sub("(.*[a-z])", "\\1 ", colnames(x$scores)))
+
+# Two standard deviations can lie past the last curve, where a network only extrapolates.
+percentiles <- c(5, 25, 50, 75, 95)
+
+modes_figure <- function(x, components) {
+  keys <- paste0(percentiles, "%")
+  tables <- lapply(components, function(k) {
+    fd_frame(modes(x, k, percentiles = percentiles), fit_clock(x))
+  })
+  lines <- Map(function(table, title) {
+    curve_layer(table, keys[match(table$curve, unique(table$curve))], title)
+  }, tables, score_titles(x)[components])
+  colours <- c(ink[c("main", "main")], "black", ink[c("other", "other")])
+  styles <- style(keys, colours, rep_len(c("solid", "dashed"), 5))
+  new_figure(styles, do.call(rbind, lines), ylab = value_label(tables[[1]]))
+}
+
+harmonics_figure <- function(x) {
+  table <- tidy.fnpca(x, "harmonics")
+  table$curve <- paste0("PC", table$component)
+  title <- if (is.null(table$part)) "" else sub("(.)", "\\U\\1", table$part, perl = TRUE)
+  if (!is.null(table$part)) table$curve <- score_titles(x)[table$component]
+  keys <- unique(table$curve)
+  new_figure(style(keys, hues(length(keys))), curve_layer(table, table$curve, title))
+}
+
+score_pair <- function(scores, components) {
+  if (length(components) != 2 || !all(components %in% seq_len(ncol(scores)))) {
+    fnpca_error("components must be two of 1 to ", ncol(scores), ".")
   }
-  for (item in items) for (variable in seq_len(n_variables)) panel(item, variable)
+  scores[, components]
+}
+
+scores_figure <- function(x, components, groups) {
+  scores <- training_scores(x)
+  if (ncol(scores) == 1) scores <- cbind(Curve = seq_len(nrow(scores)), scores)
+  pair <- score_pair(scores, components)
+  key <- factor("")
+  if (!is.null(groups)) {
+    input <- chosen_input(x)
+    key <- with_core(per_curve(groups, input, core_data(input), "groups"), is_new = FALSE)[[1]]
+    key <- addNA(factor(key), ifany = TRUE)
+  }
+  points <- layer(pair[, 1], pair[, 2], paste(key), label = rownames(scores) %||% NA_character_)
+  # The outermost get their labels first. Colours leave no room for many.
+  points <- points[order(-rowSums(scale(pair)^2, na.rm = TRUE)), ]
+  points$label[-seq_len(if (is.null(groups)) 60 else 8)] <- NA
+  new_figure(
+    style(paste(levels(key)), hues(nlevels(key)), listed = !is.null(groups)),
+    points = points[!is.na(points$y), ], xlab = colnames(pair)[1], ylab = colnames(pair)[2]
+  )
+}
+
+variance_figure <- function(x) {
+  table <- tidy.fnpca(x)
+  # Warps and curves have different units, so their variances cannot share an axis.
+  is_share <- x$method == "elastic"
+  new_figure(
+    unlisted("variance", ink["main"]),
+    bars = layer(table$component, if (is_share) table$percent else table$std.dev^2, "variance"),
+    xlab = "", ylab = if (is_share) "Share of its part's variance" else "Variance of the score",
+    breaks = stats::setNames(table$component, colnames(x$scores)), y_from = 0
+  )
 }
 
 chosen_curves <- function(labels, curves) {
   if (is.null(curves)) curves <- seq_len(min(4, length(labels)))
   positions <- match(curves, if (is.character(curves)) labels else seq_along(labels))
   if (anyNA(positions)) fnpca_error("There is no curve ", curves[is.na(positions)][1], ".")
-  positions
+  unique(positions)
 }
 
-# Two standard deviations can lie past the last curve, where a network only extrapolates.
-percentiles <- c(5, 25, 50, 75, 95)
-
-plot_modes <- function(object, components, ...) {
-  all_modes <- lapply(components, modes, object = object, percentiles = percentiles)
-  variables <- all_modes[[1]]$fdnames[[3]]
-  t <- grid_over(all_modes[[1]])
-  colours <- c(ink[["main"]], ink[["main"]], "black", ink[["other"]], ink[["other"]])
-  dashes <- c(1, 2, 1, 2, 1)
-  each_panel(seq_along(components), length(variables), function(k, variable) {
-    values <- as_cube(fda::eval.fd(t, all_modes[[k]]))[, , variable]
-    draw(
-      graphics::matplot, list(...),
-      x = if (object$dated) .Date(t) else t, y = values, type = "l", lty = dashes, lwd = 1.5,
-      col = colours, xlab = "Time", ylab = variables[variable], main = paste("Score", components[k])
-    )
-    if (k == 1 && variable == 1) {
-      labels <- paste0(rev(percentiles), "%")
-      graphics::legend("topleft", labels, col = rev(colours), lty = dashes, bty = "n", cex = 0.7)
-    }
-  })
-}
-
-plot_scores <- function(scores, components, ...) {
-  labels <- rownames(scores)
-  if (ncol(scores) == 1) {
-    scores <- cbind(Curve = seq_len(nrow(scores)), scores)
-  }
-  if (length(components) != 2 || !all(components %in% seq_len(ncol(scores)))) {
-    fnpca_error("components must be two of 1 to ", ncol(scores), ".")
-  }
-  pair <- scores[, components]
-  draw(
-    plot, list(...),
-    x = pair, pch = 16, col = ink[["main"]], xlim = grDevices::extendrange(pair[, 1], f = 0.06),
-    ylim = grDevices::extendrange(pair[, 2], f = 0.04)
+# The core's data as a table like a `long_frame`, in which `curve` is a position.
+measurements <- function(data, clock, variables) {
+  points <- core("data.schema")$observed(data)$points()
+  part <- function(name) as_r(reticulate::py_get_attr(points, name))
+  values <- part("values")
+  table <- data.frame(
+    curve = rep(c(part("curve")) + 1, ncol(values)), variable = variables[col(values)],
+    t = on_clock(part("t"), clock)[row(values)], value = c(values)
   )
-  if (length(labels)) label_points(pair, labels)
+  table[!is.na(table$value), ]
 }
 
-# From the outermost point inwards, leaving out any label that would cover another.
-label_points <- function(xy, labels, size = 0.65) {
-  widths <- graphics::strwidth(labels, cex = size)
-  height <- 1.2 * graphics::strheight("X", cex = size)
-  shown <- integer()
-  for (i in utils::head(order(-rowSums(scale(xy)^2)), 60)) {
-    clashes <- abs(xy[shown, 1] - xy[i, 1]) < (widths[shown] + widths[i]) / 2 &
-      abs(xy[shown, 2] - xy[i, 2]) < height
-    if (!any(clashes)) shown <- c(shown, i)
+# Tables whose `curve` is a position in `labels`. `fit` says where it is `extrapolated`.
+completion_figure <- function(fit, seen, labels, band_key = NULL) {
+  titles <- make.unique(labels)
+  completed <- fit[fit$curve %in% fit$curve[fit$extrapolated], ]
+  # Each end is a line of its own, which starts at the last time that is not extrapolated.
+  is_end <- function(shift) completed$extrapolated | shift(completed$extrapolated)
+  is_shown <- is_end(function(x) c(x[-1], FALSE)) | is_end(function(x) c(FALSE, x[-length(x)]))
+  line <- function(table, key, is_drawn) {
+    y <- ifelse(is_drawn, table$estimate, NA)
+    if (nrow(table)) curve_layer(table, key, titles[table$curve], y)
   }
-  graphics::text(xy[shown, 1], xy[shown, 2], labels[shown], pos = 3, offset = 0.3, cex = size)
+  lines <- rbind(line(fit, "fitted", !fit$extrapolated), line(completed, "extrapolated", is_shown))
+  size <- min(1, 6 / sqrt(max(1, table(seen$curve, seen$variable))))
+  styles <- rbind(
+    style("measured", "black", size = size), style("fitted", ink["main"], size = 1.3),
+    style("extrapolated", ink["other"], "dashed", size = 1.3), style(band_key %||% "", ink["band"])
+  )
+  new_figure(
+    styles, lines,
+    points = if (nrow(seen)) curve_layer(seen, "measured", titles[seen$curve]),
+    bands = if (!is.null(band_key)) band_layer(fit, band_key, titles[fit$curve]),
+    ylab = value_label(fit)
+  )
 }
 
-# One curve's measurements: its times, and a matrix of times x variables.
-measurements <- function(input, model, curve) {
-  x <- input$x
-  if (is.data.frame(x)) {
-    table <- long_table(input)
-    rows <- table$id == unique(table$id)[curve]
-    return(list(t = as_days(table$t[rows]), values = table$values[rows, , drop = FALSE]))
-  }
-  t <- if (inherits(x, "fd")) grid_over(x) else as_days(matrix_times(input, model))
-  values <- if (inherits(x, "fd")) fda::eval.fd(t, x[curve]) else as_cube(x)[, curve, ]
-  list(t = t, values = matrix(values, length(t)))
-}
-
-draw_measurements <- function(seen, variable) {
-  size <- min(1, 6 / sqrt(length(seen$t)))
-  graphics::points(seen$t, seen$values[, variable], pch = 16, cex = size)
-}
-
-plot_fit <- function(object, curves, ...) {
-  input <- chosen_input(object, NULL, NULL)
-  model <- with_core(as_model(object))
-  scores <- training_scores(object)
-  fit <- with_core(scores_fd(model, scores[curves, , drop = FALSE]))
-  t <- grid_over(fit)
-  values <- as_cube(fda::eval.fd(t, fit))
-  each_panel(seq_along(curves), dim(values)[3], function(k, variable) {
-    seen <- measurements(input, model, curves[k])
-    draw(
-      plot, list(...),
-      x = if (object$dated) .Date(t) else t, y = values[, k, variable], type = "n", xlab = "Time",
-      ylim = range(values[, k, variable], seen$values[, variable], na.rm = TRUE),
-      ylab = fit$fdnames[[3]][variable], main = row_labels(scores)[curves[k]]
+reconstruction_figure <- function(x, curves) {
+  scores <- training_scores(x)
+  rows <- chosen_curves(row_labels(scores), curves)
+  input <- chosen_input(x)
+  with_fit(x, input, function(model, data) {
+    data <- reticulate::py_get_item(data, as.array(rows - 1L))
+    fit <- scores_fd(model, scores[rows, , drop = FALSE], data)
+    t <- grid_over(fit)
+    variables <- fit$fdnames[[3]]
+    extrapolated <- t(as_r(model$extrapolated(data, t)))
+    parts <- list(estimate = fda::eval.fd(t, fit), extrapolated = extrapolated)
+    completion_figure(
+      long_frame(parts, on_clock(t, input$clock), seq_along(rows), variables),
+      measurements(as_modelled(model, data), input$clock, variables), row_labels(scores)[rows]
     )
-    draw_measurements(seen, variable)
-    graphics::lines(t, values[, k, variable], col = ink[["main"]], lwd = 2)
   })
 }

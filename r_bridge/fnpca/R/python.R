@@ -1,34 +1,44 @@
-# Loading the bundled core, and calling it so that it behaves like R.
+# Finding a Python with the libraries that the core needs, and loading the core.
 
 # Named by the module that each one provides.
 requirements <- c(
-  numpy = "numpy>=2", scipy = "scipy>=1.13", pandas = "pandas>=2.2",
+  numpy = "numpy>=2", scipy = "scipy>=1.15", pandas = "pandas>=2.2",
   sklearn = "scikit-learn>=1.6", tqdm = "tqdm>=4.66"
 )
-torch_requirement <- "torch>=2.4"
+# Only some calls need these.
+extras <- c(
+  torch = "torch>=2.4", chardet = "chardet>=7.4", openpyxl = "openpyxl>=3.1",
+  pyarrow = "pyarrow>=16"
+)
 
 loaded <- new.env()
 
-fnpca_error <- function(...) stop(errorCondition(paste0(...), class = "fnpca_error"))
-
 core <- function(module = NULL) {
   if (is.null(loaded$core)) {
-    loaded$core <- import_core(system.file("python", package = "fnpca"))
+    # bootstrap.R makes the copy, where the link was lost.
+    loaded$core <- import_core(system.file(c("python", "copy"), package = "fnpca"))
   }
   if (is.null(module)) loaded$core else python_module(paste0("pyfnpca.", module))
 }
 
 python_module <- function(name) reticulate::import(name, convert = FALSE)
 
-import_core <- function(folder) {
-  if (!file.exists(file.path(folder, "pyfnpca", "__init__.py"))) {
+import_core <- function(folders) {
+  folder <- folders[file.exists(file.path(folders, "pyfnpca", "__init__.py"))][1]
+  if (is.na(folder)) {
     fnpca_error(
       "This copy of fnpca lacks its Python code, because the checkout lost the symbolic link ",
-      "inst/python/pyfnpca. Clone again with `git clone -c core.symlinks=true`, or replace that ",
-      "link with a copy of the repository's pyfnpca folder. Then install fnpca again."
+      "inst/python/pyfnpca. Install it with remotes::install_local(), or clone again with ",
+      "`git clone -c core.symlinks=true`."
     )
   }
-  python <- reticulate::py_config()
+  python <- tryCatch(reticulate::py_config(), error = function(e) {
+    fnpca_error(
+      "reticulate could not set up a Python: ", conditionMessage(e), "\nRestart R with the ",
+      "environment variable RETICULATE_PYTHON set to the path of a Python 3.11 or later. ",
+      "reticulate's own Python needs the internet the first time."
+    )
+  })
   if (python$version < "3.11") {
     fnpca_error(
       "fnpca needs Python 3.11 or later, but ", python$python, " is ", python$version, ". ",
@@ -49,100 +59,59 @@ import_core <- function(folder) {
 
 has_module <- function(name) !is.null(as_r(python_module("importlib.util")$find_spec(name)))
 
-require_modules <- function(wanted) {
-  absent <- wanted[!vapply(names(wanted), has_module, TRUE)]
-  if (length(absent)) {
+# What keeps a module from meeting its requirement, or "".
+module_fault <- function(name, requirement) {
+  if (!has_module(name)) {
+    return(paste("lacks", name))
+  }
+  tryCatch(
+    {
+      version <- python_text(python_module(name)$`__version__`)
+      release <- numeric_version(regmatches(version, regexpr("^\\d+(\\.\\d+)*", version)))
+      is_old <- release < sub(".*>=", "", requirement)
+      if (is_old) paste0("has ", name, " ", version, " where fnpca needs ", requirement) else ""
+    },
+    python.builtin.Exception = function(e) {
+      paste0("has ", name, ", which failed to load (", python_message(e), ")")
+    }
+  )
+}
+
+require_modules <- function(wanted, advice = NULL) {
+  faults <- mapply(module_fault, names(wanted), wanted)
+  if (any(nzchar(faults))) {
     python <- reticulate::py_exe()
     fnpca_error(
-      "The Python at ", python, " lacks ", toString(names(absent)), ". In a terminal, run\n  ",
-      paste(shQuote(python), "-m pip install", paste(shQuote(absent), collapse = " ")),
-      "\nor restart R with RETICULATE_PYTHON set to \"managed\", so that reticulate installs it."
+      "The Python at ", python, " ", paste(faults[nzchar(faults)], collapse = ", and "),
+      ". In a terminal, run\n  ", shQuote(python), " -m pip install ",
+      paste(shQuote(wanted[nzchar(faults)]), collapse = " "), "\nand restart R. Or restart it ",
+      "with RETICULATE_PYTHON set to \"managed\", so that reticulate installs it.", advice
     )
   }
+}
+
+# reticulate's own Python gets an extra at its first use, after the `notice`.
+require_extras <- function(names, notice = NULL, advice = NULL) {
+  core()
+  if (!all(vapply(names, has_module, TRUE)) && isTRUE(reticulate::py_config()$ephemeral)) {
+    if (!is.null(notice)) message(notice)
+    reticulate::py_require(unname(extras[names]))
+    python_module("importlib")$invalidate_caches()
+  }
+  require_modules(extras[names], advice)
 }
 
 require_torch <- function() {
-  core()
-  if (!has_module("torch") && isTRUE(reticulate::py_config()$ephemeral)) {
-    message(
-      "The nonlinear model needs torch, which reticulate now installs, once. On Linux that takes ",
-      "about 5 GB. To avoid it, interrupt, and restart R with RETICULATE_PYTHON set to a Python ",
+  require_extras(
+    "torch",
+    notice = paste(
+      "The nonlinear model needs torch, which reticulate now installs, once. On Linux that takes",
+      "about 5 GB. To avoid it, interrupt, and restart R with RETICULATE_PYTHON set to a Python",
       "that has torch's small CPU build."
+    ),
+    advice = paste(
+      "\nOnly the nonlinear model needs torch: fpca() works without it. If R's own torch package",
+      "is loaded (nFunNN loads it), restart R without it."
     )
-    reticulate::py_require(torch_requirement)
-    python_module("importlib")$invalidate_caches()
-  }
-  require_modules(c(torch = torch_requirement))
-  tryCatch(python_module("torch"), error = function(e) {
-    fnpca_error(
-      "The nonlinear model needs Python's torch, which failed to load: ", python_message(e),
-      "\nfpca() works without it. If R's own torch package is loaded (nFunNN loads it), restart R ",
-      "without it. Otherwise reinstall torch in ", reticulate::py_exe(), "."
-    )
-  })
-  invisible()
-}
-
-as_r <- function(x) reticulate::py_to_r(x)
-
-python_message <- function(condition) {
-  if (!inherits(condition, "python.builtin.BaseException")) {
-    conditionMessage(condition)
-  } else if (inherits(condition, "pyfnpca.core.errors.Message")) {
-    as_r(condition$spelled(as.list(r_terms)))
-  } else if (inherits(condition, "python.builtin.OSError") && !is.null(as_r(condition$filename))) {
-    paste0(as_r(condition$filename), ": ", as_r(condition$strerror), ".")
-  } else {
-    as_r(reticulate::import_builtins(convert = FALSE)$str(condition))
-  }
-}
-
-# R's names for the terms in the core's messages.
-r_terms <- c(
-  n_components = "nharm", random_state = "seed", harmonic_lam = "harmlambda", lam = "lambda",
-  variable_weights = "weights", center = "centerfns", domain = "rangeval", t = "argvals",
-  cv = "folds", None = "NULL", "NaN" = "NA", row = "column", column = "row",
-  "sample(s)." = "curve(s).", "feature(s)." = "time(s).", FPCA = "fpca()",
-  NonlinearFPCA = "nfpca()", Observations = "a matrix with argvals",
-  "True or False" = "TRUE or FALSE", "screen=False" = "screen = FALSE"
-)
-
-in_r_terms <- function(names) ifelse(names %in% names(r_terms), r_terms[names], names)
-
-# Evaluates `code`, turning Python's errors, warnings and progress into R's conditions.
-with_core <- function(code) {
-  listener <- core("core.progress")$listener
-  token <- listener$set(function(text) message(as_r(text)))
-  catcher <- python_module("warnings")$catch_warnings(record = TRUE)
-  caught <- catcher$`__enter__`()
-  on.exit({
-    catcher$`__exit__`(NULL, NULL, NULL)
-    listener$reset(token)
-  })
-  result <- tryCatch(
-    code,
-    python.builtin.Exception = function(e) fnpca_error(python_message(e))
   )
-  texts <- vapply(as_r(caught), function(each) python_message(each$message), "")
-  for (text in unique(texts)) warning(warningCondition(text, class = "fnpca_warning"))
-  result
 }
-
-# R writes 4 where Python needs an integer.
-as_setting <- function(x) {
-  if (inherits(x, c("basisfd", "Lfd"))) {
-    return(to_core(x))
-  }
-  if (is.atomic(x) && anyNA(x)) {
-    fnpca_error("A setting cannot be NA.")
-  }
-  is_whole <- is.numeric(x) && all(x == round(x) & abs(x) <= .Machine$integer.max)
-  if (is_whole) as.integer(x) else x
-}
-
-# NULL draws the seed from R's generator, which set.seed() governs.
-as_seed <- function(seed) if (is.null(seed)) sample.int(1e9, 1) else as_setting(seed)
-
-to_core <- function(x) core("core.records")$from_record(as_record(x))
-
-from_core <- function(x) from_record(as_r(core("core.records")$to_record(x)))

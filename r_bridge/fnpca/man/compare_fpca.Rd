@@ -12,8 +12,11 @@ compare_fpca(
   seed = 0,
   basis = NULL,
   weights = NULL,
-  columns = c("id", "t", "y"),
-  rangeval = NULL
+  columns = NULL,
+  rangeval = NULL,
+  elastic = FALSE,
+  subjects = NULL,
+  visits = NULL
 )
 }
 \arguments{
@@ -21,8 +24,9 @@ compare_fpca(
 
 \item{nharm}{The numbers of components to try.}
 
-\item{argvals}{The times of a matrix's rows: numbers or dates. By default its row names if they
-are times, else equal spacing on \code{rangeval} or from 0 to 1.}
+\item{argvals}{The times of a matrix's rows. By default its row names if they are times, else
+equal spacing on \code{rangeval} or from 0 to 1. As in fda, a \code{Date} counts in days and a \code{POSIXct}
+in seconds.}
 
 \item{folds}{The number of folds.}
 
@@ -34,14 +38,25 @@ are times, else equal spacing on \code{rangeval} or from 0 to 1.}
 to scale each by its integrated variance.}
 
 \item{columns}{For a data frame, the names of its subject, time and value columns, in that
-order. Name further value columns for several variables.}
+order: \code{c("id", "t", "y")} by default. Name further value columns for several variables.}
 
 \item{rangeval}{For raw measurements, the interval on which the model is defined. By default
 that of a basis given, else the range of the times.}
+
+\item{elastic}{Whether to try \code{\link[=efpca]{efpca()}} as well.}
+
+\item{subjects}{Whose each curve is, if subjects have several. Folds and resamples then keep a
+subject together. Give one entry a curve, matched by name if both have names, or the name of a
+column of a long data frame.}
+
+\item{visits}{Which of its subject's curves each is, in the same forms. If it names a column and
+\code{subjects} is not given, the ids are subjects, and this column tells their curves apart.
+\code{FALSE} takes rows with the same id and time for replicates of one measurement.}
 }
 \value{
-A data frame of \code{method}, \code{nharm}, \code{rmse}, \code{se} and \code{recommended}, with \code{print} and
-\code{plot} methods. Its attribute \code{recommendation} is a sentence.
+A data frame of \code{method}, \code{nharm}, \code{rmse}, \code{se} and \code{recommended}, with \code{print}, \code{plot}
+and \code{autoplot} methods. Its attribute \code{recommendation} is a sentence, and \code{note} says where the
+nonlinear model stayed linear.
 }
 \description{
 Cross-validates both methods for several numbers of components. The error is on points of

@@ -7,15 +7,17 @@
 \title{Linear and nonlinear functional principal components}
 \description{
 \code{\link[=fpca]{fpca()}} replaces \code{\link[fda:pca.fd]{fda::pca.fd()}}, \code{\link[=nfpca]{nfpca()}} fits the nonlinear model, and \code{\link[=compare_fpca]{compare_fpca()}}
-says which of the two your curves need.
+says which of the two your curves need. \code{\link[=mfpca]{mfpca()}} takes several curves a subject, and
+\code{\link[=register_curves]{register_curves()}} and \code{\link[=efpca]{efpca()}} tell timing from amplitude. \code{\link[=compare_groups]{compare_groups()}} and
+\code{\link[=fpca_regression]{fpca_regression()}} relate curves to groups and outcomes, and \code{\link[=read_curves]{read_curves()}} reads files.
 }
 \section{Python}{
 
 The computation runs in Python code that comes with this package. At the first fit, reticulate
 sets up a Python with the libraries that it needs, and adds torch at the first nonlinear one.
 To use a Python of your own (3.11 or later), set the environment variable \code{RETICULATE_PYTHON}
-to its path before fitting. Nothing is installed into it: a missing library is named, with the
-command that installs it.
+to its path before fitting. Nothing is installed into it: a library that is missing or too old is
+named, with the command that installs it.
 }
 
 \section{Conditions}{

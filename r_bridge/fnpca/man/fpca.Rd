@@ -15,13 +15,18 @@ fpca(
   harmlambda = NULL,
   weights = NULL,
   rotation = NULL,
-  columns = c("id", "t", "y"),
-  rangeval = NULL
+  columns = NULL,
+  rangeval = NULL,
+  deriv = 0,
+  screen = TRUE,
+  subjects = NULL,
+  visits = NULL
 )
 }
 \arguments{
 \item{fdobj}{The curves: an \code{fd}; a matrix with one column a curve (or an array of times x
-curves x variables), where \code{NA} is missing; or a long data frame with one row a measurement.}
+curves x variables), where \code{NA} is missing; a long data frame with one row a measurement; or
+fdapace's list \code{Ly}, with \code{argvals = Lt}.}
 
 \item{nharm}{The number of components, or the share of variance to reach, such as 0.95.}
 
@@ -30,11 +35,12 @@ default they share the curves' basis and are not penalised.}
 
 \item{centerfns}{Whether to subtract the mean curve first.}
 
-\item{argvals}{The times of a matrix's rows: numbers or dates. By default its row names if they
-are times, else equal spacing on \code{rangeval} or from 0 to 1.}
+\item{argvals}{The times of a matrix's rows. By default its row names if they are times, else
+equal spacing on \code{rangeval} or from 0 to 1. As in fda, a \code{Date} counts in days and a \code{POSIXct}
+in seconds.}
 
 \item{basis}{For raw measurements, the \code{basisfd} to smooth them in, or an \code{fdPar} that sets the
-penalty too. By default, splines that resolve the data.}
+penalty too, by its \code{Lfd} or \code{penmat}. By default, splines that resolve the data.}
 
 \item{lambda}{The weight of the smoothing penalty: a number, \code{"gcv"}, or \code{"auto"} for only as
 much smoothing as the components need. By default the \code{fdPar}'s, else \code{"auto"}.}
@@ -47,15 +53,32 @@ to scale each by its integrated variance.}
 \item{rotation}{\code{"varimax"}, or \code{NULL} for none.}
 
 \item{columns}{For a data frame, the names of its subject, time and value columns, in that
-order. Name further value columns for several variables.}
+order: \code{c("id", "t", "y")} by default. Name further value columns for several variables.}
 
 \item{rangeval}{For raw measurements, the interval on which the model is defined. By default
 that of a basis given, else the range of the times.}
+
+\item{deriv}{Analyse this derivative of the curves, under smoothing that suits it.}
+
+\item{screen}{Whether to set aside gross values, which nothing else in the data supports.}
+
+\item{subjects}{Whose each curve is, if subjects have several. Folds and resamples then keep a
+subject together. Give one entry a curve, matched by name if both have names, or the name of a
+column of a long data frame.}
+
+\item{visits}{Which of its subject's curves each is, in the same forms. If it names a column and
+\code{subjects} is not given, the ids are subjects, and this column tells their curves apart.
+\code{FALSE} takes rows with the same id and time for replicates of one measurement.}
 }
 \value{
 An object of class \code{fnpca} that inherits from \code{pca.fd}, with its \code{harmonics}, \code{values},
 \code{scores}, \code{varprop} and \code{meanfd}. \code{variance_explained} is 1 - SSE/SST of the reconstructed
-curves. It holds no Python object, so \code{\link[=saveRDS]{saveRDS()}} keeps it whole.
+curves. After default smoothing these are of the curves without their noise, whose share of
+the measurements' variance is \code{noise_share} and whose variance is \code{noise_variance}. \code{support}
+is the interval on which the data support the components, \code{set_aside} lists the gross values,
+and \code{notes} are sentences on the data. A curve with no value has \code{NA} scores.
+
+It holds no Python object, so \code{\link[=saveRDS]{saveRDS()}} keeps it whole.
 }
 \description{
 A replacement for \code{\link[fda:pca.fd]{fda::pca.fd()}}, with the same first four arguments, conventions and result.
@@ -75,5 +98,6 @@ heights[20:31, 1:10] <- NA
 fpca(heights, nharm = 2, argvals = growth$age)
 }
 \seealso{
-\code{\link[=predict.fnpca]{predict.fnpca()}}, \code{\link[=plot.fnpca]{plot.fnpca()}}, \code{\link[=summary.fnpca]{summary.fnpca()}}, \code{\link[=check_parity]{check_parity()}}
+\code{\link[=predict.fnpca]{predict.fnpca()}}, \code{\link[=plot.fnpca]{plot.fnpca()}}, \code{\link[=summary.fnpca]{summary.fnpca()}}, \code{\link[=covariance_surface]{covariance_surface()}},
+\code{\link[=check_parity]{check_parity()}}
 }

@@ -10,7 +10,7 @@ modes(object, component = 1, steps = -2:2, percentiles = NULL)
 weight_functions(object)
 }
 \arguments{
-\item{object}{A result of \code{\link[=fpca]{fpca()}} or \code{\link[=nfpca]{nfpca()}}.}
+\item{object}{A result of \code{\link[=fpca]{fpca()}}, \code{\link[=nfpca]{nfpca()}}, \code{\link[=mfpca]{mfpca()}} or \code{\link[=efpca]{efpca()}}.}
 
 \item{component}{Which score to move, from 1.}
 

@@ -13,8 +13,12 @@ nfpca(
   method = c("default", "published"),
   basis = NULL,
   weights = NULL,
-  columns = c("id", "t", "y"),
-  rangeval = NULL
+  columns = NULL,
+  rangeval = NULL,
+  deriv = 0,
+  screen = TRUE,
+  subjects = NULL,
+  visits = NULL
 )
 }
 \arguments{
@@ -22,8 +26,9 @@ nfpca(
 
 \item{nharm}{The number of scores a curve.}
 
-\item{argvals}{The times of a matrix's rows: numbers or dates. By default its row names if they
-are times, else equal spacing on \code{rangeval} or from 0 to 1.}
+\item{argvals}{The times of a matrix's rows. By default its row names if they are times, else
+equal spacing on \code{rangeval} or from 0 to 1. As in fda, a \code{Date} counts in days and a \code{POSIXct}
+in seconds.}
 
 \item{seed}{The same seed gives the same fit. \code{NULL} draws one from R's generator.}
 
@@ -40,22 +45,35 @@ and \code{device}.}
 to scale each by its integrated variance.}
 
 \item{columns}{For a data frame, the names of its subject, time and value columns, in that
-order. Name further value columns for several variables.}
+order: \code{c("id", "t", "y")} by default. Name further value columns for several variables.}
 
 \item{rangeval}{For raw measurements, the interval on which the model is defined. By default
 that of a basis given, else the range of the times.}
+
+\item{deriv}{Analyse this derivative of the curves, under smoothing that suits it.}
+
+\item{screen}{Whether to set aside gross values, which nothing else in the data supports.}
+
+\item{subjects}{Whose each curve is, if subjects have several. Folds and resamples then keep a
+subject together. Give one entry a curve, matched by name if both have names, or the name of a
+column of a long data frame.}
+
+\item{visits}{Which of its subject's curves each is, in the same forms. If it names a column and
+\code{subjects} is not given, the ids are subjects, and this column tells their curves apart.
+\code{FALSE} takes rows with the same id and time for replicates of one measurement.}
 }
 \value{
 An object of class \code{fnpca}, with \code{scores} (a matrix, one row a curve), \code{center} (the
 \code{fd} at the mean scores), \code{variance_explained} (1 - SSE/SST of the reconstructed curves) and
-\code{loss} (the course of training). The default method adds \code{is_linear}, a \code{verdict} that says
-why, and \code{linear_variance_explained} for the same number of linear components. It holds no
-Python object, so \code{\link[=saveRDS]{saveRDS()}} keeps it whole.
+\code{loss} (the course of training). The default method adds \code{varprop} (what each score adds
+to those before it), \code{is_linear}, a \code{verdict} that says why, and \code{linear_variance_explained}
+for the same number of linear components. \code{set_aside} and \code{notes} are as in \code{\link[=fpca]{fpca()}}. It holds
+no Python object, so \code{\link[=saveRDS]{saveRDS()}} keeps it whole.
 }
 \description{
 Describes each curve by a few scores on a curved surface, which a functional neural network
 learns. The default method chooses its own settings, and stays linear unless bending predicts
-better. Fits with different \code{nharm} are not nested.
+better. Its scores come in order, and a larger \code{nharm} gives nearly the same leading ones.
 }
 \examples{
 \donttest{

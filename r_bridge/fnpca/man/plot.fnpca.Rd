@@ -2,38 +2,63 @@
 % Please edit documentation in R/plot.R
 \name{plot.fnpca}
 \alias{plot.fnpca}
+\alias{autoplot.fnpca}
+\alias{screeplot.fnpca}
+\alias{biplot.fnpca}
 \title{Plot a fit}
 \usage{
-\method{plot}{fnpca}(x, which = NULL, ..., components = NULL, curves = NULL)
+\method{plot}{fnpca}(x, which = NULL, ..., components = NULL, curves = NULL, groups = NULL)
+
+\method{autoplot}{fnpca}(
+  object,
+  which = NULL,
+  ...,
+  components = NULL,
+  curves = NULL,
+  groups = NULL
+)
+
+\method{screeplot}{fnpca}(x, ...)
+
+\method{biplot}{fnpca}(x, components = 1:2, ...)
 }
 \arguments{
-\item{x}{A result of \code{\link[=fpca]{fpca()}} or \code{\link[=nfpca]{nfpca()}}.}
+\item{x, object}{A result of \code{\link[=fpca]{fpca()}}, \code{\link[=nfpca]{nfpca()}}, \code{\link[=mfpca]{mfpca()}} or \code{\link[=efpca]{efpca()}}.}
 
 \item{which}{What to draw:
 \itemize{
-\item \code{NULL}: \code{\link[fda:plot.pca.fd]{fda::plot.pca.fd()}} for a linear fit, and the modes for a nonlinear one.
+\item \code{NULL}: the modes; but \code{plot()} of a linear fit is \code{\link[fda:plot.pca.fd]{fda::plot.pca.fd()}}.
 \item \code{"modes"}: curves along each score, from its 5th percentile to its 95th.
+\item \code{"harmonics"}: those of a fit that has them.
 \item \code{"scores"}: two scores against each other, with the outer curves' names.
-\item \code{"variance"}: the variance of each score.
-\item \code{"fit"}: reconstructions over the data.
+\item \code{"variance"}: the variance of each score, as \code{screeplot()} does.
+\item \code{"fit"}: reconstructions over the data, dashed before a curve's first point and after its
+last.
+\item \code{"warps"}: for \code{\link[=efpca]{efpca()}}, the curves before and after alignment, and their warps.
 \item \code{"loss"}: the course of a network's training.
 }}
 
-\item{...}{Passed on to the plotting function, such as \code{xlab} and \code{ylab}.}
+\item{...}{Passed on to base graphics, such as \code{xlab} and \code{ylab}.}
 
 \item{components}{The scores to show; by default all modes, or the first two scores.}
 
 \item{curves}{For \code{"fit"}, the positions or names of the curves.}
+
+\item{groups}{For \code{"scores"}, each curve's group, which colours it.}
 }
 \value{
-\code{x}, invisibly.
+\code{x}, invisibly, or a ggplot.
 }
 \description{
-Plot a fit
+\code{plot()} draws with base graphics, and ggplot2's \code{autoplot()} gives the same figure as a ggplot.
+\code{biplot()} shows two standardised scores, with arrows for how they move the curve at some
+times.
 }
 \examples{
 p <- fpca(growth$hgtf, argvals = growth$age)
 plot(p, "modes", xlab = "Age", ylab = "Height (cm)")
 plot(p, "scores")
 plot(p, "fit", curves = c("girl03", "girl08"))
+biplot(p)
+if (requireNamespace("ggplot2")) ggplot2::autoplot(p, "harmonics")
 }

@@ -6,14 +6,29 @@
 \alias{residuals.fnpca}
 \title{Scores, reconstructions and residuals}
 \usage{
-\method{predict}{fnpca}(object, newdata = NULL, argvals = NULL, type = c("scores", "fd"), ...)
+\method{predict}{fnpca}(
+  object,
+  newdata = NULL,
+  argvals = NULL,
+  type = c("scores", "fd"),
+  ...,
+  subjects = NULL,
+  visits = NULL
+)
 
 \method{fitted}{fnpca}(object, ...)
 
-\method{residuals}{fnpca}(object, newdata = NULL, argvals = NULL, ...)
+\method{residuals}{fnpca}(
+  object,
+  newdata = NULL,
+  argvals = NULL,
+  ...,
+  subjects = NULL,
+  visits = NULL
+)
 }
 \arguments{
-\item{object}{A result of \code{\link[=fpca]{fpca()}} or \code{\link[=nfpca]{nfpca()}}.}
+\item{object}{A result of \code{\link[=fpca]{fpca()}}, \code{\link[=nfpca]{nfpca()}}, \code{\link[=mfpca]{mfpca()}} or \code{\link[=efpca]{efpca()}}.}
 
 \item{newdata}{Curves in any form that \code{\link[=fpca]{fpca()}} takes; the training curves by default. A data
 frame has the training data's column names, or else \code{id}, \code{t} and \code{y}.}
@@ -25,12 +40,16 @@ a fit to an \code{fd} or to irregular times.}
 \item{type}{\code{"scores"}, or \code{"fd"} for the reconstructed curves.}
 
 \item{...}{Not used.}
+
+\item{subjects, visits}{Those of \code{newdata}, as in \code{\link[=fpca]{fpca()}}. Names of columns carry over from the
+fit.}
 }
 \value{
 \code{predict()} gives a matrix of scores with one row a curve, summed over variables, or an
 \code{fd}. \code{fitted()} gives the training curves' reconstructions as an \code{fd}. \code{residuals()} gives
 the data minus their reconstructions in the form of the data: an \code{fd}, a matrix, or one value
-for each row of a data frame.
+for each row of a data frame. With \code{deriv}, both are \code{fd} objects of the derivative. A curve
+with no value gets \code{NA}.
 }
 \description{
 New curves may have gaps, and any times within the fitted range. Their reconstructions are

@@ -15,13 +15,14 @@
 \arguments{
 \item{...}{Not used.}
 
-\item{x, object}{A result of \code{\link[=fpca]{fpca()}} or \code{\link[=nfpca]{nfpca()}}.}
+\item{x, object}{A result of \code{\link[=fpca]{fpca()}}, \code{\link[=nfpca]{nfpca()}}, \code{\link[=mfpca]{mfpca()}} or \code{\link[=efpca]{efpca()}}.}
 
 \item{digits}{The number of significant digits.}
 }
 \value{
 \code{summary()} gives a list of \code{overview} and \code{components}, as from \code{\link[=glance.fnpca]{glance.fnpca()}} and
-\code{\link[=tidy.fnpca]{tidy.fnpca()}}, and \code{residuals}: each training curve's root mean squared residual.
+\code{\link[=tidy.fnpca]{tidy.fnpca()}}; the fit's \code{set_aside} and \code{notes}; and \code{residuals}, each training curve's root
+mean squared residual.
 }
 \description{
 Print and summarise a fit

@@ -4,18 +4,30 @@
 \alias{tidy.fnpca}
 \alias{glance.fnpca}
 \alias{augment.fnpca}
+\alias{nobs.fnpca}
 \title{A fit as data frames}
 \usage{
-\method{tidy}{fnpca}(x, matrix = c("components", "scores", "modes"), ...)
+\method{tidy}{fnpca}(x, matrix = c("components", "scores", "harmonics", "modes"), ...)
 
 \method{glance}{fnpca}(x, ...)
 
-\method{augment}{fnpca}(x, newdata = NULL, argvals = NULL, ...)
+\method{augment}{fnpca}(
+  x,
+  newdata = NULL,
+  argvals = NULL,
+  ...,
+  data = NULL,
+  subjects = NULL,
+  visits = NULL
+)
+
+\method{nobs}{fnpca}(object, ...)
 }
 \arguments{
-\item{x}{A result of \code{\link[=fpca]{fpca()}} or \code{\link[=nfpca]{nfpca()}}.}
+\item{x, object}{A result of \code{\link[=fpca]{fpca()}}, \code{\link[=nfpca]{nfpca()}}, \code{\link[=mfpca]{mfpca()}} or \code{\link[=efpca]{efpca()}}.}
 
-\item{matrix}{What \code{tidy()} lists: the components, the scores, or the modes of variation.}
+\item{matrix}{What \code{tidy()} lists: the components, the scores, the harmonics, or the modes of
+variation.}
 
 \item{...}{Not used.}
 
@@ -25,27 +37,34 @@ frame has the training data's column names, or else \code{id}, \code{t} and \cod
 \item{argvals}{The times of a matrix's rows. By default those that its row names had in
 training, or that they spell. Failing that, the training times: 101 equally spaced ones after
 a fit to an \code{fd} or to irregular times.}
+
+\item{data}{A data frame to add the columns to. Its rows are matched to the curves by its id
+column or row names, so it may be long. Failing that, it has one row a curve.}
+
+\item{subjects, visits}{Those of \code{newdata}, as in \code{\link[=fpca]{fpca()}}. Names of columns carry over from the
+fit.}
 }
 \value{
 A data frame.
 
-\code{tidy()} has a row for each \code{component}, with the \code{std.dev} of its scores, and for a linear
-fit its share of variance as \code{percent} and \code{cumulative}, both from 0 to 1. For \code{"scores"} the
-columns are \code{id}, \code{component} and \code{score}. For \code{"modes"} they are \code{component}, \code{step},
-\code{variable}, \code{t} and \code{value}.
+\code{tidy()} has a row for each \code{component}, with its \code{std.dev}: the root of its eigenvalue, or for
+a nonlinear fit that of its scores' variance. \code{percent} and \code{cumulative} are shares of variance
+from 0 to 1. In a fit with two parts, they are shares of that \code{part}. For \code{"scores"} the
+columns are \code{id}, \code{component} and \code{score}. For \code{"harmonics"} they are \code{component}, \code{variable},
+\code{t} and \code{value}, and \code{"modes"} adds \code{step}.
 
 \code{glance()} has one row.
 
-\code{augment()} has a row for each curve: \code{.id}, the scores \code{.fittedPC1} and so on, and the root
-mean squared residual \code{.resid}. For the default nonlinear method, \code{.beyond.range} flags
+\code{augment()} has a row for each curve: \code{.id}, the scores \code{.fittedPC1} and so on, and the curve's
+root mean squared residual \code{.resid}. For the default nonlinear method, \code{.beyond.range} flags
 curves that lie beyond the training curves.
 }
 \description{
-Methods for broom's three verbs.
+Methods for broom's three verbs, and the number of curves that have values.
 }
 \examples{
 p <- fpca(growth$hgtf, nharm = 3, argvals = growth$age)
 tidy(p)
 glance(p)
-head(augment(p))
+head(augment(p, data = data.frame(adult = growth$hgtf["18", ])))
 }

@@ -10,7 +10,7 @@ write_model(object, path, include_curves = FALSE)
 read_model(path)
 }
 \arguments{
-\item{object}{A result of \code{\link[=fpca]{fpca()}}, \code{\link[=nfpca]{nfpca()}} or \code{\link[fda:pca.fd]{fda::pca.fd()}}.}
+\item{object}{A fit of this package, or a result of \code{\link[fda:pca.fd]{fda::pca.fd()}}.}
 
 \item{path}{The file, by convention ending in \code{.npz}.}
 
@@ -18,7 +18,7 @@ read_model(path)
 them, \code{\link[=prediction_bands]{prediction_bands()}} and \code{\link[=outliers]{outliers()}} of the model that is read need \code{calibration}.}
 }
 \value{
-\code{read_model()} gives a result like that of \code{\link[=fpca]{fpca()}} or \code{\link[=nfpca]{nfpca()}}, less the training
+\code{read_model()} gives a fit like the one that was written, less the training
 data. \code{write_model()} gives \code{path}, invisibly.
 }
 \description{

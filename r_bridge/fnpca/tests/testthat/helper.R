@@ -39,6 +39,34 @@ in_new_r <- function(f, ..., start = callr::r) {
   )
 }
 
+# Both ways of drawing a result.
+expect_plots <- function(x, ...) {
+  expect_draws(plot(x, ...))
+  testthat::skip_if_not_installed("ggplot2")
+  built <- testthat::expect_no_warning(ggplot2::ggplot_build(ggplot2::autoplot(x, ...)))
+  testthat::expect_gt(nrow(built$data[[1]]), 0)
+}
+
+expect_fails <- function(code, text) testthat::expect_error(code, text, class = "fnpca_error")
+
+# A result is whole only if it points at nothing in Python.
+expect_plain <- function(x) {
+  serialize(x, NULL, refhook = function(reference) stop("It holds a ", class(reference)[1]))
+  testthat::succeed()
+}
+
+# Rank 2 with noise of sd 0.3: 40 subjects with 3 visits each, of whom the last 20 are treated.
+study <- withr::with_seed(3, local({
+  t <- seq(0, 1, length.out = 21)
+  subjects <- rep(paste0("s", 1:40), each = 3)
+  own <- stats::rnorm(40, sd = 2)[rep(1:40, each = 3)]
+  truth <- sqrt(2) * (outer(sin(2 * pi * t), own) + outer(cos(2 * pi * t), stats::rnorm(120)))
+  x <- truth + stats::rnorm(length(truth), sd = 0.3)
+  colnames(x) <- paste(subjects, 1:3, sep = "/")
+  long <- data.frame(id = subjects[col(x)], visit = (c(col(x)) - 1) %% 3 + 1, t = t, y = c(x))
+  list(t = t, subjects = subjects, own = own, truth = truth, x = x, long = long)
+}))
+
 expect_draws <- function(code) {
   withr::local_pdf(NULL)
   grDevices::dev.control("enable")

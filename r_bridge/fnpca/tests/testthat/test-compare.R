@@ -13,5 +13,10 @@ test_that("compare_fpca sees that bumps are nonlinear", {
   expect_named(table, c("method", "nharm", "rmse", "se", "recommended"))
   expect_equal(table$method[table$recommended], "nonlinear")
   expect_output(print(table), "onlinear FPCA")
-  expect_draws(plot(table))
+  expect_plots(table)
+})
+
+test_that("compare_fpca says when the nonlinear model stayed linear", {
+  table <- suppressMessages(compare_fpca(study$x, 2, study$t, 2, subjects = study$subjects))
+  expect_output(print(table), "stayed linear")
 })

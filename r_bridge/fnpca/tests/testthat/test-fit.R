@@ -74,7 +74,7 @@ test_that("several variables keep pca.fd's shapes", {
 })
 
 test_that("mistakes are explained in R's terms", {
-  fails <- function(code, text) expect_error(code, text, class = "fnpca_error")
+  fails <- expect_fails
   fails(fpca(t(daily), argvals = days), "transpose")
   fails(fpca(t(girls)), "Transpose")
   fails(fpca(daily, argvals = 1:3), "one time for each row")
@@ -104,7 +104,7 @@ test_that("the nonlinear fit bends, and is seeded", {
 
 test_that("the published method takes its settings and follows the seed", {
   fit <- function(seed) {
-    nfpca(bumps, 2, seed = seed, method = "published", epochs = 3, n_splines = 7)
+    nfpca(bumps, 2, bump_times, seed = seed, method = "published", epochs = 3, n_splines = 7)
   }
   expect_length(fit(1)$loss, 3)
   expect_equal(weight_functions(fit(1))[[1]]$basis$nbasis, 7)

@@ -16,7 +16,7 @@ test_that("R and Python read each other's model files, and give the same numbers
   )
   expect_error(residuals(read_model(path)), "no training data")
 
-  for (fit in list(varmx.pca.fd(fpca(bumps, 2)), bump_fit())) {
+  for (fit in list(varmx.pca.fd(fpca(bumps, 2, argvals = bump_times)), bump_fit())) {
     write_model(fit, path)
     expect_equal(as_r(core()$load(path)$transform(data)), unname(fit$scores), tolerance = 1e-5)
     expect_equal(read_model(path)$scores, fit$scores, ignore_attr = TRUE)

@@ -15,16 +15,23 @@ test_that("linear work loads neither torch nor rpy2, and works where torch canno
   expect_match(result$error, "libtorch is broken.*fpca\\(\\) works without it")
 })
 
-test_that("a missing module or a lost link is explained", {
+test_that("a missing or old module or a lost link is explained", {
   expect_error(require_modules(c(absent = "absent-library>=1")), "lacks absent.*pip install")
+  expect_fails(require_modules(c(scipy = "scipy>=99.1")), "has scipy 1[.].*needs scipy>=99.1")
   folder <- withr::local_tempdir()
   writeLines("../../../../pyfnpca", file.path(folder, "pyfnpca"))
   expect_error(import_core(folder), "core.symlinks")
 })
 
+test_that("a Python that cannot be set up is explained", {
+  local_mocked_bindings(py_config = function() stop("no download"), .package = "reticulate")
+  expect_fails(import_core(system.file("python", package = "fnpca")), "download.*RETICULATE_PYTHON")
+})
+
 test_that("Python's warnings become R's, every time", {
   circle <- fd(rbind(0, sin(1:20 * pi / 10), cos(1:20 * pi / 10)), create.fourier.basis())
   for (again in 1:2) expect_warning(fpca(circle), "PC1, PC2", class = "fnpca_warning")
+  expect_silent(with_core(python_module("numpy")$log(0)))
 })
 
 test_that("progress goes through message()", {
@@ -34,6 +41,7 @@ test_that("progress goes through message()", {
   withr::defer(progress$QUIET_SECONDS <- seconds)
   messages <- capture_messages(bootstrap_fpca(fpca(girls), 50))
   expect_match(messages, "^Resampling: [0-9]+%")
+  if (!interactive()) expect_length(messages, 1)
 })
 
 test_that("an interrupt stops a fit and leaves the session usable", {

@@ -8,9 +8,18 @@ test_that("bootstrap bands surround the fit, in fda's orientation", {
   expect_equal(subset(b$table, quantity == "eigenvalue")$estimate, p$values[1:2])
   expect_identical(bootstrap_fpca(p, 200, at = c(2, 9, 17)), b)
   expect_output(print(b), "95% intervals from 200")
-  expect_draws(plot(b, xlab = "Age"))
+  expect_plots(b)
   expect_draws(plot(bootstrap_fpca(fpca(gait), 100)))
-  expect_error(bootstrap_fpca(bump_fit()), "prediction_bands")
+})
+
+test_that("a nonlinear fit's bootstrap gives agreement, and bands about its modes", {
+  m <- bump_fit()
+  b <- suppressMessages(bootstrap_fpca(m, 4, level = 0.5))
+  expect_gt(b$agreement[["PC1"]], 0.95)
+  expect_lt(max(abs(b$modes$PC1$estimate - eval.fd(b$t, modes(m)))), 1e-6)
+  expect_true(all(tidy(b, "bands")$lower <= tidy(b, "bands")$estimate))
+  expect_output(print(b), "correlation with its refits on 4")
+  expect_plots(b)
 })
 
 test_that("the bootstrap follows a rotation made by fda", {
@@ -27,7 +36,9 @@ test_that("prediction bands cover the hidden part of new curves", {
   expect_equal(bands$estimate, eval.fd(ages, predict(p, early, type = "fd")))
   covered <- girls[, 41:54] > bands$lower & girls[, 41:54] < bands$upper
   expect_gt(mean(covered[13:31, ]), 0.75)
-  expect_draws(plot(bands, curves = "girl50"))
+  expect_equal(bands$extrapolated[, 1], ages > ages[12])
+  expect_equal(subset(tidy(bands), id == "girl50")$upper, bands$upper[, "girl50"])
+  expect_plots(bands, curves = "girl50")
   expect_draws(plot(prediction_bands(fpca(gait))))
 })
 
@@ -44,5 +55,5 @@ test_that("a spoilt curve is flagged by name", {
   found <- outliers(fpca(girls[, -5], 3), spoilt, false_alarm_rate = 0.05)
   expect_true(found$by_residual[found$id == "girl05"])
   expect_lt(sum(found$outlier), 6)
-  expect_draws(plot(found))
+  expect_plots(found)
 })

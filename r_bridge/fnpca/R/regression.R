@@ -1,0 +1,229 @@
+#' Predict a number, or yes or no, from a curve
+#'
+#' The outcome, or its log odds, is an intercept, plus the covariates' terms, plus the integral of
+#' the curve times a coefficient function. That is estimated through the principal components.
+#'
+#' @inheritParams nfpca
+#' @inheritParams fpca
+#' @param y Each curve's outcome: one entry a curve, a vector named by curves or subjects, or the
+#'   name of a column of a long data frame. For yes or no, the odds are those of the second level.
+#' @param covariates A data frame of numbers and factors with one row a curve, or names of columns
+#'   of a long data frame.
+#' @param nharm How many components to use. `"cv"` chooses that, and how far to shrink them, by
+#'   cross-validation that keeps subjects together.
+#' @param family `"auto"` takes an outcome with two values for yes or no.
+#' @param object A result of `fpca_regression()`.
+#' @param parm The coefficient `"function"`, or the `"covariates"`.
+#' @param level The confidence level.
+#' @param at The times of the band; by default the training times.
+#' @param simultaneous Whether the band is to hold the whole function, or each time's value.
+#' @param newdata New curves; the training curves by default.
+#' @param type For yes or no: the chance of the second level, its log odds, or the likelier level.
+#' @param ... Not used.
+#' @return A list with `print`, `summary`, `plot`, `autoplot`, `fitted`, `residuals`, `nobs` and
+#'   broom methods. `cv_errors` holds the held-out mean squared error, or deviance, with 1, 2, ...
+#'   components.
+#'
+#'   `coef()` gives the coefficient function as an `fd`, or the intercept and the coefficients of
+#'   the covariates. `confint()` gives a data frame of `estimate`, `lower` and `upper`.
+#'   `predict()` gives one value a curve.
+#' @examples
+#' childhood <- growth$age <= 10
+#' r <- fpca_regression(growth$hgtf[childhood, ], growth$hgtf["18", ], growth$age[childhood])
+#' r
+#' plot(r)
+#' predict(r, growth$hgtf[childhood, 1:3])
+#' @export
+fpca_regression <- function(x, y, argvals = NULL, covariates = NULL, nharm = "cv",
+                            family = c("auto", "gaussian", "binomial"), subjects = NULL,
+                            visits = NULL, basis = NULL, lambda = NULL, weights = NULL,
+                            columns = NULL, rangeval = NULL, deriv = 0, screen = TRUE) {
+  input <- training_input(x, argvals, columns, basis_range(basis, rangeval), subjects, visits)
+  settings <- list(
+    n_components = nharm, family = match.arg(family), basis = basis, lam = lambda,
+    variable_weights = weights, deriv = deriv, screen = screen
+  )
+  with_core({
+    data <- core_data(input)
+    y <- per_curve(y, input, data, "y")[[1]]
+    if (!is.numeric(y) && !is.logical(y)) y <- factor(y)
+    # The core sorts two classes, so it gets a factor's as 0 and 1.
+    is_coded <- is.factor(y) && nlevels(y) == 2
+    outcome <- core_column(if (is_coded) as.integer(y) - 1 else y)
+    known <- core_covariates(covariates, input, data)
+    model <- call_core("FunctionalRegression", settings = settings)$fit(data, outcome, known)
+    result <- regression_result(model, input, data)
+    if (length(result$classes)) result$classes <- sort(unique(y))
+    result$y <- stats::setNames(y, id_names(data$ids))
+    result$fitted <- predictions(result, model, data, known, "response")
+    result$covariates <- covariates
+    result
+  })
+}
+
+core_covariates <- function(covariates, input, data) {
+  if (!is.null(covariates)) {
+    core_frame(lapply(per_curve(covariates, input, data, "covariates"), core_column))
+  }
+}
+
+regression_result <- function(model, input, data) {
+  facts <- data_facts(model$fpca_, input, data)
+  result <- c(facts, list(
+    coefficient = as_fd(model$coef_), intercept = as_r(model$intercept_),
+    nharm = as_r(model$n_components_), cv_errors = attribute(model, "cv_errors_"),
+    classes = attribute(model, "classes_"), terms = covariate_intervals(model, 0.95),
+    band = coefficient_band(model, facts$clock, NULL, 0.95, FALSE)
+  ))
+  whole <- coefficient_band(model, facts$clock, NULL, 0.95, TRUE)
+  result$band[c("lower_simultaneous", "upper_simultaneous")] <- whole[c("lower", "upper")]
+  with_model_file(structure(result, class = "fnpca_regression"), model)
+}
+
+covariate_intervals <- function(model, level) {
+  table <- model$covariate_table(level)
+  cbind(term = as.character(flat(as_r(table$index$tolist()))), as_frame(table))
+}
+
+coefficient_band <- function(model, clock, at, level, simultaneous) {
+  t <- model$fpca_$fitted$schema$times(core_times(at, clock))
+  band <- as_band(model$coef_band(t, level, simultaneous), "coefficient", is_one = TRUE)
+  long_frame(band, on_clock(as_r(t), clock), NULL, attribute(model$fpca_, "variables_"))[-1]
+}
+
+predictions <- function(object, model, data, covariates, type) {
+  values <- if (!length(object$classes)) {
+    as_r(model$predict(data, covariates))
+  } else if (type == "response") {
+    as_r(model$predict_proba(data, covariates))[, 2]
+  } else {
+    odds <- as.vector(as_r(model$decision_function(data, covariates)))
+    if (type == "link") odds else object$classes[1 + (odds > 0)]
+  }
+  stats::setNames(c(values), curve_names(data$ids))
+}
+
+#' @rdname fpca_regression
+#' @export
+coef.fnpca_regression <- function(object, parm = c("function", "covariates"), ...) {
+  if (match.arg(parm) == "function") {
+    return(object$coefficient)
+  }
+  c("(Intercept)" = object$intercept, stats::setNames(object$terms$estimate, object$terms$term))
+}
+
+#' @rdname fpca_regression
+#' @export
+confint.fnpca_regression <- function(object, parm = c("function", "covariates"), level = 0.95,
+                                     at = NULL, simultaneous = FALSE, ...) {
+  chkDots(...)
+  with_core(switch(match.arg(parm, c("function", "covariates")),
+    covariates = covariate_intervals(stored_model(object), level),
+    coefficient_band(stored_model(object), object$clock, at, level, simultaneous)
+  ))
+}
+
+#' @rdname fpca_regression
+#' @export
+predict.fnpca_regression <- function(object, newdata = NULL, argvals = NULL, covariates = NULL,
+                                     type = c("response", "link", "class"), ...) {
+  type <- match.arg(type)
+  chkDots(...)
+  input <- chosen_input(object, newdata, argvals)
+  trained <- object[["covariates"]]
+  if (is.null(covariates) && (is.null(newdata) || names_columns(trained, newdata))) {
+    covariates <- trained
+  }
+  with_core(is_new = !is.null(newdata), {
+    model <- stored_model(object)
+    data <- core_data(input, model$fpca_)
+    predictions(object, model, data, core_covariates(covariates, input, data), type)
+  })
+}
+
+#' @export
+fitted.fnpca_regression <- function(object, ...) object[["fitted"]] %||% chosen_input(object)
+
+#' @export
+residuals.fnpca_regression <- function(object, ...) {
+  y <- if (length(object$classes)) object[["y"]] == object$classes[2] else object[["y"]]
+  -(fitted.fnpca_regression(object) - unname(y))
+}
+
+#' @export
+nobs.fnpca_regression <- function(object, ...) sum(!is.na(fitted.fnpca_regression(object)))
+
+regression_heading <- function(x) {
+  is_binary <- length(x$classes) > 0
+  c(
+    paste0(
+      if (is_binary) paste0("Logistic regression of '", x$classes[2], "'") else "Linear regression",
+      " on ", x$extent %||% "curves", ", nharm = ", x$nharm,
+      if (x$deriv > 0) paste(", deriv =", x$deriv)
+    ),
+    if (length(x$cv_errors)) {
+      error <- x$cv_errors[x$nharm]
+      if (is_binary) {
+        sprintf("Deviance in the cross-validation that tuned it: %.3g", error)
+      } else {
+        sprintf("RMSE in the cross-validation that tuned it: %.3g", sqrt(error))
+      }
+    },
+    x$notes
+  )
+}
+
+#' @export
+print.fnpca_regression <- function(x, digits = 3, ...) {
+  say(regression_heading(x))
+  print_table(x$terms, digits, "Covariates, with 95% intervals:")
+  invisible(x)
+}
+
+#' @export
+summary.fnpca_regression <- function(object, ...) {
+  residuals <- if (length(object[["y"]])) stats::quantile(stats::residuals(object), na.rm = TRUE)
+  new_summary(
+    regression_heading(object),
+    covariates = object$terms, residuals = as.data.frame(as.list(residuals), check.names = FALSE),
+    set_aside = object$set_aside
+  )
+}
+
+#' @export
+tidy.fnpca_regression <- function(x, matrix = c("function", "covariates"), ...) {
+  table <- if (match.arg(matrix) == "function") x$band else x$terms
+  renamed(table, lower = "conf.low", upper = "conf.high")
+}
+
+#' @export
+glance.fnpca_regression <- function(x, ...) {
+  data.frame(
+    family = if (length(x$classes)) "binomial" else "gaussian",
+    nobs = if (length(x[["y"]])) nobs.fnpca_regression(x) else NA, nharm = x$nharm,
+    cv.error = x$cv_errors[x$nharm] %||% NA_real_
+  )
+}
+
+#' @export
+augment.fnpca_regression <- function(x, newdata = NULL, argvals = NULL, covariates = NULL, ...,
+                                     data = NULL) {
+  fitted <- if (is.null(newdata)) {
+    stats::fitted(x)
+  } else {
+    stats::predict(x, newdata, argvals, covariates)
+  }
+  table <- data.frame(.id = row_labels(cbind(fitted)), .fitted = unname(fitted))
+  if (is.null(newdata)) table[c(".y", ".resid")] <- list(x$y, stats::residuals(x))
+  with_data(table, data, x$input)
+}
+
+regression_figure <- function(x) {
+  do.call(new_figure, c(band_layers(cbind(x$band, curve = ""), ""), ylab = "Coefficient"))
+}
+
+#' @export
+plot.fnpca_regression <- function(x, ...) draw_figure(regression_figure(x), x, ...)
+
+#' @exportS3Method ggplot2::autoplot
+autoplot.fnpca_regression <- function(object, ...) as_ggplot(regression_figure(object))
