@@ -25,6 +25,7 @@ plugins:
             filters: ["!^_"]
 nav:
   - index.md
+  - choosing.md
   - Methods:
       - smoothing.md
       - linear.md

@@ -1,15 +1,10 @@
-"""Draw the README's figure: `python benchmarks/readme_figure.py docs/reconstructions.png`."""
+"""Run the README's analysis and save its figure: `python benchmarks/readme_figure.py`."""
 
-import sys
+import re
+from pathlib import Path
 
-import numpy as np
-from matplotlib.figure import Figure
+from matplotlib import pyplot
 
-import pyfnpca as fn
-
-model = fn.NonlinearFPCA(2).fit(fn.simulate_case(4).observations)
-new = fn.simulate_case(4, 200, random_state=1).observations
-ranked = np.argsort(model.linear_.residuals(new))
-figure = Figure(figsize=(10, 2.9), layout="constrained")
-fn.plots.reconstructions(model, new[ranked[[100, 150, 190]]], beside=model.linear_, ax=figure)
-figure.savefig(sys.argv[1], dpi=100)
+ROOT = Path(__file__).parents[1]
+exec(re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[0])
+pyplot.savefig(ROOT / "docs/growth.png", dpi=90)
