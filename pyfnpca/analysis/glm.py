@@ -22,6 +22,9 @@ _RIDGES = np.append(0, 10.0 ** np.arange(-6, -0.9, 0.5))  # as shares of the fir
 # Akaike's weights have 2. Held-out errors are noisier than his criterion, and flatter weights
 # predicted better in benchmarks/regression.py.
 _TEMPERATURE = 8
+# The least ridge on components that look like noise, as a share of the last reliable one's
+# variance. More predicted worse from real spectra, and less gave wild coefficient functions.
+_NOISE_RIDGE = 0.03
 # The band's priors: judgements, which benchmarks/regression.py checks.
 _CUTOFFS, _DECAYS, _STEEPNESS = (3, 6, 12, 24, 48), (0, 2), 8
 _HOPELESS = 20  # a prior that is exp(-10) times as likely as a narrower one ends the search
@@ -78,13 +81,15 @@ class Problem(NamedTuple):
         return self.solve(np.ones(len(self.y)), self.ridge)[0]
 
 
-def _linear_path(problem: Problem, is_tested: Mask, sizes: Array) -> tuple[Array, Array]:
+def _linear_path(
+    problem: Problem, is_tested: Mask, ridge: Array, sizes: Array
+) -> tuple[Array, Array]:
     """Held-out errors (ridges x K), and the coefficients from all curves (ridges x K x columns).
 
     A Cholesky factor holds those of all its leading blocks, so one solve serves every K.
     """
     X, y, known = problem.design, problem.y, problem.n_known
-    ridges = np.pad(len(y) * np.outer(_RIDGES, sizes**-2), ((0, 0), (known, 0))) + problem.ridge
+    ridges = np.pad(len(y) * np.outer(_RIDGES, sizes**-2), ((0, 0), (known, 0))) + ridge
     normal, pulls = X.T @ X + ridges[:, None] * np.eye(X.shape[1]), X.T @ y
 
     def path(normal: Array, pulls: Array) -> Array:
@@ -98,33 +103,39 @@ def _linear_path(problem: Problem, is_tested: Mask, sizes: Array) -> tuple[Array
     return errors / len(y), path(normal, pulls)
 
 
-def _logistic_path(problem: Problem, is_tested: Mask) -> tuple[Array, Array]:
+def _logistic_path(problem: Problem, is_tested: Mask, ridge: Array) -> tuple[Array, Array]:
     """The same, under the one prior."""
     weights = np.vstack([~is_tested, np.ones(len(problem.y))])
     coefs, errors, path = np.zeros((len(weights), problem.design.shape[1])), [], []
     for size in range(problem.n_known + 1, problem.design.shape[1] + 1):
         part = problem.with_components(size - problem.n_known)
-        coefs[:, :size] = part.solve(weights, part.ridge, coefs[:, :size])[0]
+        coefs[:, :size] = part.solve(weights, ridge[:size], coefs[:, :size])[0]
         errors.append(part.deviances(coefs[:-1, :size])[is_tested].mean())
         path.append(coefs[-1].copy())
     return np.array([errors]), np.array([path])
 
 
-def cross_validated(problem: Problem, sizes: Array, clusters: Indices) -> tuple[Array, Array]:
+def cross_validated(
+    problem: Problem, sizes: Array, clusters: Indices, n_reliable: int
+) -> tuple[Array, Array]:
     """Coefficients for the K that held-out clusters favour, and each K's least mean deviance.
 
     The one best fit is a noisy choice, so all are averaged by how well they predicted. K is where
     the components after it together add less to that average than Akaike's price for one more.
-    `sizes` are the scores' standard deviations, relative to the first.
+    `sizes` are the scores' standard deviations, relative to the first. Those past `n_reliable`
+    look like noise, where a chance gain makes a huge coefficient, so they are always shrunk.
     """
     count = int(clusters.max()) + 1
     n_folds = min(count, max(_FOLDS_TIMES_CURVES // len(clusters), 10))
     is_tested = split(clusters, n_folds) == np.arange(n_folds)[:, None]
+    floors = len(clusters) * _NOISE_RIDGE * (sizes[:n_reliable].min() / sizes) ** 2
+    floors[:n_reliable] = 0
+    ridge = problem.ridge + np.pad(floors, (problem.n_known, 0))
     if problem.is_binary:
-        errors, paths = _logistic_path(problem, is_tested)
+        errors, paths = _logistic_path(problem, is_tested, ridge)
         costs, noise = errors, 1.0
     else:
-        errors, paths = _linear_path(problem, is_tested, sizes)
+        errors, paths = _linear_path(problem, is_tested, ridge, sizes)
         costs, noise = np.log(errors + 1e-300), errors.min()
     coefs = np.tensordot(special.softmax(-count * costs / _TEMPERATURE), paths, 2)
     shares = coefs[problem.n_known :] ** 2 * problem.curvatures(problem.expected(coefs)).mean()

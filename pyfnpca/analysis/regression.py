@@ -360,6 +360,8 @@ def _regress(
     level, unit = (0, 1) if is_binary else (y.mean(), y.std())
     problem = Problem(design, (y - level) / unit, n_known, is_binary)
     sizes, errors = deviations / deviations[0], None
+    reliabilities = (fpca.eigenvalues_[: len(sizes)] / deviations**2).clip(1e-6, 1)
+    count = max(int(np.sum(reliabilities[: fpca.components.n_supported] > _MOSTLY_SIGNAL)), 1)
     if wanted != "cv":
         coefs = problem.with_components(wanted).fitted()
     elif subjects.max() < 2:
@@ -370,13 +372,11 @@ def _regress(
         groups = clusters(data)
         most = min(fpca.sparse_rank_ or room, len(sizes), (len(y) - n_known) // 2)
         part, groups = problem.with_components(most), groups if groups.max() > 1 else subjects
-        coefs, errors = cross_validated(part, sizes[:most], groups)
+        coefs, errors = cross_validated(part, sizes[:most], groups, count)
         wanted, errors = len(coefs) - n_known, errors * unit**2
     residuals = problem.y - problem.with_components(wanted).expected(coefs)
 
     # Noise in a score flattens the slope on it. Shrinking the score by its reliability undoes that.
-    reliabilities = (fpca.eigenvalues_[: len(sizes)] / deviations**2).clip(1e-6, 1)
-    count = max(int(np.sum(reliabilities[: fpca.components.n_supported] > _MOSTLY_SIGNAL)), 1)
     calibrated = problem._replace(design=design * np.append(np.ones(n_known), reliabilities))
     weights = subject_weights(residuals, subjects)
     draws = posterior_draws(calibrated.with_components(count), sizes[:count], weights, subjects)

@@ -76,7 +76,7 @@ def test_held_out_errors_are_those_of_refits_without_each_subject():
     rng, subjects = np.random.default_rng(0), np.repeat(range(10), 3)
     X, y = rng.normal(size=(30, 3)), rng.normal(size=30)
     problem = glm.Problem(np.c_[np.ones(30), X], y, 1, False)
-    errors = glm.cross_validated(problem, np.ones(3), subjects)[1]
+    errors = glm.cross_validated(problem, np.ones(3), subjects, 3)[1]
 
     def error(count, ridge):
         held_out = cross_val_predict(
@@ -110,6 +110,17 @@ def test_the_band_covers_and_still_shows_the_effect():
         clear.append(np.mean(lower * upper > 0))
     assert 0.87 < np.mean(covered) < 0.99
     assert np.mean(clear) > 0.6
+
+
+def test_components_of_noise_do_not_make_the_coefficient_wild():
+    errors = []
+    for seed in range(12):
+        rng = np.random.default_rng(seed)
+        truth = rng.normal(size=(100, 3)) / [1, 2, 3] @ HARMONICS[:3]
+        y = np.trapezoid(truth * COEF, T) + rng.normal(0, 0.5, 100)
+        model = fn.FunctionalRegression().fit(truth + rng.normal(0, 0.1, truth.shape), y)
+        errors.append(fn.rmse(model.coef_(T), COEF[None]))
+    assert max(errors) < 0.6
 
 
 def test_sparse_curves_predict_too():
