@@ -60,7 +60,7 @@ class Period(NamedTuple):
             starts = origin + (clock - origin) // step * step
         elapsed = clock - starts
         if self.unit == "Y":  # so that a date has the same time in every year
-            is_later = clock.is_leap_year & (clock.dayofyear >= 60)
+            is_later = clock.is_leap_year & (clock.day_of_year >= 60)
             elapsed -= pd.to_timedelta(is_later.astype(int), unit="D")
         return starts, elapsed / pd.Timedelta(hours=self.hours / self.length)
 

@@ -250,6 +250,8 @@ def _dates(texts: Sequence[str], day_first: bool | None) -> pd.DatetimeIndex:
     def in_order(text: str) -> str | None:
         """Month first, or None where pandas would swap day and month to make a date of it."""
         match = _YEAR_LAST.fullmatch(text)
+        if re.fullmatch(r"\d{4}-?Q[1-4]", text, re.IGNORECASE):
+            return str(pd.Period(text).to_timestamp())
         if not match:
             return text if _is_date(text) else None
         month, day = (match[3], match[1]) if day_first else (match[1], match[3])

@@ -251,7 +251,8 @@ def _is_data(rows: list[Row], options: Options) -> bool:
     if not first[0] or any(key(text) in _known(options) for text in first):
         return False
     others = [[text.strip() for text in row[:200]] for _, row in rows[1:] if row != rows[0][1]]
-    below = pd.DataFrame(others, dtype=object).reindex(columns=range(len(first))).fillna("")
+    padded = [(row + [""] * len(first))[: len(first)] for row in others]
+    below = pd.DataFrame(padded, columns=range(len(first)), dtype=object)
     words = [c for c, text in enumerate(first) if not is_number(text) and not is_missing(text)]
 
     def is_like_its_column(column: int) -> bool:

@@ -11,7 +11,7 @@ from pyfnpca import Observations
 @pytest.mark.parametrize("spell", [lambda times: times, lambda times: times.astype(str)])
 def test_days_follow_the_clock_through_its_changes_and_gaps(spell):
     times = pd.date_range("2023-01-01", "2023-12-31 23:30", freq="30min", tz="Europe/London")
-    times = times[times.dayofyear != 40]
+    times = times[times.day_of_year != 40]
     data = Observations.from_series(pd.Series(times.hour + times.minute / 60, spell(times)), "1D")
     assert (data.shape, data.ids[0]) == ((364, 48), pd.Timestamp("2023-01-01"))
     assert_array_equal(np.isnan(data["2023-03-26"].values).nonzero()[1], [2, 3])
@@ -21,7 +21,7 @@ def test_days_follow_the_clock_through_its_changes_and_gaps(spell):
 
 def test_weeks_start_on_monday_and_a_date_has_one_time_in_every_year():
     days = pd.date_range("2023-01-01", "2025-12-31")
-    weeks = Observations.from_series(pd.Series(days.weekday, days), "1W")
+    weeks = Observations.from_series(pd.Series(days.day_of_week, days), "1W")
     assert np.nanmax(np.abs(weeks.values - weeks.t)) == 0
     years = Observations.from_series(pd.DataFrame({"a": days.month, "b": 1}, days), "year")
     assert (years.shape, years.variables) == ((3, 365, 2), ("a", "b"))
