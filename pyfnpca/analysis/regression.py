@@ -1,7 +1,7 @@
 """Predicting a number or a yes/no outcome from a curve, through its principal components."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -27,6 +27,7 @@ from ..data.pieces import Sample, as_pieces
 from ..data.schema import observed
 from ..estimator.base import fitted
 from ..estimator.clusters import clusters, subject_groups
+from ..estimator.notes import notes
 from ..linear.fpca import FPCA
 from .glm import Problem, cross_validated, posterior_draws, subject_weights
 from .intervals import Interval
@@ -158,8 +159,6 @@ class FunctionalRegression(Recordable, BaseEstimator):
         with quiet():
             fpca = FPCA(_ALL_VARIANCE, **settings).fit(_without(X, columns))
             data = fpca.fitted.schema.whole(_without(X, columns))
-        for note in fpca.notes_:
-            warn(DataWarning(note))
         table = _covariate_table(X, columns, covariates, data.labels)
         coding = Covariates.of(table)
         measured = np.flatnonzero(~np.isnan(fpca.scores_[:, 0]))
@@ -169,6 +168,8 @@ class FunctionalRegression(Recordable, BaseEstimator):
             fpca, data[measured], known, scores, outcome, classes is not None, wanted
         )
         self._record = Regression(fpca, coding, columns, classes, *numbers)
+        for note in notes(replace(fpca.fitted, scores=fpca.scores_[:, : self.n_components_])):
+            warn(DataWarning(note))
         return self
 
     @property
