@@ -38,7 +38,7 @@ compare_fpca <- function(x, nharm = 1:3, argvals = NULL, folds = 5, seed = 0, ba
 
 print_with_sentence <- function(x, sentence, digits) {
   print.data.frame(x, digits = digits, row.names = FALSE)
-  if (length(sentence)) cat("", strwrap(sentence), sep = "\n")
+  if (length(sentence)) say("", sentence[nzchar(sentence)])
   invisible(x)
 }
 

@@ -12,6 +12,7 @@ file_terms <- c(
 r_terms <- c(
   file_terms,
   n_components = "nharm", n_amplitude = "nharm[1]", n_timing = "nharm[2]", random_state = "seed",
+  n_between = "nharm[1]", n_within = "nharm[2]", n = "nsim",
   harmonic_lam = "harmlambda", lam = "lambda", variable_weights = "weights", center = "centerfns",
   t = "argvals", times = "argvals", cv = "folds", row = "column", column = "row",
   "sample(s)." = "curve(s).", "feature(s)." = "time(s).", FPCA = "fpca()",

@@ -132,10 +132,10 @@ draw_legend <- function(figure, owns_page) {
   space <- if (owns_page) "ndc" else "npc"
   graphics::legend(
     graphics::grconvertX(0.5, space), graphics::grconvertY(if (owns_page) 0 else 0.99, space),
-    paste0(styles$key, "    "),
+    paste0(styles$key, "  "),
     col = styles$colour, lty = ifelse(is_in("lines"), styles$lty, "blank"), lwd = 1.5,
     pch = ifelse(is_area, 15, ifelse(is_in("points"), styles$pch, NA)), pt.cex = 1 + is_area,
-    horiz = TRUE, text.width = NA, xjust = 0.5, yjust = 0, bty = "n", xpd = NA,
+    horiz = TRUE, xjust = 0.5, yjust = 0, bty = "n", xpd = NA,
     cex = if (owns_page) 0.75 / graphics::par("cex") else 0.75
   )
 }

@@ -43,7 +43,7 @@ chosen_input <- function(object, newdata = NULL, argvals = NULL, subjects = NULL
   }
   if (is.null(newdata)) {
     return(training %||% fnpca_error(
-      "A model read from a file has no training data. Pass the curves as well."
+      "A model from a file or from fda has no training data. Pass the curves as well."
     ))
   }
   by_variable <- c(c(training$columns, "id", "t")[1:2], object[["variables"]])
