@@ -89,7 +89,7 @@ core_column <- function(x) {
     codes <- ifelse(is.na(x), -1L, as.integer(x) - 1L)
     python_module("pandas")$Categorical$from_codes(as.array(codes), as.list(levels(x)))
   } else if (is.numeric(x) || is.logical(x)) {
-    as.array(as.double(x))
+    as.array(as_floats(as.vector(x)))
   } else {
     core_column(factor(as.character(x)))
   }

@@ -37,15 +37,17 @@ value_label <- function(table) {
 }
 
 # `ylab` may name panels that have another label than its first entry. Points may have a `label`.
+# A user's `col` and the like go to the `main` layer.
 new_figure <- function(styles, lines = NULL, points = NULL, bands = NULL, bars = NULL,
-                       xlab = "Time", ylab = "Value", breaks = NULL, y_from = NULL, log = "") {
+                       xlab = "Time", ylab = "Value", breaks = NULL, y_from = NULL, log = "",
+                       main = "lines") {
   layers <- list(bands = bands, bars = bars, lines = lines, points = points)
   layers <- Filter(NROW, layers)
   keys <- flat(lapply(layers, `[[`, "key"))
   list(
     layers = layers, styles = styles[styles$key %in% keys, ], xlab = xlab, ylab = ylab,
     panels = unique(c(lines$panel, points$panel, bars$panel)), breaks = breaks, y_from = y_from,
-    log = log
+    log = log, main = main
   )
 }
 
@@ -55,6 +57,7 @@ draw <- function(f, user, ...) do.call(f, c(list(...)[setdiff(...names(), names(
 # A layout that the user has set is respected. Returns `result`, as plot methods do.
 draw_figure <- function(figure, result, ...) {
   count <- length(figure$panels)
+  if ("col" %in% ...names()) figure$styles$listed <- FALSE
   owns_page <- count > 1 && prod(graphics::par("mfrow")) == 1
   if (owns_page) {
     across <- if (count <= 3) count else ceiling(sqrt(count))
@@ -78,7 +81,7 @@ draw_panel <- function(figure, panel, user) {
   room <- c(x = 0.5 * !is.null(layers$bars), y = 0)
   if (!is.null(layers$points$label)) room <- 0.05 * c(x = diff(range(x)), y = diff(range(y)))
   draw(
-    plot, user,
+    plot, user[names(user) != "type"],
     x = range(x, finite = TRUE) + c(-1, 1) * room[["x"]], type = "n", log = figure$log,
     y = range(if (all(is.na(y))) 0 else y, finite = TRUE) + c(0, room[["y"]]),
     xlab = figure$xlab, ylab = c(figure$ylab[names(figure$ylab) == panel], figure$ylab)[[1]],
@@ -86,23 +89,37 @@ draw_panel <- function(figure, panel, user) {
   )
   if (!is.null(figure$breaks)) graphics::axis(1, figure$breaks, names(figure$breaks) %||% TRUE)
   for (kind in names(layers)) {
-    rows <- layers[[kind]]
+    rows <- with_looks(layers[[kind]], figure$styles, if (kind == figure$main) user)
     for (part in split(rows, list(rows$group, factor(rows$key, unique(rows$key))), drop = TRUE)) {
-      draw_part(kind, part, figure$styles[figure$styles$key == part$key[1], ])
+      draw_part(kind, part[order(part$x), ])
     }
   }
   if (!is.null(layers$points$label)) draw_labels(layers$points)
 }
 
-draw_part <- function(kind, part, style) {
-  part <- part[order(part$x), ]
+# Base graphics' parameters for each row. A user's are recycled over the points or the lines.
+with_looks <- function(rows, styles, user) {
+  styles <- styles[match(rows$key, styles$key), ]
+  looks <- list(
+    col = styles$colour, lty = styles$lty, lwd = 1.5 * styles$size, pch = styles$pch,
+    cex = styles$size
+  )
+  item <- rows[["item"]] %||% match(rows$group, unique(rows$group))
+  for (name in intersect(names(looks), names(user))) {
+    looks[[name]] <- user[[name]][(item - 1) %% length(user[[name]]) + 1]
+  }
+  rows[names(looks)] <- looks
+  rows
+}
+
+draw_part <- function(kind, part) {
   x <- part$x
-  colour <- style$colour
+  col <- part$col
   switch(kind,
-    bands = graphics::polygon(c(x, rev(x)), c(part$lower, rev(part$upper)), col = colour, lty = 0),
-    bars = graphics::rect(x - 0.4, 0, x + 0.4, part$y, col = colour, border = NA),
-    lines = graphics::lines(x, part$y, col = colour, lty = style$lty, lwd = 1.5 * style$size),
-    points = graphics::points(x, part$y, col = colour, pch = style$pch, cex = style$size)
+    bands = graphics::polygon(c(x, rev(x)), c(part$lower, rev(part$upper)), col = col, lty = 0),
+    bars = graphics::rect(x - 0.4, 0, x + 0.4, part$y, col = col, border = NA),
+    lines = graphics::lines(x, part$y, col = col, lty = part$lty[1], lwd = part$lwd),
+    points = graphics::points(x, part$y, col = col, pch = part$pch, cex = part$cex)
   )
 }
 

@@ -99,7 +99,7 @@ long_table <- function(input) {
   for (name in names(values)[!vapply(values, is_numbers, TRUE)]) {
     fnpca_error("Column '", name, "' must be numeric, not ", class(values[[name]])[1], ".")
   }
-  values <- data.matrix(values, rownames.force = FALSE) + 0
+  values <- as_floats(data.matrix(values, rownames.force = FALSE))
   t <- x[[columns[2]]]
   for (row in which(is.na(t) & rowSums(!is.na(values)) > 0)) {
     fnpca_error("Row ", row, " has a value but no ", columns[2], ". Fill it in or remove it.")

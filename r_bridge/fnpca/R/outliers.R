@@ -29,10 +29,9 @@ outliers <- function(object, newdata = NULL, argvals = NULL, false_alarm_rate = 
 
 outliers_figure <- function(x) {
   cutoffs <- attr(x, "cutoffs")
-  x <- x[order(!x$outlier), ]
   points <- layer(
     x$score_distance, x$residual, ifelse(x$outlier, "outlier", "ordinary"),
-    label = ifelse(x$outlier, x$id, NA_character_)
+    label = ifelse(x$outlier, x$id, NA_character_), item = seq_len(nrow(x))
   )
   points <- points[is.finite(points$x + points$y), ]
   reach <- function(...) range(0, ..., finite = TRUE)
@@ -43,7 +42,7 @@ outliers_figure <- function(x) {
   new_figure(
     rbind(unlisted(c("ordinary", "outlier"), hues(2)), unlisted("cutoff", ink["faint"], "dashed")),
     lines[is.finite(lines$x + lines$y), ], points,
-    xlab = "Score distance", ylab = "Residual", y_from = 0
+    xlab = "Score distance", ylab = "Residual", y_from = 0, main = "points"
   )
 }
 

@@ -139,12 +139,14 @@ scores_figure <- function(x, components, groups) {
     key <- addNA(factor(key), ifany = TRUE)
   }
   points <- layer(pair[, 1], pair[, 2], paste(key), label = rownames(scores) %||% NA_character_)
+  points$item <- seq_len(nrow(points))
   # The outermost get their labels first. Colours leave no room for many.
   points <- points[order(-rowSums(scale(pair)^2, na.rm = TRUE)), ]
   points$label[-seq_len(if (is.null(groups)) 60 else 8)] <- NA
   new_figure(
     style(paste(levels(key)), hues(nlevels(key)), listed = !is.null(groups)),
-    points = points[!is.na(points$y), ], xlab = colnames(pair)[1], ylab = colnames(pair)[2]
+    points = points[!is.na(points$y), ], xlab = colnames(pair)[1], ylab = colnames(pair)[2],
+    main = "points"
   )
 }
 
@@ -156,7 +158,7 @@ variance_figure <- function(x) {
     unlisted("variance", ink["main"]),
     bars = layer(table$component, if (is_share) table$percent else table$std.dev^2, "variance"),
     xlab = "", ylab = if (is_share) "Share of its part's variance" else "Variance of the score",
-    breaks = stats::setNames(table$component, colnames(x$scores)), y_from = 0
+    breaks = stats::setNames(table$component, colnames(x$scores)), y_from = 0, main = "bars"
   )
 }
 

@@ -4,9 +4,11 @@
 # Turns fda's functions x curves (x variables) into the core's order, and back.
 swap_curve_axis <- function(x) {
   x <- if (length(dim(x)) < 2) as.matrix(x) else x
-  storage.mode(x) <- "double"
-  unname(aperm(x, c(2, 1, 3)[seq_along(dim(x))]))
+  as_floats(unname(aperm(x, c(2, 1, 3)[seq_along(dim(x))])))
 }
+
+# R's NA is a signalling NaN, which numpy warns of and does not skip. Arithmetic makes it quiet.
+as_floats <- function(x) x + 0
 
 flat <- function(x) as.vector(unlist(x, use.names = FALSE))
 

@@ -43,7 +43,7 @@ core_times <- function(t, clock) {
   if (is.null(t)) {
     return(NULL)
   }
-  count <- as.array(as_count(t, clock))
+  count <- as.array(as_floats(as_count(t, clock)))
   is_dated <- clock$kind == "Date" && inherits(t, c("Date", "POSIXt"))
   if (is_dated) core("core.times")$as_dates(count) else count
 }

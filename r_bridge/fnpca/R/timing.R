@@ -44,7 +44,7 @@ register_curves <- function(x, argvals = NULL, deriv = 0, landmarks = NULL, peri
 core_landmarks <- function(landmarks, input, data) {
   if (!is.null(landmarks)) {
     table <- per_curve(landmarks, input, data, "landmarks")
-    do.call(cbind, unname(lapply(table, as_count, input$clock)))
+    as_floats(do.call(cbind, unname(lapply(table, as_count, input$clock))))
   }
 }
 

@@ -58,6 +58,11 @@ test_that("a sparse fit has what fdapace gives", {
   expect_fails(score_covariance(bump_fit()), "fpca\\(\\)")
 })
 
+test_that("R's NA reaches numpy as an ordinary NaN", {
+  heights <- replace(girls, -seq(1, length(girls), by = 5), NA)
+  expect_equal(fpca(heights)$scores, fpca(replace(heights, is.na(heights), NaN))$scores)
+})
+
 test_that("a gross value is set aside and named, unless screen = FALSE", {
   spoilt <- replace(unname(study$x), cbind(4, 7), -999)
   expect_warning(p <- fpca(spoilt, argvals = study$t), "-999 of curve '7'", class = "fnpca_warning")

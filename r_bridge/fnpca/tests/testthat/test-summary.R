@@ -39,6 +39,14 @@ test_that("augment adds to the data that it is given, by id", {
   expect_fails(augment(p, data = data.frame(k = 1:5)), "5 rows for 54 curves")
 })
 
+test_that("a user's colours reach the curves that they are given for", {
+  withr::local_pdf(NULL)
+  drawn <- NULL
+  local_mocked_bindings(draw_part = function(kind, part) drawn <<- part)
+  plot(fpca(girls), "scores", col = ifelse(colnames(girls) == "girl08", "red", "grey"))
+  expect_equal(drawn$label[drawn$col == "red"], "girl08")
+})
+
 test_that("every plot draws and restores the layout", {
   dated <- as_long(girls, as.Date("2020-01-01") + 4 * ages)
   unnamed <- fpca(unname(girls), 1, argvals = ages)
