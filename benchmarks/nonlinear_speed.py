@@ -10,6 +10,7 @@ from nfunnn_peer import run_peer
 from real_curves import read_sets, split
 
 import pyfnpca as fn
+from pyfnpca.linear import quiet
 
 GRID = np.linspace(0, 1, 101)
 # The authors' package does not choose its own number of splines. Other sets get 20.
@@ -23,7 +24,8 @@ def timed(job, *arguments):
 
 def beside_peer(name, data, n_splines):
     ours = [timed(fn.NonlinearFPCA(random_state=seed).fit, data)[1] for seed in range(3)]
-    linear = timed(fn.FPCA(2).fit, data)[1]
+    with quiet():
+        linear = timed(fn.FPCA(2).fit, data)[1]
     peer = run_peer(data.values, data.values, n_splines=n_splines)[0]
     seconds = np.mean(ours)
     print(f"{name}: {seconds:.2f} s (FPCA {linear:.2f}), peer {peer:.1f} s, {seconds / peer:.3f}")

@@ -60,10 +60,11 @@ class NonlinearComponents(Network):
         if self.surface is None:
             return linear.variance_explained_
         curves = self.representation.curves(data)
+        products = curves.basis.gram()
 
         def error(fitted: Curves) -> float:
             left = np.atleast_3d(curves.coefs) - np.atleast_3d(fitted.coefs)
-            return float(np.sum(left * (curves.basis.gram() @ left) * self.weights) / len(left))
+            return float(np.sum(left * (products @ left) * self.weights) / len(left))
 
         gain = error(linear.to_curves(linear.components.scores(data))) - error(self.curves(scores))
         return float(min(linear.variance_explained_ + gain / linear.eigenvalues_.sum(), 1))
