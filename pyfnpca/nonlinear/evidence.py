@@ -105,12 +105,13 @@ def predicts_better(
     clusters: Indices,
     weights: Array,
     is_strict: bool,
+    share: float,
 ) -> bool:
-    """Whether `model` beats `rival` on points of held-out curves that the scores did not see.
+    """Whether `model` leaves less than this `share` of `rival`'s error on held-out curves.
 
     A crumpled surface passes near any curve, and so near scattered hidden points too. Against a
-    plane the test is therefore strict: the surface must halve their error, which crumpling does
-    not, or else predict whole hidden stretches.
+    plane the test is therefore strict: the surface must also halve the error on such points, which
+    crumpling does not, or else predict whole hidden stretches better.
     """
     points = held_out.points()
     counts = np.bincount(points.curve, minlength=len(held_out))
@@ -126,7 +127,7 @@ def predicts_better(
         return errors(held_out.hide(is_hidden), points.where(is_hidden))
 
     # The two models complete curves differently, and a gain from that alone is not the bend's.
-    if _advantage(errors(held_out, points), clusters) <= required:
+    if _advantage(errors(held_out, points) * [[share], [1]], clusters) <= required:
         return False
     if not is_strict:
         return True

@@ -22,6 +22,9 @@ _MAX_HELD_OUT = 120
 # A linear encoder keeps the outermost curves in line, but cannot unroll every surface. Hidden units
 # are tried next, unless the misfit is already this small a share of the noise.
 _ENCODER_UNITS, _NEGLIGIBLE = (0, 20), 0.05
+# From this K, neighbours lie too far apart to show a sheet. So free units are always tried, but
+# without a sheet they must halve the squared error, since their scores are less firm.
+_MANY_SCORES = 4
 _SIGNIFICANT = 2.0  # standard deviations
 # Leaving a cluster out costs the cube of its size.
 _MAX_CLUSTER_SIZE = 100
@@ -57,8 +60,8 @@ def choose(linear: FPCA, data: Data, settings: Settings) -> Choice:
     is_thin = job.is_sparse or is_sheet(distinct, count, spectrum.noise, spectrum.points_a_curve)
     if not (has_bend or (is_thin and dependence(distinct, count) > _SIGNIFICANT)):
         return Choice("It stayed linear: the linear scores do not predict what they leave.")
-    if is_thin:
-        free, has_bend = _hold_out(job, data, rows, has_bend)
+    if is_thin or count >= _MANY_SCORES:
+        free, has_bend = _hold_out(job, data, rows, has_bend, is_thin)
         if free:
             return Choice("It is nonlinear: the bend predicted held-out curves better.", free)
     if not has_bend:
@@ -67,7 +70,9 @@ def choose(linear: FPCA, data: Data, settings: Settings) -> Choice:
     return Choice(verdict, train_tethered(job, rows))
 
 
-def _hold_out(job: Job, data: Data, rows: Indices, has_bend: bool) -> tuple[Trained | None, bool]:
+def _hold_out(
+    job: Job, data: Data, rows: Indices, has_bend: bool, is_thin: bool
+) -> tuple[Trained | None, bool]:
     """The free surface if it wins on held-out curves, and whether a tethered one is of use."""
     order = pd.factorize(job.clusters[rows])[0]
     stride = max(5, min(len(rows) // _MAX_HELD_OUT, (order.max() + 1) // _MIN_CURVES))
@@ -86,6 +91,7 @@ def _hold_out(job: Job, data: Data, rows: Indices, has_bend: bool) -> tuple[Trai
             job.clusters[test],
             job.linear.variable_weights_,
             is_strict=rival is None,
+            share=1 if is_thin else 0.5,
         )
 
     rival = train_tethered(job, train) if has_bend else None
@@ -97,7 +103,7 @@ def _hold_out(job: Job, data: Data, rows: Indices, has_bend: bool) -> tuple[Trai
         training = FreeTraining(job, train, n_units)
         if beats(free := training.trained(), rival):
             rival, winner = free, training
-        if free.surface.misfit.sum() < _NEGLIGIBLE * free.surface.noise.sum():
+        if not is_thin or free.surface.misfit.sum() < _NEGLIGIBLE * free.surface.noise.sum():
             break
     if not (rival and winner):
         return None, has_bend
