@@ -104,9 +104,8 @@ class Findings:
         share, (start, end) = self.linear.noise_share_, self.linear.support_
         text = ""
         if share:
-            text = (
-                f"Noise is {share:.1%} of the measured variance, and the shares are of the rest. "
-            )
+            size = f"{share:.1%}" if share >= 0.001 else "under 0.1%"
+            text = f"Noise is {size} of the measured variance, and the shares are of the rest. "
         if (start, end) != self.linear.domain_:
             start, end = (describe_time(t, self.model.dated_) for t in (start, end))
             text += (
