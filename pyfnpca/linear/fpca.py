@@ -3,7 +3,7 @@
 from dataclasses import replace
 from functools import partial
 from numbers import Integral, Real
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from ..core.errors import InputError, Term
 from ..core.limits import MAX_STACKED_SIZE
 from ..core.warning import DataWarning, warn
 from ..data.curves import Curves
+from ..data.inputs import Data
 from ..data.labels import Labels
 from ..data.pieces import Pieces, as_pieces
 from ..data.schema import observed
@@ -164,14 +165,14 @@ class FPCA(CurveEstimator):
         self._check_settings()
         fit = self.fitted if self.__sklearn_is_fitted__() else None
         state: Any = (fit.schema, None) if fit else getattr(self, "_waiting", (None, None))
-        schema, earlier = state
-        earlier_set_aside = fit.set_aside if fit else None
-        training = self._training(X, schema)
+        training, earlier = self._training(X, state[0]), state[1]
         schema, given = training.schema, training.pieces.draw(np.inf).data
         data, set_aside = split_off(schema, given)
-        if fit and fit.sample and len(fit.sample.data) == fit.n_curves:
-            earlier, fit = fit.sample.data, None
-        if is_anew := fit is None:
+        before = fit.set_aside if fit and fit.set_aside else SetAside.none(data.labels)
+        if fit and not (fit.sample and len(fit.sample.data) == fit.n_curves):
+            fit = self._extended(fit, data)
+        else:
+            earlier = fit.sample.data if fit and fit.sample else earlier
             so_far = data if earlier is None else earlier.followed_by(data)
             if len(so_far) <= max(self.n_components, 1):
                 self._waiting = schema, so_far
@@ -179,39 +180,21 @@ class FPCA(CurveEstimator):
             if getattr(so_far, "is_ragged", False):
                 schema = replace(schema, grid=None)
             fit = self._fit_prepared(self._training(so_far, schema))
-            data = split_off(fit.schema, given)[0]
-        else:
-            fit = self._extended(fit, data[~is_empty(data)], len(data))
-        components: Any = fit.decomposition
-        components, (labels, scores) = _scored(components, as_pieces(data, schema.checked))
-        empty = is_empty(given) | is_empty(data)
-        scores[empty] = np.nan
-        if components.variable_scores is not None:
-            components = replace(components, variable_scores=components.variable_scores[~empty])
-        found = [earlier_set_aside, set_aside, fit.set_aside if is_anew else None]
-        self._record = replace(
-            fit,
-            decomposition=components,
-            labels=labels,
-            scores=scores,
-            spread=components.spread(),
-            set_aside=SetAside.joined([part for part in found if part]),
-        )
+            set_aside = SetAside.joined([set_aside, fit.set_aside or set_aside.none(data.labels)])
+        fit = replace(fit, set_aside=SetAside.joined([before, set_aside]))
+        self._record = _with_scores_of(fit, given)
         self.__dict__.pop("_waiting", None)
-        for sentence in SetAside.joined([part for part in found[1:] if part]).sentences():
+        for sentence in set_aside.sentences():
             warn(DataWarning(sentence))
         return self
 
-    def _extended(self, fit: Any, data: Any, n_given: int) -> Fit:
+    def _extended(self, fit: Fit, given: Data) -> Fit:
         """The fit with more curves in its moments, and its way of smoothing kept."""
         if self.components.moments is None:
             raise ValueError("This model came without its curves, so it cannot go on. Fit anew.")
         representation = self.components.representation
-        moments = (
-            self.components.moments + representation.moments(data)
-            if len(data)
-            else self.components.moments
-        )
+        data, moments = given[~is_empty(given)], self.components.moments
+        moments = moments + representation.moments(data) if len(data) else moments
         sample = fit.sample and fit.sample.extended(data).thinned(*SAMPLE_BOUNDS)
         components = solve(
             self,
@@ -224,7 +207,7 @@ class FPCA(CurveEstimator):
             fit,
             settings=self._settings(),
             decomposition=components,
-            n_curves=fit.n_curves + n_given,
+            n_curves=fit.n_curves + len(given),
             sample=sample,
             variance_explained=components.explained,
         )
@@ -289,6 +272,14 @@ def _scored(components: Components, pieces: Pieces) -> tuple[Components, tuple[L
     labels, parts = pieces.gather(components.scores_by_variable)
     kept = parts if parts.shape[2] > 1 else None
     return replace(components, variable_scores=kept), (labels, parts.sum(axis=2))
+
+
+def _with_scores_of(fit: Fit, piece: Data) -> Fit:
+    data, components = split_off(fit.schema, piece)[0], cast(Components, fit.decomposition)
+    parts, empty = components.scores_by_variable(data), is_empty(piece) | is_empty(data)
+    components = replace(components, variable_scores=parts[~empty] if parts.shape[2] > 1 else None)
+    scores, spread = np.where(empty[:, None], np.nan, parts.sum(axis=2)), components.spread()
+    return replace(fit, decomposition=components, labels=data.labels, scores=scores, spread=spread)
 
 
 def linear_part(model: CurveEstimator) -> FPCA:
