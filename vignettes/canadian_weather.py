@@ -108,8 +108,8 @@ parity.set_index("quantity")
 # %% [markdown]
 # ## The nonlinear fit
 #
-# The modes show the model's curves along each of its scores. Unlike harmonics, they need not move
-# the same way at both ends.
+# The model bends only if the leading scores predict the rest of a station that is left out, and 35
+# stations are few to show that. The modes are its curves along each score.
 
 # %%
 nonlinear = fn.NonlinearFPCA(2).fit(weather)
@@ -119,8 +119,8 @@ print(f"Variance explained: {nonlinear.variance_explained_:.1%}", end=", ")
 print(f"against {nonlinear.linear_.variance_explained_:.1%} for two linear components.")
 
 # %% [markdown]
-# That comparison is on the training curves, where the more flexible model cannot lose. A fair one
-# leaves stations out of the fit, and hides from their scores the days that it predicts.
+# On the training curves a more flexible model cannot lose. A fair comparison leaves stations out
+# of the fit, and hides from their scores the days that it predicts.
 
 # %%
 comparison = fn.compare(weather, n_components=(1, 2, 3, 4))
@@ -139,7 +139,7 @@ for k in (1, 2, 3):
     )
 
 # %% [markdown]
-# One more linear component buys more than a bend does. With 35 stations the standard errors are
+# Where the nonlinear model stays linear, the two errors are equal. With 35 stations the standard errors are
 # large, and one remote station left out can decide a fold. Differences within them are no ground
 # for the more complex model.
 #

@@ -112,6 +112,13 @@ for ax, name, latent in zip(axes, "ab", new.latent.T, strict=True):
     ax.set(xlabel="Score 1", ylabel="Score 2")
 
 # %% [markdown]
+# The scores come in order, and each has its share of the variance. Here *a* and *b* matter about
+# equally, so another sample could turn the two scores, as it could two tied harmonics.
+
+# %%
+model.explained_variance_ratio_.round(2)
+
+# %% [markdown]
 # ## What it means for one curve
 #
 # Here are the new curves at the 50th, 90th and 99th percentile of the linear model's residuals.
