@@ -139,9 +139,9 @@ for k in (1, 2, 3):
     )
 
 # %% [markdown]
-# Where the nonlinear model stays linear, the two errors are equal. With 35 stations the standard errors are
-# large, and one remote station left out can decide a fold. Differences within them are no ground
-# for the more complex model.
+# Where the nonlinear model stays linear, the two errors are equal. With 35 stations the standard
+# errors are large, and one remote station left out can decide a fold. Differences within them are
+# no ground for the more complex model.
 #
 # ## Predicting precipitation
 #

@@ -23,8 +23,9 @@ _MAX_HELD_OUT = 120
 # are tried next, unless the misfit is already this small a share of the noise.
 _ENCODER_UNITS, _NEGLIGIBLE = (0, 20), 0.05
 # From this K, neighbours lie too far apart to show a sheet. So free units are always tried, but
-# without a sheet they must halve the squared error, since their scores are less firm.
-_MANY_SCORES = 4
+# their scores are less firm, and they must show one: by leaving this share of the others' misfit.
+# A few curves can be fitted that closely by chance, so held-out errors must halve too.
+_MANY_SCORES, _CLOSER = 4, 0.1
 _SIGNIFICANT = 2.0  # standard deviations
 # Leaving a cluster out costs the cube of its size.
 _MAX_CLUSTER_SIZE = 100
@@ -101,9 +102,13 @@ def _hold_out(
     has_bend, winner = rival is not None, None
     for n_units in _ENCODER_UNITS:
         training = FreeTraining(job, train, n_units)
-        if beats(free := training.trained(), rival):
+        free = training.trained()
+        misfit, is_many = free.surface.misfit.sum(), job.settings.n_components >= _MANY_SCORES
+        is_close = misfit < _NEGLIGIBLE * free.surface.noise.sum()
+        bound = _CLOSER * rival.surface.misfit.sum() if rival and is_many else np.inf
+        if (is_close or misfit < bound) and beats(free, rival):
             rival, winner = free, training
-        if not is_thin or free.surface.misfit.sum() < _NEGLIGIBLE * free.surface.noise.sum():
+        if is_close or is_many:  # where a second try is slow
             break
     if not (rival and winner):
         return None, has_bend
