@@ -43,7 +43,7 @@ def grid_smoother(
         check_design_size(complete, basis)
     fits, t = GridFit.choose(complete, basis, lam, penalty), complete.t
     is_exact = _is_exact(basis, lam)
-    some = complete[:: 1 + complete.size * (8 if is_exact else 1) // _NOISE_VALUES]
+    some = complete[:: 1 + complete.size * (16 if is_exact else 1) // _NOISE_VALUES]
     some = some if len(some) >= _MANY_CURVES else complete
     values = np.atleast_3d(some.values)
     if len(t) < MIN_NOISE_TIMES or len(some) < 4:

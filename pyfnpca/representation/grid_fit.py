@@ -60,7 +60,7 @@ class GridFit(Recordable):
 
         The two are the same unless `lam` asks for more.
         """
-        some = data[:: 1 + len(data) // 200] if basis and lam != "auto" else data
+        some = data[:: 1 + len(data) // 100] if basis and lam != "auto" else data
         pooled = PooledCurves.of(some.values, data.t, least_noise)
         basis = basis or choose_basis(pooled, data.domain, penalty)
         check_stacked_size(basis.n_basis, data.n_variables)
@@ -130,7 +130,9 @@ class GridFit(Recordable):
             rows = slice(start, start + step)
             for functions, times, block in blocks:
                 np.matmul(block, data.values[rows, times].T, out=products[functions, rows])
-        return Moments.of(products.T).mapped(inverse)
+        mean = products.mean(axis=1)
+        products -= mean[:, None]  # in place, which spares a copy
+        return Moments(len(data), mean, products @ products.T).mapped(inverse)
 
     @cached_property
     def _band(self) -> tuple[list[tuple[slice, slice, Array]], Array] | None:
