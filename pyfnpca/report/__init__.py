@@ -105,7 +105,8 @@ def _describe(found: Findings) -> str:
     if data.is_complete:
         return f"{opening}, at {len(data.t):,} times."
     counts = np.bincount(data.points().curve, minlength=len(data))
-    return f"{opening}, with {counts.min()} to {counts.max()} points each."
+    fewest = f"{counts.min()} to " if counts.min() < counts.max() else ""
+    return f"{opening}, with {fewest}{counts.max()} points each."
 
 
 def _summary(found: Findings) -> str:
