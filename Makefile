@@ -48,7 +48,8 @@ test-oldest test-newest: test-%: $(READY)
 	"$(CONDA)" create --yes --quiet --prefix "$(CURDIR)/build/$*" -c conda-forge $(PYTHON_$*) pip
 	$(PYTHON) tests/requirements.py $* > build/$*.txt
 	build/$*/bin/python -m pip install --quiet --root-user-action ignore -r build/$*.txt
-	build/$*/bin/python -m pytest -q -n 2 --core tests --ignore tests/parity --ignore tests/r_bridge
+	PYTHONPATH="$(CURDIR)" build/$*/bin/python -m pytest -q -n 2 --core tests \
+	  --ignore tests/parity --ignore tests/r_bridge
 
 test-r: $(READY)
 	$(RSCRIPT) -e 'testthat::test_local("r_bridge/fnpca", reporter = "summary")'
