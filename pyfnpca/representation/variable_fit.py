@@ -10,9 +10,13 @@ from ..basis.basis import Basis
 from ..basis.demmler_reinsch import DemmlerReinsch
 from ..core.arrays import Array, Indices
 from ..data.observations import Points
+from ..smoothing.noise import variance_profile
 from .gaussian_process import MIN_NOISE
 
 _MAX_NODES = 2_000
+_PROFILE_POINTS = 5_000  # give each of 16 stretches its noise to 4%
+_MAX_NOISE_RATIO = 50  # to the mean, lest a few points be fitted exactly
+_MIN_CONTRAST = 3  # below it, weights would gain about a tenth in precision at most
 _START_NOISE = 1e-2
 # The degrees of freedom of the noise's t distribution.
 _TAIL = 8  # docs/mixed-model.md gives the origin of this and the other constants
@@ -51,17 +55,40 @@ class VariableFit:
         y = y - (self.design @ self.level)[place]
         self.scale = np.sqrt(np.mean(y**2)) or 1.0
         y, self.n_points = y / self.scale, len(y)
-        self.squares, self.lengths = (np.bincount(curve, x, n_curves) for x in (y**2, None))
-        shape = n_curves, len(nodes)
-        self.counts, self.sums = (
-            sparse.csr_array((x, (curve, place)), shape) for x in (np.ones(len(y)), y)
-        )
-        if self.n_points > 0.1 * np.prod(shape):
-            self.counts, self.sums = self.counts.toarray(), self.sums.toarray()
+        self.lengths = np.bincount(curve, None, n_curves)
+        self._points, self._nodes = (curve, place, y), nodes
+        self._weigh(np.ones(len(nodes)))
         corners = np.geomspace(0.1, 10 * max(frequencies.roughness[-1], 1), 16)[:, None]
         shapes = [(1 + frequencies.roughness / corners) ** -power for power in (0.5, 1, 2)]
         self.shapes = np.vstack(shapes).clip(1e-16)
         self.roughness = frequencies.roughness
+
+    def _weigh(self, relative_noise: Array) -> None:
+        """Sum up the points, each by the precision of the noise at its node."""
+        (curve, place, y), shape = self._points, (len(self.lengths), len(self._nodes))
+        self._relative_noise, precisions = relative_noise, 1 / relative_noise[place]
+        self.squares = np.bincount(curve, precisions * y**2, shape[0])
+        self.counts, self.sums = (
+            sparse.csr_array((x, (curve, place)), shape) for x in (precisions, precisions * y)
+        )
+        if self.n_points > 0.1 * np.prod(shape):
+            self.counts, self.sums = self.counts.toarray(), self.sums.toarray()
+
+    def adapt_noise(self, first: Array, second: Array) -> None:
+        """Let the noise follow the expected squared errors along the curve, given moments of x."""
+        curve, place, y = (x[:: 1 + self.n_points // _PROFILE_POINTS] for x in self._points)
+        values = self.design[place] @ self.functions
+        errors = y**2 - 2 * y * np.vecdot(values, first[curve])
+        errors += np.einsum("pk,pkl,pl->p", values, second[curve], values)
+        errors = errors.clip(0) * self.weights[curve]
+        profile = variance_profile(self._nodes[place], errors, curve % 2 == 1)(self._nodes)
+        relative = (profile / profile[place].mean()).clip(1 / _MAX_NOISE_RATIO, _MAX_NOISE_RATIO)
+        self._weigh(
+            relative if relative.max() > _MIN_CONTRAST * relative.min() else np.ones_like(relative)
+        )
+
+    def relative_noise(self, t: Array) -> Array:
+        return np.interp(t, self._nodes, self._relative_noise)
 
     def start(self, functions: Array) -> None:
         """Begin with these functions, one column for each coordinate of x."""

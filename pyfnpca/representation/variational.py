@@ -39,6 +39,8 @@ _MAX_RESAMPLE_STEPS = 60
 # For up to this many steps the priors stay loose and the functions count as known, lest a component
 # be shrunk away before it has formed.
 _FREE_STEPS = 40
+# The noise's profile along the curve is chosen at these steps, and then rests so that EM settles.
+_NOISE_STEPS = range(10, 80, 5)
 # The fit ends when no variance changes by this share in one step.
 _TOLERANCE = 5e-4
 # A refit ends when its next move is such a share of the way so far. EM is slower, and the moves to
@@ -129,6 +131,10 @@ def _converge(variables: list[VariableFit], layout: Layout) -> Layout:
     previous, copies = np.empty(0), np.ones(len(layout.subjects))
     stage: Stage = "loose"
     for step in track(range(_MAX_STEPS), "Fitting the sparse model", _MAX_STEPS):
+        if step in _NOISE_STEPS:
+            moments = _moments(variables, layout)
+            for variable in variables:
+                variable.adapt_noise(*moments)
         layout = _step(variables, layout, copies, stage)
         sizes = _log_variances(variables, layout)
         change = np.abs(sizes - previous).max() if previous.shape == sizes.shape else np.inf
@@ -189,7 +195,13 @@ class VariationalFit:
         longest = np.array([variable.lengths.max() for variable in self._variables])
         information = (longest / noise) @ np.mean(loadings**2, axis=0)
         kept = max(int(np.sum(information > _MIN_INFORMATION)), self.rank, MAX_NONLINEAR_COMPONENTS)
-        model = replace(model, factor=model.factor[:, :kept], noise_variance=noise)
+        t = np.linspace(*self._basis.domain, 101)
+        profile = np.column_stack(
+            [t, *(variable.relative_noise(t) for variable in self._variables)]
+        )
+        model = replace(
+            model, factor=model.factor[:, :kept], noise_variance=noise, noise_profile=profile
+        )
         return model.on_domain(self._data.domain)
 
     def levels(self) -> tuple[Array, Array, Array, Array]:

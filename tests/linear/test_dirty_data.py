@@ -90,6 +90,13 @@ def test_dense_curves_at_their_own_times_need_no_mixed_model(tmp_path):
     assert_allclose(fn.load(tmp_path / "model.npz").transform(data[:3]), model.scores_[:3])
 
 
+def test_noise_that_grows_along_sparse_curves_earns_no_component():
+    t = np.sort(np.random.default_rng(0).uniform(size=(300, 8)))
+    values, truth = rank_two(300, 0.05 + t, 0, t)
+    model = fn.FPCA(2).fit(long(values, t))
+    assert_allclose(model.explained_variance_ratio_, truth / truth.sum(), atol=0.02)
+
+
 def test_harmonics_with_plain_noise_keep_their_detail():
     rng, t = np.random.default_rng(0), np.linspace(0, 1, 101)
     truth = rng.normal(1, 0.25, (230, 2)) @ np.exp(-(((t - np.c_[[0.3, 0.7]]) / 0.085) ** 2))
