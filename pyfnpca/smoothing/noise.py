@@ -17,6 +17,7 @@ MIN_NOISE_TIMES = 12  # for contrasts at two lags
 _EDGE_MARGIN = 1.2  # keeps out noise that passes the Marchenko-Pastur edge by chance
 _MEDIAN_VALUES = 64
 _MAX_KNOTS = 64
+_MAX_PROFILE_VALUES = 100_000  # give each of the most knots its root to 2%
 _VALUES_A_KNOT = 4
 
 
@@ -53,7 +54,10 @@ def variance_profile(t: Array, squares: Array, is_odd: Mask, caution: float = 1)
 
     It has the fewest knots within `caution` standard errors of the best cross-validated likelihood.
     """
-    order = np.argsort(t, kind="stable")
+    some = np.arange(len(t))
+    if len(t) > _MAX_PROFILE_VALUES:
+        some = np.random.default_rng(0).choice(len(t), _MAX_PROFILE_VALUES, replace=False)
+    order = some[np.argsort(t[some], kind="stable")]
     t, squares, is_odd = t[order], squares[order], is_odd[order]
     most = min(int(min(is_odd.sum(), (~is_odd).sum())) // _VALUES_A_KNOT, _MAX_KNOTS)
     if most < 2:
