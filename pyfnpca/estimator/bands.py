@@ -15,6 +15,8 @@ from .folds import Fold, is_sparser, thinning
 from .misfit import errors_at
 
 _MAX_GRID = 200
+# A fold with more values is thinned to bound the memory, though not to under half so many curves.
+_MAX_VALUES, _MIN_CURVES = 400_000, 200
 
 
 @dataclass(frozen=True)
@@ -78,6 +80,7 @@ def _multipliers(
     tables, first = [], 0
     for model, _, held_out in folds:
         data = observed(held_out)
+        data = data[:: 1 + min(data.size // _MAX_VALUES, len(data) // _MIN_CURVES)]
         if len(data.points().t):
             nothing = np.zeros(len(data.points().t), bool)
             hidden = nothing if targets is None else thinning(targets, data, first)
