@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -14,39 +14,9 @@ from ..core.records import Recordable
 from ..core.times import Domain, are_dates, as_domain, as_times, clip_to_domain, describe_time
 from .labels import Labelled, Labels, repeated_ids, select_rows
 from .long import Rows, long_table, read_rows
+from .points import Points
 from .series import Period, cut, local_clock
 from .spelling import frame_numbers
-
-
-class Points(NamedTuple):
-    """One row for each time at which a curve has a value, sorted by curve and then time."""
-
-    curve: Indices
-    t: Array
-    values: Array  # rows x variables; NaN where only some variables were measured
-
-    def where(self, rows: Mask) -> "Points":
-        return Points(self.curve[rows], self.t[rows], self.values[rows])
-
-    def ranks(self) -> Indices:
-        """Each point's place in its own curve, from 0."""
-        return np.arange(len(self.t)) - np.searchsorted(self.curve, self.curve)
-
-    def joined(self, n_curves: int, grid: Array) -> Array:
-        """Each curve's points joined by straight lines, as n x len(grid) x p; 0 if it has none."""
-        joined = np.zeros((n_curves, len(grid), self.values.shape[1]))
-        cuts = np.searchsorted(self.curve, np.arange(1, n_curves))
-        for row, (t, values) in enumerate(zip(*(np.split(x, cuts) for x in self[1:]), strict=True)):
-            for variable, y in enumerate(values.T):
-                if (seen := ~np.isnan(y)).any():
-                    joined[row, :, variable] = np.interp(grid, t[seen], y[seen])
-        return joined
-
-    def mean_square(self, errors: Array, n_curves: int) -> Array:
-        """Of each curve's errors at these points; NaN for a curve with none."""
-        totals = np.bincount(self.curve, np.nansum(errors**2, axis=1), n_curves)
-        counts = np.bincount(self.curve, np.sum(~np.isnan(errors), axis=1), n_curves)
-        return totals / np.where(counts > 0, counts, np.nan)
 
 
 def refuse_uneven(rows: Any) -> None:

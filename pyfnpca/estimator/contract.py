@@ -15,8 +15,8 @@ from ..core.warning import DataWarning, listed, warn
 from ..data.curves import Curves
 from ..data.inputs import Data
 from ..data.labels import Labels
-from ..data.observations import Points
 from ..data.pieces import Pieces, Sample, as_pieces
+from ..data.points import Points
 from ..data.schema import Schema
 from ..representation.interface import Representation
 from .screening import SetAside

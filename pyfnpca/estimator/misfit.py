@@ -5,7 +5,8 @@ import numpy as np
 from ..core.arrays import Array
 from ..data.curves import Curves
 from ..data.inputs import Data
-from ..data.observations import Observations, Points
+from ..data.observations import Observations
+from ..data.points import Points
 from ..data.schema import observed
 from .contract import Decomposition
 

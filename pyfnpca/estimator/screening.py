@@ -18,7 +18,8 @@ from ..core.times import as_dates, describe_time
 from ..core.warning import DataWarning, listed, warn
 from ..data.inputs import Data
 from ..data.labels import Labels
-from ..data.observations import Observations, Points
+from ..data.observations import Observations
+from ..data.points import Points
 from .tails import tail
 
 _MIN_CURVES = 4  # for a median that one gross value cannot move

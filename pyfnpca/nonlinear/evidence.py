@@ -11,7 +11,8 @@ from torch import Tensor
 
 from ..core.arrays import Array, Indices, Mask
 from ..data.curves import Curves
-from ..data.observations import Observations, Points
+from ..data.observations import Observations
+from ..data.points import Points
 from .ridge import validate
 from .units import Units
 

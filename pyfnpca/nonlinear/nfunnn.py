@@ -17,7 +17,7 @@ from ..core.progress import track
 from ..core.warning import quiet
 from ..data.curves import Curves
 from ..data.inputs import Data
-from ..data.observations import Points
+from ..data.points import Points
 from ..estimator.base import CurveEstimator, fitted
 from ..estimator.contract import Fit, Training
 from ..linear.fpca import FPCA

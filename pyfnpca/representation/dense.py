@@ -8,7 +8,8 @@ import numpy as np
 from ..basis.basis import Basis
 from ..basis.families import ConstantBasis
 from ..core.arrays import Array, Indices, Mask
-from ..data.observations import Observations, Points
+from ..data.observations import Observations
+from ..data.points import Points
 from ..smoothing.noise import MIN_NOISE_TIMES, grid_noise, own_times_noise
 from ..smoothing.pooling import PooledCurves
 from ..smoothing.smooth import check_design_size

@@ -4,7 +4,8 @@ import numpy as np
 
 from ..core.arrays import Array
 from ..core.times import Domain
-from ..data.observations import Observations, Points
+from ..data.observations import Observations
+from ..data.points import Points
 from .gaussian_process import GaussianProcess
 
 # An end is cut off where points are this many times scarcer than in the middle. Evenly random times

@@ -9,7 +9,7 @@ from scipy import linalg, sparse, special
 from ..basis.basis import Basis
 from ..basis.demmler_reinsch import DemmlerReinsch
 from ..core.arrays import Array, Indices
-from ..data.observations import Points
+from ..data.points import Points
 from ..smoothing.noise import variance_profile
 from .gaussian_process import MIN_NOISE
 

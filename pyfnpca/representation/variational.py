@@ -22,7 +22,8 @@ from ..core.arrays import Array, whole_number
 from ..core.limits import MAX_NONLINEAR_COMPONENTS, MAX_SPARSE_BASIS_SIZE
 from ..core.progress import track
 from ..core.warning import warn
-from ..data.observations import Observations, Points
+from ..data.observations import Observations
+from ..data.points import Points
 from ..smoothing.margins import IRREGULAR_SLACK, covered_range, widened
 from ..smoothing.pooling import PooledCurves, choose_basis, spline_basis
 from .anderson import fixed_point

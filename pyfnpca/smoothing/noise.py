@@ -10,7 +10,7 @@ import numpy as np
 from scipy.interpolate import CubicSpline
 
 from ..core.arrays import Array, Indices, Mask
-from ..data.observations import Points
+from ..data.points import Points
 
 WINDOW = 5  # points in a contrast that cancels cubics
 MIN_NOISE_TIMES = 12  # for contrasts at two lags
