@@ -26,9 +26,7 @@ prediction_bands <- function(object, newdata = NULL, argvals = NULL, at = NULL, 
                              subjects = NULL, visits = NULL) {
   type <- match.arg(type)
   if (type == "curve") require_linear(object, "Bands for the curve itself")
-  if (type == "curve" && !is.null(calibration)) {
-    fnpca_error("calibration is for type = \"measurement\".")
-  }
+  if (type == "curve") refuse_unused("with type = \"curve\"", calibration = calibration)
   input <- chosen_input(object, newdata, argvals, subjects, visits)
   with_fit(object, input, function(model, data) {
     at <- core_times(at, input$clock)
@@ -58,6 +56,7 @@ calibration_data <- function(object, model, calibration) {
 
 #' @export
 print.fnpca_bands <- function(x, ...) {
+  refuse_dots(..., .allowed = "digits") # which print() of a list hands to each element
   cat(sprintf(
     "%g%% %s for %d curve(s) at %d times: see $estimate, $lower and $upper\n", 100 * x$level,
     if (identical(x$type, "curve")) "bands without noise" else "prediction bands",
@@ -72,7 +71,11 @@ bands_frame <- function(x, ids) {
 }
 
 #' @export
-tidy.fnpca_bands <- function(x, ...) renamed(bands_frame(x, colnames(x$estimate)), curve = "id")
+tidy.fnpca_bands <- function(x, ..., conf.level = NULL) { # nolint: object_name.
+  refuse_dots(...)
+  require_own_level(conf.level, x, "prediction_bands")
+  renamed(bands_frame(x, colnames(x$estimate)), curve = "id")
+}
 
 bands_figure <- function(x, curves) {
   labels <- colnames(x$estimate) %||% as.character(seq_len(ncol(x$estimate)))
@@ -87,4 +90,7 @@ bands_figure <- function(x, curves) {
 plot.fnpca_bands <- function(x, curves = NULL, ...) draw_figure(bands_figure(x, curves), x, ...)
 
 #' @exportS3Method ggplot2::autoplot
-autoplot.fnpca_bands <- function(object, curves = NULL, ...) as_ggplot(bands_figure(object, curves))
+autoplot.fnpca_bands <- function(object, curves = NULL, ...) {
+  refuse_dots(...)
+  as_ggplot(bands_figure(object, curves))
+}

@@ -69,7 +69,10 @@ mode_bands <- function(result, object) {
 }
 
 #' @export
-tidy.fnpca_bootstrap <- function(x, matrix = c("table", "bands"), ...) {
+tidy.fnpca_bootstrap <- function(x, matrix = c("table", "bands"), ...,
+                                 conf.level = NULL) { # nolint: object_name.
+  refuse_dots(...)
+  require_own_level(conf.level, x, "bootstrap_fpca")
   if (match.arg(matrix) == "table") {
     return(x$table)
   }
@@ -86,10 +89,14 @@ tidy.fnpca_bootstrap <- function(x, matrix = c("table", "bands"), ...) {
 }
 
 #' @export
-glance.fnpca_bootstrap <- function(x, ...) data.frame(n.resamples = x$n_resamples, level = x$level)
+glance.fnpca_bootstrap <- function(x, ...) {
+  refuse_dots(...)
+  data.frame(n.resamples = x$n_resamples, level = x$level)
+}
 
 #' @export
 summary.fnpca_bootstrap <- function(object, ...) {
+  refuse_dots(...)
   heading <- if (is.null(object[["agreement"]])) {
     sprintf("%g%% intervals from %d resamples", 100 * object$level, object$n_resamples)
   } else {
@@ -100,6 +107,7 @@ summary.fnpca_bootstrap <- function(object, ...) {
 
 #' @export
 print.fnpca_bootstrap <- function(x, digits = 3, ...) {
+  refuse_dots(...)
   table <- x$table
   numbers <- intersect(names(table), c("estimate", "lower", "upper"))
   table[numbers] <- lapply(table[numbers], formatC, digits = digits, format = "fg")
@@ -147,4 +155,7 @@ bootstrap_figure <- function(x) {
 plot.fnpca_bootstrap <- function(x, ...) draw_figure(bootstrap_figure(x), x, ...)
 
 #' @exportS3Method ggplot2::autoplot
-autoplot.fnpca_bootstrap <- function(object, ...) as_ggplot(bootstrap_figure(object))
+autoplot.fnpca_bootstrap <- function(object, ...) {
+  refuse_dots(...)
+  as_ggplot(bootstrap_figure(object))
+}

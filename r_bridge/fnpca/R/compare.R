@@ -21,12 +21,15 @@
 compare_fpca <- function(x, nharm = 1:3, argvals = NULL, folds = 5, seed = 0, basis = NULL,
                          weights = NULL, columns = NULL, rangeval = NULL, elastic = FALSE,
                          subjects = NULL, visits = NULL) {
+  refuse_smoothing(x, basis = basis)
   input <- training_input(x, argvals, columns, basis_range(basis, rangeval), subjects, visits)
   require_torch()
   with_core({
     table <- call_core(
       "compare", core_data(input), as.list(as_setting(nharm)), as_setting(folds), as_seed(seed),
-      settings = list(basis = basis, variable_weights = weights, elastic = elastic)
+      settings = list(
+        basis = basis, variable_weights = variable_weights(weights, input), elastic = elastic
+      )
     )
     structure(
       renamed(as_frame(table), n_components = "nharm"),
@@ -36,15 +39,18 @@ compare_fpca <- function(x, nharm = 1:3, argvals = NULL, folds = 5, seed = 0, ba
   })
 }
 
-print_with_sentence <- function(x, sentence, digits) {
-  print.data.frame(x, digits = digits, row.names = FALSE)
+table_arguments <- c("digits", "quote", "right", "row.names", "max", "na.print", "print.gap")
+
+print_with_sentence <- function(x, sentence, ...) {
+  draw(print.data.frame, list(...), x = x, row.names = FALSE)
   if (length(sentence)) say("", sentence[nzchar(sentence)])
   invisible(x)
 }
 
 #' @export
 print.fnpca_comparison <- function(x, digits = 3, ...) {
-  print_with_sentence(x, c(attr(x, "recommendation"), attr(x, "note")), digits)
+  refuse_dots(..., .allowed = table_arguments)
+  print_with_sentence(x, c(attr(x, "recommendation"), attr(x, "note")), digits = digits, ...)
 }
 
 comparison_figure <- function(x) {
@@ -66,7 +72,10 @@ comparison_figure <- function(x) {
 plot.fnpca_comparison <- function(x, ...) draw_figure(comparison_figure(x), x, ...)
 
 #' @exportS3Method ggplot2::autoplot
-autoplot.fnpca_comparison <- function(object, ...) as_ggplot(comparison_figure(object))
+autoplot.fnpca_comparison <- function(object, ...) {
+  refuse_dots(...)
+  as_ggplot(comparison_figure(object))
+}
 
 #' Check fpca() against pca.fd() on your own curves
 #'
@@ -97,5 +106,6 @@ check_parity <- function(fdobj, nharm = 2, harmfdPar = fdPar(fdobj), centerfns =
 
 #' @export
 print.fnpca_parity <- function(x, digits = 2, ...) {
-  print_with_sentence(x, attr(x, "verdict"), digits)
+  refuse_dots(..., .allowed = table_arguments)
+  print_with_sentence(x, attr(x, "verdict"), digits = digits, ...)
 }

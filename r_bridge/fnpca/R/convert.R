@@ -27,6 +27,11 @@ call_core <- function(name, ..., settings = list()) {
   do.call(core()[[name]], c(list(...), lapply(Filter(Negate(is.null), settings), as_setting)))
 }
 
+core_arguments <- function(f) {
+  parameters <- python_module("inspect")$signature(f)$parameters
+  flat(as_r(reticulate::import_builtins(convert = FALSE)$list(parameters)))
+}
+
 # NULL draws the seed from R's generator, which set.seed() governs.
 as_seed <- function(seed) if (is.null(seed)) sample.int(1e9, 1) else as_setting(seed)
 
@@ -42,12 +47,13 @@ as_fd <- function(curves, names = curve_names(curves$ids), missing = FALSE) {
 # fda cannot plot an fd in which some curves are NA.
 #' @export
 plot.fnpca_fd <- function(x, ...) {
+  refuse_dots(..., .allowed = graphical_arguments(fda::plot.fd))
   class(x) <- "fd"
   plot(x[which(!is.na(as_cube(x$coefs)[1, , 1]))], ...)
 }
 
 id_names <- function(ids) {
-  if (as_r(ids$dtype$kind) %in% c("i", "u", "f")) {
+  if (as_r(ids$dtype$kind) == "f") {
     id_text(as.vector(as_r(ids)))
   } else {
     flat(as_r(core("data.labels")$as_names(ids)))
@@ -83,13 +89,15 @@ renamed <- function(table, ...) {
   table
 }
 
-# A factor keeps the order of its levels.
-core_column <- function(x) {
+# A factor keeps the order of its levels, and a date is a number, as in lm().
+core_column <- function(x, clock = clock_of(x)) {
   if (is.factor(x)) {
     codes <- ifelse(is.na(x), -1L, as.integer(x) - 1L)
     python_module("pandas")$Categorical$from_codes(as.array(codes), as.list(levels(x)))
   } else if (is.numeric(x) || is.logical(x)) {
-    as.array(as_floats(as.vector(x)))
+    as.array(as_floats(as.double(x)))
+  } else if (is_time(x)) {
+    core_column(as_count(x, clock))
   } else {
     core_column(factor(as.character(x)))
   }

@@ -54,8 +54,16 @@ new_figure <- function(styles, lines = NULL, points = NULL, bands = NULL, bars =
 # Calls `f` with our defaults, over which the user's arguments win.
 draw <- function(f, user, ...) do.call(f, c(list(...)[setdiff(...names(), names(user))], user))
 
+# What base graphics takes, and the function `f` that passes the rest on to it.
+graphical_arguments <- function(f = graphics::plot.default) {
+  own <- c(names(formals(f)), names(formals(graphics::plot.default)))
+  setdiff(c(own, "col", "lty", "lwd", "pch", "cex", names(graphics::par())), c("x", "y"))
+}
+
 # A layout that the user has set is respected. Returns `result`, as plot methods do.
 draw_figure <- function(figure, result, ...) {
+  own <- names(formals(sys.function(sys.parent())))
+  refuse_dots(..., .allowed = setdiff(graphical_arguments(), "type"), .own = own)
   count <- length(figure$panels)
   if ("col" %in% ...names()) figure$styles$listed <- FALSE
   owns_page <- count > 1 && prod(graphics::par("mfrow")) == 1
@@ -81,7 +89,7 @@ draw_panel <- function(figure, panel, user) {
   room <- c(x = 0.5 * !is.null(layers$bars), y = 0)
   if (!is.null(layers$points$label)) room <- 0.05 * c(x = diff(range(x)), y = diff(range(y)))
   draw(
-    plot, user[names(user) != "type"],
+    plot, user,
     x = range(x, finite = TRUE) + c(-1, 1) * room[["x"]], type = "n", log = figure$log,
     y = range(if (all(is.na(y))) 0 else y, finite = TRUE) + c(0, room[["y"]]),
     xlab = figure$xlab, ylab = c(figure$ylab[names(figure$ylab) == panel], figure$ylab)[[1]],
@@ -97,7 +105,8 @@ draw_panel <- function(figure, panel, user) {
   if (!is.null(layers$points$label)) draw_labels(layers$points)
 }
 
-# Base graphics' parameters for each row. A user's are recycled over the points or the lines.
+# Base graphics' parameters for each row. A user's go by the names of curves or keys, if they have
+# any of those, and else are recycled over the points or the lines.
 with_looks <- function(rows, styles, user) {
   styles <- styles[match(rows$key, styles$key), ]
   looks <- list(
@@ -106,7 +115,14 @@ with_looks <- function(rows, styles, user) {
   )
   item <- rows[["item"]] %||% match(rows$group, unique(rows$group))
   for (name in intersect(names(looks), names(user))) {
-    looks[[name]] <- user[[name]][(item - 1) %% length(user[[name]]) + 1]
+    given <- user[[name]]
+    labels <- list(rows[["id"]], trimws(rows$group), trimws(rows$key))
+    # Names that repeat were left by a look-up, as in colours[group].
+    names <- if (!anyDuplicated(names(given))) names(given)
+    labels <- Find(function(labels) count_shared(labels, names) > 0, labels)
+    at <- (item - 1) %% length(given) + 1
+    if (!is.null(labels)) at <- match_names(labels, names)
+    looks[[name]] <- if (anyNA(at)) ifelse(is.na(at), looks[[name]], given[at]) else given[at]
   }
   rows[names(looks)] <- looks
   rows

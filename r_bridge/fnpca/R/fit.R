@@ -20,10 +20,11 @@
 #'   much smoothing as the components need. By default the `fdPar`'s, else `"auto"`.
 #' @param harmlambda Overrides the lambda of `harmfdPar`. `"cv"` chooses it by cross-validation.
 #' @param weights With several variables, each one's weight in the inner product, or `"variance"`
-#'   to scale each by its integrated variance.
+#'   to scale each by its integrated variance. Names are matched to the variables'.
 #' @param rotation `"varimax"`, or `NULL` for none.
 #' @param columns For a data frame, the names of its subject, time and value columns, in that
 #'   order: `c("id", "t", "y")` by default. Name further value columns for several variables.
+#'   With the names `id` and `t`, they may come in any order.
 #' @param rangeval For raw measurements, the interval on which the model is defined. By default
 #'   that of a basis given, else the range of the times.
 #' @param deriv Analyse this derivative of the curves, under smoothing that suits it.
@@ -33,7 +34,8 @@
 #'   column of a long data frame.
 #' @param visits Which of its subject's curves each is, in the same forms. If it names a column and
 #'   `subjects` is not given, the ids are subjects, and this column tells their curves apart.
-#'   `FALSE` takes rows with the same id and time for replicates of one measurement.
+#'   Several columns may do so together. `FALSE` takes rows with the same id and time for
+#'   replicates of one measurement.
 #'
 #' @return An object of class `fnpca` that inherits from `pca.fd`, with its `harmonics`, `values`,
 #'   `scores`, `varprop` and `meanfd`. `variance_explained` is 1 - SSE/SST of the reconstructed
@@ -62,16 +64,15 @@ fpca <- function(fdobj, nharm = 2, harmfdPar = NULL, centerfns = TRUE, argvals =
                  columns = NULL, rangeval = NULL, deriv = 0, screen = TRUE, subjects = NULL,
                  visits = NULL) {
   if (is.list(nharm)) fnpca_error("nharm must be a number. Give fdapace's Lt as argvals = Lt.")
-  if (!isTRUE(centerfns) && !isFALSE(centerfns)) {
-    fnpca_error("centerfns must be TRUE or FALSE.")
-  }
+  require_flag(centerfns, "centerfns")
+  refuse_smoothing(fdobj, basis = basis, lambda = lambda)
   smoothing <- par_settings(basis, lambda, "basis")
   harmonic <- par_settings(harmfdPar, harmlambda, "harmfdPar")
   if (inherits(harmonic$penalty, "penmat")) {
     fnpca_warning("As in pca.fd(), the harmonics' penalty is harmfdPar's Lfd, and not its penmat.")
     harmonic$penalty <- harmfdPar$Lfd
   }
-  if (is.null(rangeval)) rangeval <- c(smoothing$basis$rangeval, harmonic$basis$rangeval)[1:2]
+  rangeval <- basis_range(smoothing$basis %||% harmonic$basis, rangeval)
   input <- training_input(fdobj, argvals, columns, rangeval, subjects, visits)
   settings <- list(
     n_components = nharm, center = centerfns, variable_weights = weights, rotation = rotation,
@@ -117,20 +118,38 @@ nfpca <- function(x, nharm = 2, argvals = NULL, seed = 0, ..., method = c("defau
                   basis = NULL, weights = NULL, columns = NULL, rangeval = NULL, deriv = 0,
                   screen = TRUE, subjects = NULL, visits = NULL) {
   estimator <- c(default = "NonlinearFPCA", published = "NFunNN")[[match.arg(method)]]
+  refuse_smoothing(x, basis = basis)
   input <- training_input(x, argvals, columns, basis_range(basis, rangeval), subjects, visits)
   settings <- list(
     n_components = nharm, random_state = as_seed(seed), basis = basis, variable_weights = weights,
-    deriv = if (!isTRUE(deriv == 0)) deriv, screen = screen, ...
+    deriv = if (!isTRUE(deriv == 0)) deriv, screen = screen
   )
   require_torch()
-  with_core(fit_model(estimator, settings, input))
+  network <- setdiff(core_arguments(core()[[estimator]]), c(names(settings), "t"))
+  refuse_dots(..., .allowed = network)
+  with_core(fit_model(estimator, c(settings, list(...)), input))
+}
+
+refuse_smoothing <- function(x, ...) {
+  if (inherits(x, c("fd", "fdSmooth", "fdPar"))) {
+    refuse_unused("for an fd, which is not smoothed again", ...)
+  }
 }
 
 basis_range <- function(basis, rangeval) {
   if (!is.null(basis) && !inherits(basis, "basisfd")) {
     fnpca_error("basis must be a basisfd, not ", class(basis)[1], ".")
   }
-  if (is.null(rangeval)) basis$rangeval else rangeval
+  if (!is.null(basis) && !is.null(rangeval)) {
+    ends <- as.numeric(basis$rangeval)
+    if (any(c(-1, 1) * (as_count(rangeval, clock_of(rangeval)) - ends) > 0)) {
+      fnpca_error(
+        "rangeval reaches beyond the basis, which runs from ", ends[1], " to ", ends[2], ". Widen ",
+        "the basis, and leave rangeval out."
+      )
+    }
+  }
+  rangeval %||% basis$rangeval
 }
 
 par_settings <- function(par, lambda, name) {
@@ -147,13 +166,10 @@ par_settings <- function(par, lambda, name) {
 }
 
 fit_model <- function(estimator, settings, input) {
+  settings$variable_weights <- variable_weights(settings$variable_weights, input)
   settings <- Filter(Negate(is.null), settings)
-  known <- names(as_r(core()[[estimator]]()$get_params()))
-  for (name in setdiff(names(settings), setdiff(known, "t"))) {
-    fnpca_error(
-      "This method has no setting `", in_r_terms(name), "`. It has ",
-      toString(in_r_terms(setdiff(known, "t"))), "."
-    )
+  for (name in setdiff(names(settings), core_arguments(core()[[estimator]]))) {
+    fnpca_error("This method has no setting `", in_r_terms(name), "`. Leave it out.")
   }
   data <- core_data(input)
   as_result(call_core(estimator, settings = settings)$fit(data), input, data)
@@ -161,6 +177,7 @@ fit_model <- function(estimator, settings, input) {
 
 # The numbers of components of a model with two parts.
 two_counts <- function(nharm, names) {
+  nharm <- in_order_of(nharm, sub("^n_", "", names), "nharm")
   if (!length(nharm) %in% 1:2) fnpca_error("nharm must be one number, or one for each part.")
   stats::setNames(as.list(rep_len(nharm, 2)), names)
 }

@@ -22,6 +22,8 @@
 #'     other rows;
 #'   * `regions`, where the simultaneous band leaves out zero;
 #'   * `scores`, for a fit: like `difference`, with a row for each component.
+#'
+#'   `tidy()` takes broom's `conf.int` and `conf.level`, which is `level` by default.
 #' @examples
 #' heights <- cbind(growth$hgtf, growth$hgtm)
 #' sexes <- compare_groups(heights, rep(c("girl", "boy"), c(54, 39)), growth$age)
@@ -32,31 +34,45 @@ compare_groups <- function(x, groups, argvals = NULL, subjects = NULL, visits = 
                            level = 0.95, n_permutations = 999, seed = 0, columns = NULL,
                            screen = TRUE) {
   is_fit <- inherits(x, "fnpca")
+  if (is_fit) {
+    refuse_unused(
+      "for a fit, which has read its curves",
+      argvals = argvals, columns = columns, visits = visits
+    )
+  }
   input <- if (is_fit) chosen_input(x) else training_input(x, argvals, columns, visits = visits)
   input$subjects <- subjects %||% input$subjects
-  with_core(is_new = !is_fit, {
-    data <- core_data(input)
-    groups <- factor(per_curve(groups, input, data, "groups")[[1]])
-    result <- core()$compare_groups(
-      data, core_column(groups), if (is_fit) as_model(x),
-      t = core_times(at, input$clock), level = level, n_permutations = as_setting(n_permutations),
-      screen = screen, random_state = as_seed(seed)
-    )
-    frame <- function(table) {
-      renamed(as_frame(table, input$clock), difference = "estimate", p_value = "p.value")
-    }
-    structure(
-      list(
-        p.value = as_r(result$p_value), difference = frame(result$table()),
-        regions = frame(result$regions), means = as_fd(result$means),
-        scores = if (is_fit) frame(result$scores), sizes = unlist(as_r(result$sizes)),
-        design = as_r(result$design), level = level, n_permutations = n_permutations,
-        groups = stats::setNames(groups, id_names(data$ids)), clock = input$clock,
-        extent = extent(data, input$clock), input = input
-      ),
-      class = "fnpca_groups"
-    )
-  })
+  test <- list(
+    fit = if (is_fit) x, at = at, n_permutations = n_permutations, screen = screen,
+    seed = as_seed(seed)
+  )
+  with_core(groups_result(input, groups, level, test), is_new = !is_fit)
+}
+
+# The result keeps the `test`, so that the same permutations give its bands at another level.
+groups_result <- function(input, groups, level, test) {
+  data <- core_data(input)
+  groups <- as_factor(per_curve_vector(groups, input, data, "groups"))
+  is_fit <- !is.null(test$fit)
+  result <- core()$compare_groups(
+    data, core_column(groups), if (is_fit) as_model(test$fit),
+    t = core_times(test$at, input$clock), level = level, screen = test$screen,
+    n_permutations = as_setting(test$n_permutations), random_state = test$seed
+  )
+  frame <- function(table) {
+    renamed(as_frame(table, input$clock), difference = "estimate", p_value = "p.value")
+  }
+  structure(
+    list(
+      p.value = as_r(result$p_value), difference = frame(result$table()),
+      regions = frame(result$regions), means = as_fd(result$means),
+      scores = if (is_fit) frame(result$scores), sizes = unlist(as_r(result$sizes)),
+      design = as_r(result$design), level = level, n_permutations = test$n_permutations,
+      groups = stats::setNames(groups, id_names(data$ids)), clock = input$clock,
+      extent = extent(data, input$clock), input = input, test = test
+    ),
+    class = "fnpca_groups"
+  )
 }
 
 groups_heading <- function(x) {
@@ -71,6 +87,7 @@ groups_heading <- function(x) {
 
 #' @export
 print.fnpca_groups <- function(x, digits = 3, ...) {
+  refuse_dots(...)
   say(groups_heading(x))
   print_table(x$regions, digits, "Where second minus first is not zero, and its largest value:")
   shown <- c("first", "second", "component", "estimate", "lower", "upper", "p.value")
@@ -80,6 +97,7 @@ print.fnpca_groups <- function(x, digits = 3, ...) {
 
 #' @export
 summary.fnpca_groups <- function(object, ...) {
+  refuse_dots(...)
   table <- object$difference
   pair <- table[intersect(c("first", "second", "variable"), names(table))]
   table <- table[order(-abs(table$statistic)), ]
@@ -91,17 +109,29 @@ summary.fnpca_groups <- function(object, ...) {
 }
 
 #' @export
-tidy.fnpca_groups <- function(x, matrix = c("difference", "regions", "scores", "means"), ...) {
+tidy.fnpca_groups <- function(x, matrix = c("difference", "regions", "scores", "means"), ...,
+                              conf.int = TRUE, conf.level = NULL) { # nolint: object_name.
+  refuse_dots(...)
   matrix <- match.arg(matrix)
   if (matrix == "means") {
+    refuse_unused(
+      "for the means, which have no bands",
+      conf.int = if (!missing(conf.int) && !isFALSE(conf.int)) conf.int, conf.level = conf.level
+    )
     return(renamed(fd_frame(x$means, x$clock), curve = "group"))
   }
+  if (is.null(x[["test"]])) { # saved by 0.2.0
+    require_own_level(conf.level, x, "compare_groups")
+  } else if (!is.null(conf.level)) {
+    x <- with_core(groups_result(x$input, unname(x$groups), conf.level, x$test), is_new = FALSE)
+  }
   table <- x[[matrix]] %||% fnpca_error("To compare scores, give compare_groups() a fit.")
-  renamed(table, lower = "conf.low", upper = "conf.high")
+  tidy_intervals(table, conf.int, conf.level)
 }
 
 #' @export
 glance.fnpca_groups <- function(x, ...) {
+  refuse_dots(...)
   data.frame(
     p.value = x$p.value, statistic = max(abs(x$difference$statistic), na.rm = TRUE),
     design = x$design, n.groups = length(x$sizes), nobs = length(x$groups)
@@ -110,6 +140,7 @@ glance.fnpca_groups <- function(x, ...) {
 
 #' @export
 augment.fnpca_groups <- function(x, data = NULL, ...) {
+  refuse_dots(...)
   with_data(data.frame(.id = names(x$groups), .group = unname(x$groups)), data, x$input)
 }
 
@@ -133,4 +164,7 @@ groups_figure <- function(x) {
 plot.fnpca_groups <- function(x, ...) draw_figure(groups_figure(x), x, ...)
 
 #' @exportS3Method ggplot2::autoplot
-autoplot.fnpca_groups <- function(object, ...) as_ggplot(groups_figure(object))
+autoplot.fnpca_groups <- function(object, ...) {
+  refuse_dots(...)
+  as_ggplot(groups_figure(object))
+}

@@ -4,17 +4,17 @@
 new_input <- function(x, argvals = NULL, columns = NULL, rangeval = NULL, subjects = NULL,
                       visits = NULL) {
   if (inherits(x, c("fdSmooth", "fdPar"))) x <- x$fd
-  input <- list(columns = columns, rangeval = rangeval, subjects = subjects, visits = visits)
+  input <- list(columns = in_role_order(columns), rangeval = rangeval)
+  input[c("subjects", "visits")] <- list(subjects, visits)
   if (inherits(x, "fd") || is.data.frame(x)) {
-    if (!is.null(argvals)) {
-      fnpca_error("argvals is for a matrix. An fd or a long data frame carries its own times.")
-    }
+    refuse_unused("for an fd or a long data frame, which carry their own times", argvals = argvals)
     input <- with_table_defaults(c(list(x = x), input))
   } else if (is.list(x) && (is.list(argvals) || "Lt" %in% names(x))) {
     input <- utils::modifyList(input, lists_as_table(x, argvals))
   } else if (is_numbers(x) && length(dim(x)) <= 3) {
     input$x <- if (length(dim(x)) < 2) as.matrix(x) else x
-    input$argvals <- argvals %||% label_times(rownames(input$x))
+    rows <- rownames(input$x)
+    input$argvals <- times_of_rows(argvals, rows, "argvals") %||% label_times(rows)
   } else {
     fnpca_error(
       "The curves must be an fd, a numeric matrix with one column a curve, a long data frame, or ",
@@ -28,14 +28,42 @@ new_input <- function(x, argvals = NULL, columns = NULL, rangeval = NULL, subjec
 }
 
 # The same for training curves, where no model says which way round a matrix is.
-training_input <- function(x, argvals, ...) {
-  input <- new_input(x, argvals, ...)
+training_input <- function(x, argvals, columns, rangeval = NULL, ...) {
+  input <- new_input(x, argvals, columns, rangeval, ...)
+  if (!is.data.frame(x)) refuse_unused("unless the curves are a data frame", columns = columns)
   if (is.array(input$x)) check_orientation(input$x, argvals)
+  if (inherits(input$x, "fd") && !is.null(rangeval)) {
+    own <- as.numeric(input$x$basis$rangeval)
+    if (!isTRUE(all.equal(as_count(rangeval, input$clock), own))) {
+      fnpca_error(
+        "This fd is defined from ", own[1], " to ", own[2], ", which neither rangeval nor another ",
+        "basis can change. Keep that range, or pass the measurements."
+      )
+    }
+  }
   input
+}
+
+# `columns` may have the names id and t, and then the others hold values.
+in_role_order <- function(columns) {
+  if (!any(nzchar(names(columns)))) {
+    return(columns)
+  }
+  keys <- name_positions(c("id", "t"), names(columns), "columns")
+  unname(c(columns[keys], columns[-keys]))
+}
+
+variable_weights <- function(weights, input) {
+  unname(unlist(in_order_of(drop(weights), input_variables(input), "weights")))
+}
+
+require_newdata <- function(newdata, ...) {
+  if (is.null(newdata)) refuse_unused("without new curves", ...)
 }
 
 # `newdata` read as the training data were, or those themselves.
 chosen_input <- function(object, newdata = NULL, argvals = NULL, subjects = NULL, visits = NULL) {
+  require_newdata(newdata, argvals = argvals, subjects = subjects, visits = visits)
   training <- object[["input"]]
   clock <- fit_clock(object)
   if (!is.null(training) && is.null(training$clock)) { # saved by 0.1.0
@@ -68,9 +96,13 @@ names_columns <- function(names, x) {
 # fdapace's Ly and Lt. A curve with no value keeps one row.
 lists_as_table <- function(x, argvals) {
   if ("Lt" %in% names(x)) {
-    return(lists_as_table(stats::setNames(x$Ly, flat(x$Lid) %||% names(x$Ly)), x$Lt))
+    refuse_unused("for a list that holds Lt", argvals = argvals)
+    times <- in_order_of(x$Lt, names(x$Ly), "Lt")
+    ids <- if (is.null(x$Lid)) names(x$Ly) %||% names(times) else as_text(unlist(x$Lid))
+    return(lists_as_table(stats::setNames(x$Ly, ids), unname(times)))
   }
-  if (!identical(unname(lengths(x)), unname(lengths(argvals)))) {
+  if (length(x) == length(argvals)) argvals <- in_order_of(argvals, names(x), "Lt")
+  if (!identical(flat(lengths(x)), flat(lengths(argvals)))) {
     fnpca_error("Ly and Lt must have as many curves, and each curve as many values as times.")
   }
   ids <- names(x) %||% names(argvals) %||% seq_along(x)
@@ -113,7 +145,23 @@ repeat_column <- function(input) {
   if (ids_are_subjects && names_columns(input$visits, input$x)) input$visits
 }
 
-as_text <- function(x) if (is.numeric(x)) id_text(x) else as.character(x)
+as_text <- function(x) {
+  if (!is.numeric(x) || inherits(x, "integer64")) {
+    return(as.character(x))
+  }
+  for (id in x[is.finite(x) & abs(x) >= 2^53]) {
+    fnpca_error(
+      "The id ", id_text(id), " has more digits than a number holds, so several ids may have ",
+      "become one. Read the ids as text, as by read.csv(colClasses = \"character\")."
+    )
+  }
+  id_text(as.vector(x))
+}
+
+# factor() would merge numbers that agree in 15 digits.
+as_factor <- function(x) {
+  if (is.numeric(x)) factor(as_text(x), as_text(sort(unique(x)))) else factor(x)
+}
 
 # The other columns go too, as codes, since they can show that an id has several curves.
 core_table <- function(input, keys = c(input$columns[1], repeat_column(input))) {

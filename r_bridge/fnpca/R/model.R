@@ -134,10 +134,12 @@ training_scores <- function(object) {
 #' predict(read_model(path), growth$hgtm[, 1:3])
 #' @export
 write_model <- function(object, path, include_curves = FALSE) {
+  require_flag(include_curves, "include_curves")
   with_core(if (inherits(object, "fnpca_regression")) {
+    if (include_curves) refuse_unused("for a regression", include_curves = TRUE)
     stored_model(object)$save(path.expand(path))
   } else {
-    as_model(object)$save(path.expand(path), include_curves = isTRUE(include_curves))
+    as_model(object)$save(path.expand(path), include_curves = include_curves)
   })
   invisible(path)
 }

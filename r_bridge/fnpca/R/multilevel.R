@@ -5,7 +5,8 @@
 #'
 #' @inheritParams nfpca
 #' @inheritParams fpca
-#' @param nharm The numbers of components between subjects and within them.
+#' @param nharm The numbers of components between subjects and within them: in that order, or
+#'   named `between` and `within`.
 #' @param visit_means Whether each kind of visit, from `visits`, has a mean of its own.
 #' @return An object of class `fnpca`, with the methods of any fit. `between` and `within` inherit
 #'   from `pca.fd`, and have scores for each subject and for each curve. `between_share` is the
@@ -23,6 +24,7 @@
 mfpca <- function(x, subjects = NULL, nharm = c(2, 2), argvals = NULL, visits = NULL,
                   visit_means = FALSE, basis = NULL, lambda = NULL, weights = NULL, columns = NULL,
                   rangeval = NULL, deriv = 0, screen = TRUE) {
+  refuse_smoothing(x, basis = basis, lambda = lambda)
   input <- training_input(x, argvals, columns, basis_range(basis, rangeval), subjects, visits)
   settings <- c(two_counts(nharm, c("n_between", "n_within")), list(
     visit_means = visit_means, basis = basis, lam = lambda, variable_weights = weights,

@@ -10,32 +10,34 @@ label_times <- function(labels) {
   }
 }
 
-# How much an axis looks like time. Names count against it, and nothing is known of 1, 2, 3.
-time_evidence <- function(labels, title) {
-  # read.csv() puts an X before a number, and a time may come with a unit or as 08:30.
-  bare <- sub("^(\\d+):(\\d\\d)$", "\\1.\\2", sub(" ?[[:alpha:]]+$", "", sub("^X", "", labels)))
-  times <- as.numeric(label_times(bare))
-  if (isTRUE(grepl("^(t|times?|argvals|ages?|days?|hours?|wavelengths?)$", tolower(title)))) {
-    3
-  } else if (is.null(labels) || identical(times, as.numeric(seq_along(labels)))) {
-    0
-  } else if (length(times) < 2 || !(all(diff(times) > 0) || all(diff(times) < 0))) {
-    -1
-  } else {
-    1 + any(times != round(times))
+# Whether an axis can only be time. Whole numbers and dates, such as years and ids, may name curves.
+is_time_axis <- function(x, axis) {
+  if (isTRUE(grepl("^(t|times?|argvals|wavelengths?)$", tolower(names(dimnames(x))[axis])))) {
+    return(TRUE)
   }
+  # read.csv() puts an X before a number, and a time may come with a unit or as 08:30.
+  labels <- sub("^X", "", dimnames(x)[[axis]])
+  bare <- sub("^(\\d+):(\\d\\d)$", "\\1.\\2", sub(" ?(nm|Hz|ms|s|sec|min|h)$", "", labels))
+  times <- suppressWarnings(as.numeric(bare))
+  is_ordered(times) && any(bare != labels | times != round(times) | times < 0)
+}
+
+is_ordered <- function(t) length(t) > 1 && isTRUE(all(diff(t) > 0) || all(diff(t) < 0))
+
+spells <- function(labels, t) {
+  times <- label_times(labels)
+  !is.null(times) && isTRUE(all.equal(as.numeric(times), as.numeric(t), 1e-3))
 }
 
 looks_transposed <- function(x, argvals) {
-  if (is.null(argvals)) {
-    evidence <- function(axis) time_evidence(dimnames(x)[[axis]], names(dimnames(x))[axis])
-    return(!is.null(colnames(x)) && ncol(x) > 1 && evidence(2) > evidence(1))
+  if (!is_time_axis(x, 2) || is_time_axis(x, 1)) {
+    return(FALSE)
   }
-  spells <- function(labels) {
-    times <- label_times(labels)
-    !is.null(times) && isTRUE(all.equal(as.numeric(times), as.numeric(argvals), 1e-3))
+  if (!is.null(argvals)) {
+    return(nrow(x) == ncol(x) && spells(colnames(x), argvals) && !spells(rownames(x), argvals))
   }
-  nrow(x) == ncol(x) && spells(colnames(x)) && !spells(rownames(x))
+  rows <- as.numeric(label_times(rownames(x)))
+  !is_ordered(rows) || all(rows == seq_along(rows))
 }
 
 check_orientation <- function(x, argvals) {
@@ -46,9 +48,14 @@ check_orientation <- function(x, argvals) {
       if (is.null(argvals)) ", or give argvals if it is the right way round", "."
     )
   }
-  if (is.null(argvals) && is.null(label_times(rownames(x)))) {
+  if (is.null(argvals) && !(is_time_axis(x, 1) && length(label_times(rownames(x))))) {
+    times <- if (is.null(label_times(rownames(x)))) {
+      "equally spaced times"
+    } else {
+      paste0("times from the row names (", toString(rownames(x), width = 30), ")")
+    }
     message(
-      "Read ", ncol(x), " curves, one a column, at ", nrow(x), " equally spaced times. ",
+      "Read ", ncol(x), " curves, one a column, at ", nrow(x), " ", times, ". ",
       "Give argvals to set the times."
     )
   }
@@ -83,5 +90,15 @@ times_by_row_name <- function(training, x) {
     return(NULL)
   }
   rows <- match(rownames(x), rownames(training$x))
-  if (length(rows) && !anyNA(rows)) matrix_times(training)[rows]
+  if (all(is.na(rows))) {
+    return(NULL)
+  }
+  t <- matrix_times(training)
+  if (anyNA(rows) && !spells(rownames(training$x), t)) {
+    fnpca_error(
+      "The training data had no row ", quoted(rownames(x)[is.na(rows)]), ", so its time is ",
+      "unknown. Correct the row names, or give argvals."
+    )
+  }
+  if (!anyNA(rows)) unname(t[rows])
 }

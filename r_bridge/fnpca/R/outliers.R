@@ -31,7 +31,7 @@ outliers_figure <- function(x) {
   cutoffs <- attr(x, "cutoffs")
   points <- layer(
     x$score_distance, x$residual, ifelse(x$outlier, "outlier", "ordinary"),
-    label = ifelse(x$outlier, x$id, NA_character_), item = seq_len(nrow(x))
+    label = ifelse(x$outlier, x$id, NA_character_), item = seq_len(nrow(x)), id = x$id
   )
   points <- points[is.finite(points$x + points$y), ]
   reach <- function(...) range(0, ..., finite = TRUE)
@@ -50,4 +50,7 @@ outliers_figure <- function(x) {
 plot.fnpca_outliers <- function(x, ...) draw_figure(outliers_figure(x), x, ...)
 
 #' @exportS3Method ggplot2::autoplot
-autoplot.fnpca_outliers <- function(object, ...) as_ggplot(outliers_figure(object))
+autoplot.fnpca_outliers <- function(object, ...) {
+  refuse_dots(...)
+  as_ggplot(outliers_figure(object))
+}

@@ -15,10 +15,11 @@
 #'     last.
 #'   * `"warps"`: for [efpca()], the curves before and after alignment, and their warps.
 #'   * `"loss"`: the course of a network's training.
-#' @param components The scores to show; by default all modes, or the first two scores.
+#' @param components The scores to show; by default all modes or harmonics, or the first two scores.
 #' @param curves For `"fit"`, the positions or names of the curves.
 #' @param groups For `"scores"`, each curve's group, which colours it.
-#' @param ... Passed on to base graphics, such as `xlab` and `ylab`.
+#' @param ... Passed on to base graphics, such as `xlab` and `ylab`. A `col`, `pch` and the like
+#'   may be named by curves or groups. `autoplot()` takes none: add to its result instead.
 #' @return `x`, invisibly, or a ggplot.
 #' @examples
 #' p <- fpca(growth$hgtf, argvals = growth$age)
@@ -30,7 +31,10 @@
 #' @export
 plot.fnpca <- function(x, which = NULL, ..., components = NULL, curves = NULL, groups = NULL) {
   if (is.null(which) && is_pca_fd(x)) {
-    fda::plot.pca.fd(x, ...)
+    refuse_dots(..., .allowed = graphical_arguments(fda::plot.pca.fd))
+    refuse_for_figure("modes", components, curves, groups)
+    if ("harm" %in% ...names()) refuse_unused("with harm", components = components)
+    draw(fda::plot.pca.fd, list(...), x = x, harm = components %||% 0)
     return(invisible(x))
   }
   draw_figure(fit_figure(x, which, components, curves, groups), x, ...)
@@ -40,7 +44,7 @@ plot.fnpca <- function(x, which = NULL, ..., components = NULL, curves = NULL, g
 #' @exportS3Method ggplot2::autoplot
 autoplot.fnpca <- function(object, which = NULL, ..., components = NULL, curves = NULL,
                            groups = NULL) {
-  chkDots(...)
+  refuse_dots(...)
   as_ggplot(fit_figure(object, which, components, curves, groups))
 }
 
@@ -53,6 +57,7 @@ screeplot.fnpca <- function(x, ...) draw_figure(variance_figure(x), x, ...)
 #' @importFrom stats biplot
 #' @export
 biplot.fnpca <- function(x, components = 1:2, ...) {
+  refuse_dots(..., .allowed = graphical_arguments(utils::getS3method("biplot", "default")))
   scores <- training_scores(x)
   rownames(scores) <- row_labels(scores)
   pair <- score_pair(scores, components)[!is_unscored(scores), ]
@@ -74,11 +79,21 @@ score_effect <- function(x, component) {
   stats::setNames(effect, paste0(variables, format(up$t, trim = TRUE)))
 }
 
+refuse_for_figure <- function(which, components, curves, groups) {
+  if (which != "fit") refuse_unused("unless which = \"fit\"", curves = curves)
+  if (which != "scores") refuse_unused("unless which = \"scores\"", groups = groups)
+  if (!which %in% c("modes", "harmonics", "scores")) {
+    refuse_unused(paste0("with which = \"", which, "\""), components = components)
+  }
+}
+
 fit_figure <- function(x, which, components, curves, groups) {
   kinds <- c("modes", "harmonics", "scores", "variance", "fit", "warps", "loss")
-  switch(match.arg(which, kinds),
+  which <- match.arg(which, kinds)
+  refuse_for_figure(which, components, curves, groups)
+  switch(which,
     modes = modes_figure(x, components %||% seq_len(ncol(x$scores))),
-    harmonics = harmonics_figure(x),
+    harmonics = harmonics_figure(x, components),
     scores = scores_figure(x, components %||% 1:2, groups),
     variance = variance_figure(x),
     fit = reconstruction_figure(x, curves),
@@ -112,8 +127,12 @@ modes_figure <- function(x, components) {
   new_figure(styles, do.call(rbind, lines), ylab = value_label(tables[[1]]))
 }
 
-harmonics_figure <- function(x) {
+harmonics_figure <- function(x, components) {
   table <- tidy.fnpca(x, "harmonics")
+  if (!all(components %in% table$component)) {
+    fnpca_error("components must be among 1 to ", max(table$component), ".")
+  }
+  if (!is.null(components)) table <- table[table$component %in% components, ]
   table$curve <- paste0("PC", table$component)
   title <- if (is.null(table$part)) "" else sub("(.)", "\\U\\1", table$part, perl = TRUE)
   if (!is.null(table$part)) table$curve <- score_titles(x)[table$component]
@@ -135,11 +154,12 @@ scores_figure <- function(x, components, groups) {
   key <- factor("")
   if (!is.null(groups)) {
     input <- chosen_input(x)
-    key <- with_core(per_curve(groups, input, core_data(input), "groups"), is_new = FALSE)[[1]]
-    key <- addNA(factor(key), ifany = TRUE)
+    key <- with_core(per_curve_vector(groups, input, core_data(input), "groups"), is_new = FALSE)
+    key <- addNA(as_factor(key), ifany = TRUE)
   }
   points <- layer(pair[, 1], pair[, 2], paste(key), label = rownames(scores) %||% NA_character_)
   points$item <- seq_len(nrow(points))
+  points$id <- row_labels(scores)
   # The outermost get their labels first. Colours leave no room for many.
   points <- points[order(-rowSums(scale(pair)^2, na.rm = TRUE)), ]
   points$label[-seq_len(if (is.null(groups)) 60 else 8)] <- NA

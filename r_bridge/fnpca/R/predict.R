@@ -10,7 +10,7 @@
 #'   training, or that they spell. Failing that, the training times: 101 equally spaced ones after
 #'   a fit to an `fd` or to irregular times.
 #' @param type `"scores"`, or `"fd"` for the reconstructed curves.
-#' @param ... Not used.
+#' @param ... Must be empty.
 #' @param subjects,visits Those of `newdata`, as in [fpca()]. Names of columns carry over from the
 #'   fit.
 #' @return `predict()` gives a matrix of scores with one row a curve, summed over variables, or an
@@ -31,7 +31,8 @@
 predict.fnpca <- function(object, newdata = NULL, argvals = NULL, type = c("scores", "fd"), ...,
                           subjects = NULL, visits = NULL) {
   type <- match.arg(type)
-  chkDots(...)
+  refuse_dots(...)
+  require_newdata(newdata, argvals = argvals, subjects = subjects, visits = visits)
   if (is.null(newdata) && type == "scores") {
     return(training_scores(object))
   }
@@ -72,7 +73,7 @@ as_modelled <- function(model, data) {
 #' @rdname predict.fnpca
 #' @export
 fitted.fnpca <- function(object, ...) {
-  chkDots(...)
+  refuse_dots(...)
   predict.fnpca(object, type = "fd")
 }
 
@@ -80,7 +81,7 @@ fitted.fnpca <- function(object, ...) {
 #' @export
 residuals.fnpca <- function(object, newdata = NULL, argvals = NULL, ..., subjects = NULL,
                             visits = NULL) {
-  chkDots(...)
+  refuse_dots(...)
   input <- chosen_input(object, newdata, argvals, subjects, visits)
   with_fit(object, input, function(model, data) {
     scores <- data_scores(model, data)
@@ -135,10 +136,11 @@ fd_residuals <- function(observed, fit, missing) {
 #' to a neighbour's. They hold no noise, and are not anonymous.
 #'
 #' @param fit,object A result of [fpca()], [nfpca()], [mfpca()] or [efpca()].
-#' @param scores A matrix with one row a curve, or one curve's scores.
+#' @param scores A matrix with one row a curve, or one curve's scores. Names must be those of the
+#'   columns of `fit$scores`, in any order.
 #' @param nsim The number of curves.
 #' @param seed The same seed gives the same curves. `NULL` draws one from R's generator.
-#' @param ... Not used.
+#' @param ... Must be empty.
 #' @return An `fd`.
 #' @examples
 #' p <- fpca(growth$hgtf, argvals = growth$age)
@@ -153,9 +155,9 @@ as_curves <- function(fit, scores) {
     if (!is_numbers(scores) || ncol(scores) != count) {
       fnpca_error("scores must be numbers, with one row a curve and ", count, " columns.")
     }
-    names <- colnames(fit$scores)
-    if (setequal(colnames(scores), names)) scores <- scores[, names, drop = FALSE]
-    scores_fd(model, scores + 0)
+    names <- colnames(fit$scores) %||% paste0("PC", seq_len(count))
+    order <- in_order_of(stats::setNames(seq_len(count), colnames(scores)), names, "scores")
+    scores_fd(model, scores[, order, drop = FALSE] + 0)
   })
 }
 
@@ -163,7 +165,7 @@ as_curves <- function(fit, scores) {
 #' @importFrom stats simulate
 #' @export
 simulate.fnpca <- function(object, nsim = 1, seed = NULL, ...) {
-  chkDots(...)
+  refuse_dots(...)
   with_core(as_fd(as_model(object)$sample(as_setting(nsim), as_seed(seed))))
 }
 
@@ -185,6 +187,7 @@ simulate.fnpca <- function(object, nsim = 1, seed = NULL, ...) {
 #' }
 #' @export
 modes <- function(object, component = 1, steps = -2:2, percentiles = NULL) {
+  if (!missing(steps) && !is.null(percentiles)) refuse_unused("with percentiles", steps = steps)
   with_core({
     model <- as_model(object)
     count <- ncol(object$scores)

@@ -39,7 +39,11 @@
 #' plot(cut_series(hours, sin(0:239 / 3.8), "1D"))
 #' @export
 read_curves <- function(path, ..., visits = NULL, rangeval = NULL) {
+  reader <- if (is.data.frame(path)) core()$Observations$from_long else core()$read_curves
+  refuse_dots(..., .allowed = core_arguments(reader)[-1])
   options <- list(...)
+  if (!is.null(visits)) refuse_unused("with visits", `repeat` = options[["repeat"]])
+  if (!is.null(rangeval)) refuse_unused("with rangeval", domain = options[["domain"]])
   options[["repeat"]] <- visits %||% options[["repeat"]]
   options$domain <- core_times(rangeval, list(kind = "Date")) %||% options[["domain"]]
   if (!is.data.frame(path)) {
@@ -48,7 +52,7 @@ read_curves <- function(path, ..., visits = NULL, rangeval = NULL) {
   with_core(terms = file_terms, {
     data <- if (is.data.frame(path)) {
       frame <- core_frame(lapply(path, table_column))
-      do.call(core()$Observations$from_long, c(list(frame), lapply(options, as_setting)))
+      do.call(reader, c(list(frame), lapply(options, as_setting)))
     } else {
       call_core("read_curves", path.expand(path), settings = options)
     }
@@ -60,8 +64,8 @@ read_curves <- function(path, ..., visits = NULL, rangeval = NULL) {
 table_column <- function(x) {
   if (inherits(x, c("Date", "POSIXt"))) {
     core_times(x, list(kind = "Date"))
-  } else if (is.numeric(x) && !anyNA(x)) {
-    as.array(as_setting(x))
+  } else if (is.numeric(x) && all(is.finite(x) & x == round(x) & abs(x) < 2^53)) {
+    python_module("numpy")$asarray(as.array(as.double(x)), "int64")
   } else {
     core_column(x)
   }
@@ -70,6 +74,8 @@ table_column <- function(x) {
 #' @rdname read_curves
 #' @export
 cut_series <- function(times, values, period = "1D") {
+  rows <- if (is.null(dim(values))) names(values) else given_row_names(values)
+  times <- times_of_rows(times, rows, "times")
   if (!inherits(times, c("POSIXt", "Date")) || length(times) != NROW(values)) {
     fnpca_error("times must be a POSIXct or a Date, with one entry for each value.")
   }
@@ -154,11 +160,13 @@ with_table_defaults <- function(input) {
 
 #' @export
 tidy.fnpca_curves <- function(x, ...) {
+  refuse_dots(...)
   structure(x, columns = NULL, rangeval = NULL, class = "data.frame")
 }
 
 #' @export
 glance.fnpca_curves <- function(x, ...) {
+  refuse_dots(...)
   t <- x$t[!is.na(x$t)]
   data.frame(
     nobs = length(unique(x$id)), n.subjects = length(unique(x[["subject"]] %||% x$id)),
@@ -178,6 +186,7 @@ curves_heading <- function(x) {
 
 #' @export
 print.fnpca_curves <- function(x, n = 6, ...) {
+  refuse_dots(..., .allowed = table_arguments)
   say(curves_heading(x))
   print(utils::head(tidy.fnpca_curves(x), n), ...)
   if (nrow(x) > n) say(paste("and", nrow(x) - n, "more rows"))
@@ -186,6 +195,7 @@ print.fnpca_curves <- function(x, n = 6, ...) {
 
 #' @export
 summary.fnpca_curves <- function(object, ...) {
+  refuse_dots(...)
   counts <- list("points a curve" = tapply(!is.na(object$t), object$id, sum))
   columns <- c(counts, as.list(object)[attr(object, "columns")[-(1:2)]])
   quantiles <- t(vapply(columns, stats::quantile, numeric(5), na.rm = TRUE))
@@ -209,4 +219,7 @@ curves_figure <- function(x, most = 300) {
 plot.fnpca_curves <- function(x, ...) draw_figure(curves_figure(x), x, ...)
 
 #' @exportS3Method ggplot2::autoplot
-autoplot.fnpca_curves <- function(object, ...) as_ggplot(curves_figure(object))
+autoplot.fnpca_curves <- function(object, ...) {
+  refuse_dots(...)
+  as_ggplot(curves_figure(object))
+}

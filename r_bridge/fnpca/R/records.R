@@ -151,7 +151,15 @@ record_ids <- function(ids) {
   if (!is.numeric(ids) || any(ids != seq_along(ids) - 1)) ids
 }
 
-id_text <- function(ids) if (is.numeric(ids)) sprintf("%.15g", ids) else ids
+# Numbers that differ get names that differ.
+id_text <- function(ids) {
+  if (!is.numeric(ids)) {
+    return(ids)
+  }
+  text <- sprintf(c("%.15g", "%.0f")[1 + (is.finite(ids) & ids == round(ids))], ids)
+  rounded <- which(suppressWarnings(as.numeric(text)) != ids)
+  replace(text, rounded, sprintf("%.17g", ids[rounded]))
+}
 
 record_fd <- function(record) {
   coefs <- swap_curve_axis(record$coefs)

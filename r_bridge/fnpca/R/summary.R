@@ -2,7 +2,7 @@
 #'
 #' @param x,object A result of [fpca()], [nfpca()], [mfpca()] or [efpca()].
 #' @param digits The number of significant digits.
-#' @param ... Not used.
+#' @param ... Must be empty.
 #' @return `summary()` gives a list of `overview` and `components`, as from [glance.fnpca()] and
 #'   [tidy.fnpca()]; the fit's `set_aside` and `notes`; and `residuals`, each training curve's root
 #'   mean squared residual.
@@ -10,6 +10,7 @@
 #' summary(fpca(growth$hgtf, nharm = 3, argvals = growth$age))
 #' @export
 summary.fnpca <- function(object, ...) {
+  refuse_dots(...)
   curves <- if (!is.null(object[["input"]])) augment.fnpca(object)
   structure(
     list(
@@ -25,6 +26,7 @@ summary.fnpca <- function(object, ...) {
 #' @rdname summary.fnpca
 #' @export
 print.fnpca <- function(x, digits = 3, ...) {
+  refuse_dots(...)
   print_fit(fit_heading(x), tidy.fnpca(x), x[["notes"]], digits)
   invisible(x)
 }
@@ -32,6 +34,7 @@ print.fnpca <- function(x, digits = 3, ...) {
 #' @rdname summary.fnpca
 #' @export
 print.summary.fnpca <- function(x, digits = 3, ...) {
+  refuse_dots(...)
   print_fit(x$heading, x$components, x$notes, digits)
   print_table(utils::head(x$set_aside, 10), digits, "Values set aside, in $set_aside:")
   if (length(x$residuals)) {
@@ -98,6 +101,7 @@ new_summary <- function(heading, ...) {
 
 #' @export
 print.fnpca_summary <- function(x, digits = 3, ...) {
+  refuse_dots(...)
   say(x$heading)
   for (name in names(x)[-1]) print_table(x[[name]], digits, paste0("$", name))
   invisible(x)

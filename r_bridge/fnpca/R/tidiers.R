@@ -19,7 +19,8 @@ generics::augment
 #' @param matrix What `tidy()` lists: the components, the scores, the harmonics, or the modes of
 #'   variation.
 #' @param data A data frame to add the columns to. Its rows are matched to the curves by its id
-#'   column or row names, so it may be long. Failing that, it has one row a curve.
+#'   column or row names, so it may be long. A row whose id is no curve's gets `NA`, with a warning.
+#'   Without ids, it has one row a curve.
 #' @return A data frame.
 #'
 #'   `tidy()` has a row for each `component`, with its `std.dev`: the root of its eigenvalue, or for
@@ -40,6 +41,7 @@ generics::augment
 #' head(augment(p, data = data.frame(adult = growth$hgtf["18", ])))
 #' @export
 tidy.fnpca <- function(x, matrix = c("components", "scores", "harmonics", "modes"), ...) {
+  refuse_dots(...)
   scores <- training_scores(x)
   switch(match.arg(matrix),
     components = tidy_components(x, scores),
@@ -59,6 +61,26 @@ tidy.fnpca <- function(x, matrix = c("components", "scores", "harmonics", "modes
       cbind(component, step = match(table$curve, unique(table$curve)) - 3L, table[-1])
     }))
   )
+}
+
+# The core's intervals under broom's names, or without them.
+tidy_intervals <- function(table, has_intervals, level) {
+  require_flag(has_intervals, "conf.int")
+  if (has_intervals) {
+    return(renamed(table, lower = "conf.low", upper = "conf.high"))
+  }
+  refuse_unused("with conf.int = FALSE", conf.level = level)
+  table[!grepl("^(lower|upper)", names(table))]
+}
+
+# For a result whose intervals cannot be had at another level without its resamples or refits.
+require_own_level <- function(level, x, maker) {
+  if (!is.null(level) && !isTRUE(all.equal(level, x$level))) {
+    fnpca_error(
+      "conf.level is ", toString(level), ", but this result has level ", x$level, ". Call ", maker,
+      "() again with level = ", toString(level), "."
+    )
+  }
 }
 
 row_labels <- function(scores) rownames(scores) %||% as.character(seq_len(nrow(scores)))
@@ -103,6 +125,7 @@ tidy_components <- function(x, scores) {
 #' @rdname tidy.fnpca
 #' @export
 glance.fnpca <- function(x, ...) {
+  refuse_dots(...)
   table <- data.frame(
     method = x$method, nobs = nobs.fnpca(x), nharm = ncol(x$scores),
     variance.explained = x$variance_explained,
@@ -119,7 +142,9 @@ glance.fnpca <- function(x, ...) {
 #' @export
 augment.fnpca <- function(x, newdata = NULL, argvals = NULL, ..., data = NULL, subjects = NULL,
                           visits = NULL) {
+  refuse_dots(...)
   if (!is.null(data) && !is.data.frame(data)) {
+    refuse_unused("when data holds the curves", newdata = newdata)
     return(augment.fnpca(x, data, argvals, subjects = subjects, visits = visits))
   }
   input <- chosen_input(x, newdata, argvals, subjects, visits)
@@ -139,4 +164,7 @@ augment.fnpca <- function(x, newdata = NULL, argvals = NULL, ..., data = NULL, s
 #' @rdname tidy.fnpca
 #' @importFrom stats nobs
 #' @export
-nobs.fnpca <- function(object, ...) sum(!is_unscored(training_scores(object)))
+nobs.fnpca <- function(object, ...) {
+  refuse_dots(...)
+  sum(!is_unscored(training_scores(object)))
+}

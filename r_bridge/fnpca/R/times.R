@@ -2,6 +2,8 @@
 
 day <- 86400
 
+is_time <- function(x) inherits(x, c("Date", "POSIXt", "difftime"))
+
 clock_of <- function(t) {
   kind <- if (inherits(t, "POSIXt")) "POSIXct" else if (inherits(t, "Date")) "Date" else "number"
   list(kind = kind, zone = attr(t, "tzone")[1])

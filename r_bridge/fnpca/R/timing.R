@@ -12,8 +12,9 @@
 #'   default that holds for an `fd` in a Fourier basis.
 #' @param object A result of `register_curves()`.
 #' @param newdata New curves to align to the same template.
-#' @param curves An `fd` of other curves of the same subjects, such as derivatives.
-#' @param ... Not used.
+#' @param curves An `fd` of other curves of the same subjects, such as derivatives. They are matched
+#'   to the warps by name.
+#' @param ... Must be empty.
 #' @return A list of the `fd` objects `curves` (smoothed), `aligned`, `template` and `warps`, which
 #'   give each curve's own time at a time of the template. `timing_share` is the share of the
 #'   variance that is timing (Kneip and Ramsay 2008). `predict()` gives the same for new curves, and
@@ -41,10 +42,20 @@ register_curves <- function(x, argvals = NULL, deriv = 0, landmarks = NULL, peri
   })
 }
 
-core_landmarks <- function(landmarks, input, data) {
+# New curves' landmarks are matched by name to the `features` of the training curves.
+core_landmarks <- function(landmarks, input, data, features = NULL) {
   if (!is.null(landmarks)) {
     table <- per_curve(landmarks, input, data, "landmarks")
+    if (!is.null(colnames(landmarks)) || is.character(landmarks)) {
+      table <- in_order_of(table, features, "landmarks")
+    }
     as_floats(do.call(cbind, unname(lapply(table, as_count, input$clock))))
+  }
+}
+
+landmark_names <- function(call) {
+  if (!is.null(colnames(call$landmarks)) || is.character(call$landmarks)) {
+    names(per_curve(call$landmarks, call$input, core_data(call$input), "landmarks"))
   }
 }
 
@@ -59,12 +70,12 @@ registered_curves <- function(registration) {
   stats::setNames(lapply(parts, function(part) as_fd(registration[[part]])), parts)
 }
 
-registration_result <- function(registration, data, call) {
+registration_result <- function(registration, data, call, input = call$input) {
   structure(
     c(registered_curves(registration), list(
       timing_share = as_r(registration$timing_share), has_timing = as_r(registration$has_timing),
       periodic = as_r(registration$periodic), ids = id_names(data$ids), clock = call$input$clock,
-      extent = extent(data, call$input$clock), input = call$input, training = call
+      extent = extent(data, call$input$clock), input = input, training = call
     )),
     class = "fnpca_registration"
   )
@@ -74,16 +85,22 @@ registration_result <- function(registration, data, call) {
 #' @export
 predict.fnpca_registration <- function(object, newdata = NULL, argvals = NULL, landmarks = NULL,
                                        ...) {
-  chkDots(...)
+  refuse_dots(...)
+  require_newdata(newdata, argvals = argvals, landmarks = landmarks)
   if (is.null(newdata)) {
     return(object)
   }
   input <- chosen_input(object, newdata, argvals)
+  training <- object$training$input
+  input <- in_variable_order(input, input_variables(training))
+  if (is.array(input$x) && is.array(training$x)) {
+    input$argvals <- input$argvals %||% matrix_times(training)
+  }
   with_core({
     data <- core_data(input)
-    landmarks <- core_landmarks(landmarks, input, data)
+    landmarks <- core_landmarks(landmarks, input, data, landmark_names(object$training))
     new <- core_registration(object$training)$transform(data, landmarks)
-    registration_result(new, data, object$training)
+    registration_result(new, data, object$training, input)
   })
 }
 
@@ -92,6 +109,10 @@ predict.fnpca_registration <- function(object, newdata = NULL, argvals = NULL, l
 apply_warps <- function(object, curves) {
   if (!inherits(object[["warps"]], "fd") || !inherits(curves, "fd")) {
     fnpca_error("apply_warps() needs a result of register_curves() or efpca(), and an fd.")
+  }
+  ids <- lapply(list(curves, object$warps), function(x) as_text(flat(as_record(x)$ids)))
+  if (are_names(ids[[1]]) && are_names(ids[[2]]) || count_shared(ids[[1]], ids[[2]])) {
+    object$warps <- object$warps[name_positions(ids[[1]], ids[[2]], "object$warps")]
   }
   form <- function(x) c(NCOL(x$coefs), x$basis$rangeval)
   if (!isTRUE(all.equal(form(curves), form(object$warps)))) {
@@ -117,12 +138,14 @@ shifts <- function(x, t = grid_over(x$warps)) fda::eval.fd(t, x$warps) - t
 
 #' @export
 print.fnpca_registration <- function(x, ...) {
+  refuse_dots(..., .allowed = "digits") # which print() of a list hands to each element
   say(paste("Registration of", x$extent), timing_line(x))
   invisible(x)
 }
 
 #' @export
 summary.fnpca_registration <- function(object, ...) {
+  refuse_dots(...)
   curves <- augment.fnpca_registration(object)
   curves <- curves[order(curves$.shift), ]
   new_summary(
@@ -133,6 +156,7 @@ summary.fnpca_registration <- function(object, ...) {
 
 #' @export
 tidy.fnpca_registration <- function(x, ...) {
+  refuse_dots(...)
   t <- grid_over(x$warps)
   parts <- lapply(x[c("curves", "aligned", "warps")], function(curves) fda::eval.fd(t, curves))
   table <- long_frame(parts, on_clock(t, x$clock), x$ids, x$curves$fdnames[[3]])
@@ -142,25 +166,29 @@ tidy.fnpca_registration <- function(x, ...) {
 
 #' @export
 glance.fnpca_registration <- function(x, ...) {
+  refuse_dots(...)
   data.frame(nobs = length(x$ids), timing.share = x$timing_share, periodic = x$periodic)
 }
 
 #' @export
 augment.fnpca_registration <- function(x, data = NULL, ...) {
+  refuse_dots(...)
   with_data(data.frame(.id = x$ids, .shift = unname(colMeans(shifts(x)))), data, x$input)
 }
 
 registration_figure <- function(x) {
   t <- grid_over(x$warps)
-  frame <- function(curves) {
+  ids <- make.unique(colnames(x$warps$coefs))
+  frame <- function(curves, names = ids) {
     values <- as_cube(fda::eval.fd(t, curves))
-    long_frame(list(value = values), on_clock(t, x$clock), NULL, curves$fdnames[[3]])
+    long_frame(list(value = values), on_clock(t, x$clock), names, curves$fdnames[[3]])
   }
   after <- frame(x$aligned)
-  delays <- long_frame(list(value = shifts(x)), on_clock(t, x$clock), NULL)
+  delays <- long_frame(list(value = shifts(x)), on_clock(t, x$clock), ids)
   lines <- rbind(
     curve_layer(frame(x$curves), "curve", "Before"), curve_layer(after, "curve", "Aligned"),
-    curve_layer(frame(x$template), "template", "Aligned"), curve_layer(delays, "curve", "Warps")
+    curve_layer(frame(x$template, "template"), "template", "Aligned"),
+    curve_layer(delays, "curve", "Warps")
   )
   styles <- rbind(
     unlisted("curve", grDevices::adjustcolor(ink["main"], 0.4), size = 0.6),
@@ -173,7 +201,10 @@ registration_figure <- function(x) {
 plot.fnpca_registration <- function(x, ...) draw_figure(registration_figure(x), x, ...)
 
 #' @exportS3Method ggplot2::autoplot
-autoplot.fnpca_registration <- function(object, ...) as_ggplot(registration_figure(object))
+autoplot.fnpca_registration <- function(object, ...) {
+  refuse_dots(...)
+  as_ggplot(registration_figure(object))
+}
 
 #' Amplitude scores and timing scores
 #'
@@ -182,7 +213,8 @@ autoplot.fnpca_registration <- function(object, ...) as_ggplot(registration_figu
 #'
 #' @inheritParams nfpca
 #' @inheritParams register_curves
-#' @param nharm The numbers of amplitude and of timing components.
+#' @param nharm The numbers of amplitude and of timing components: in that order, or named
+#'   `amplitude` and `timing`.
 #' @param deriv Analyse this derivative of the curves, under smoothing that suits it.
 #' @return An object of class `fnpca`, with the methods of any fit. Its `scores` have the amplitude
 #'   first. `amplitude` and `timing` inherit from `pca.fd`; `timing` is `NULL` if the curves show

@@ -12,13 +12,14 @@ as_curves(fit, scores)
 \arguments{
 \item{fit, object}{A result of \code{\link[=fpca]{fpca()}}, \code{\link[=nfpca]{nfpca()}}, \code{\link[=mfpca]{mfpca()}} or \code{\link[=efpca]{efpca()}}.}
 
-\item{scores}{A matrix with one row a curve, or one curve's scores.}
+\item{scores}{A matrix with one row a curve, or one curve's scores. Names must be those of the
+columns of \code{fit$scores}, in any order.}
 
 \item{nsim}{The number of curves.}
 
 \item{seed}{The same seed gives the same curves. \code{NULL} draws one from R's generator.}
 
-\item{...}{Not used.}
+\item{...}{Must be empty.}
 }
 \value{
 An \code{fd}.

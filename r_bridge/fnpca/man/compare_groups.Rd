@@ -36,7 +36,8 @@ column of a long data frame.}
 
 \item{visits}{Which of its subject's curves each is, in the same forms. If it names a column and
 \code{subjects} is not given, the ids are subjects, and this column tells their curves apart.
-\code{FALSE} takes rows with the same id and time for replicates of one measurement.}
+Several columns may do so together. \code{FALSE} takes rows with the same id and time for
+replicates of one measurement.}
 
 \item{at}{The times at which to compare; by default those of the data.}
 
@@ -47,7 +48,8 @@ column of a long data frame.}
 \item{seed}{The same seed gives the same result. \code{NULL} draws one from R's generator.}
 
 \item{columns}{For a data frame, the names of its subject, time and value columns, in that
-order: \code{c("id", "t", "y")} by default. Name further value columns for several variables.}
+order: \code{c("id", "t", "y")} by default. Name further value columns for several variables.
+With the names \code{id} and \code{t}, they may come in any order.}
 
 \item{screen}{Whether to set aside gross values, which nothing else in the data supports.}
 }
@@ -62,6 +64,8 @@ other rows;
 \item \code{regions}, where the simultaneous band leaves out zero;
 \item \code{scores}, for a fit: like \code{difference}, with a row for each component.
 }
+
+\code{tidy()} takes broom's \code{conf.int} and \code{conf.level}, which is \code{level} by default.
 }
 \description{
 A permutation test that moves whole subjects, with bands for the differences. It takes two or

@@ -21,7 +21,8 @@ efpca(
 \arguments{
 \item{x}{The curves, in any form that \code{\link[=fpca]{fpca()}} takes.}
 
-\item{nharm}{The numbers of amplitude and of timing components.}
+\item{nharm}{The numbers of amplitude and of timing components: in that order, or named
+\code{amplitude} and \code{timing}.}
 
 \item{argvals}{The times of a matrix's rows. By default its row names if they are times, else
 equal spacing on \code{rangeval} or from 0 to 1. As in fda, a \code{Date} counts in days and a \code{POSIXct}
@@ -31,10 +32,11 @@ in seconds.}
 default that holds for an \code{fd} in a Fourier basis.}
 
 \item{weights}{With several variables, each one's weight in the inner product, or \code{"variance"}
-to scale each by its integrated variance.}
+to scale each by its integrated variance. Names are matched to the variables'.}
 
 \item{columns}{For a data frame, the names of its subject, time and value columns, in that
-order: \code{c("id", "t", "y")} by default. Name further value columns for several variables.}
+order: \code{c("id", "t", "y")} by default. Name further value columns for several variables.
+With the names \code{id} and \code{t}, they may come in any order.}
 
 \item{rangeval}{For raw measurements, the interval on which the model is defined. By default
 that of a basis given, else the range of the times.}
@@ -49,7 +51,8 @@ column of a long data frame.}
 
 \item{visits}{Which of its subject's curves each is, in the same forms. If it names a column and
 \code{subjects} is not given, the ids are subjects, and this column tells their curves apart.
-\code{FALSE} takes rows with the same id and time for replicates of one measurement.}
+Several columns may do so together. \code{FALSE} takes rows with the same id and time for
+replicates of one measurement.}
 }
 \value{
 An object of class \code{fnpca}, with the methods of any fit. Its \code{scores} have the amplitude

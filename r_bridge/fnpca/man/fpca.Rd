@@ -48,12 +48,13 @@ much smoothing as the components need. By default the \code{fdPar}'s, else \code
 \item{harmlambda}{Overrides the lambda of \code{harmfdPar}. \code{"cv"} chooses it by cross-validation.}
 
 \item{weights}{With several variables, each one's weight in the inner product, or \code{"variance"}
-to scale each by its integrated variance.}
+to scale each by its integrated variance. Names are matched to the variables'.}
 
 \item{rotation}{\code{"varimax"}, or \code{NULL} for none.}
 
 \item{columns}{For a data frame, the names of its subject, time and value columns, in that
-order: \code{c("id", "t", "y")} by default. Name further value columns for several variables.}
+order: \code{c("id", "t", "y")} by default. Name further value columns for several variables.
+With the names \code{id} and \code{t}, they may come in any order.}
 
 \item{rangeval}{For raw measurements, the interval on which the model is defined. By default
 that of a basis given, else the range of the times.}
@@ -68,7 +69,8 @@ column of a long data frame.}
 
 \item{visits}{Which of its subject's curves each is, in the same forms. If it names a column and
 \code{subjects} is not given, the ids are subjects, and this column tells their curves apart.
-\code{FALSE} takes rows with the same id and time for replicates of one measurement.}
+Several columns may do so together. \code{FALSE} takes rows with the same id and time for
+replicates of one measurement.}
 }
 \value{
 An object of class \code{fnpca} that inherits from \code{pca.fd}, with its \code{harmonics}, \code{values},

@@ -55,8 +55,9 @@ name of a column of a long data frame. For yes or no, the odds are those of the 
 equal spacing on \code{rangeval} or from 0 to 1. As in fda, a \code{Date} counts in days and a \code{POSIXct}
 in seconds.}
 
-\item{covariates}{A data frame of numbers and factors with one row a curve, or names of columns
-of a long data frame.}
+\item{covariates}{A data frame of numbers, dates and factors with one row a curve or subject, or
+names of columns of a long data frame. Rows are matched by their names or a column of ids. A
+\code{Date} counts in days and a \code{POSIXct} in seconds.}
 
 \item{nharm}{How many components to use. \code{"cv"} chooses that, and how far to shrink them, by
 cross-validation that keeps subjects together.}
@@ -69,7 +70,8 @@ column of a long data frame.}
 
 \item{visits}{Which of its subject's curves each is, in the same forms. If it names a column and
 \code{subjects} is not given, the ids are subjects, and this column tells their curves apart.
-\code{FALSE} takes rows with the same id and time for replicates of one measurement.}
+Several columns may do so together. \code{FALSE} takes rows with the same id and time for
+replicates of one measurement.}
 
 \item{basis}{For raw measurements, the \code{basisfd} to smooth them in.}
 
@@ -77,10 +79,11 @@ column of a long data frame.}
 much smoothing as the components need. By default the \code{fdPar}'s, else \code{"auto"}.}
 
 \item{weights}{With several variables, each one's weight in the inner product, or \code{"variance"}
-to scale each by its integrated variance.}
+to scale each by its integrated variance. Names are matched to the variables'.}
 
 \item{columns}{For a data frame, the names of its subject, time and value columns, in that
-order: \code{c("id", "t", "y")} by default. Name further value columns for several variables.}
+order: \code{c("id", "t", "y")} by default. Name further value columns for several variables.
+With the names \code{id} and \code{t}, they may come in any order.}
 
 \item{rangeval}{For raw measurements, the interval on which the model is defined. By default
 that of a basis given, else the range of the times.}
@@ -93,7 +96,7 @@ that of a basis given, else the range of the times.}
 
 \item{parm}{The coefficient \code{"function"}, or the \code{"covariates"}.}
 
-\item{...}{Not used.}
+\item{...}{Must be empty.}
 
 \item{level}{The confidence level.}
 
@@ -112,7 +115,7 @@ components.
 
 \code{coef()} gives the coefficient function as an \code{fd}, or the intercept and the coefficients of
 the covariates. \code{confint()} gives a data frame of \code{estimate}, \code{lower} and \code{upper}.
-\code{predict()} gives one value a curve.
+\code{predict()} gives one value a curve. \code{tidy()} takes broom's \code{conf.int} and \code{conf.level}.
 }
 \description{
 The outcome, or its log odds, is an intercept, plus the covariates' terms, plus the integral of

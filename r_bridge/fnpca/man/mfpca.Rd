@@ -27,7 +27,8 @@ mfpca(
 subject together. Give one entry a curve, matched by name if both have names, or the name of a
 column of a long data frame.}
 
-\item{nharm}{The numbers of components between subjects and within them.}
+\item{nharm}{The numbers of components between subjects and within them: in that order, or
+named \code{between} and \code{within}.}
 
 \item{argvals}{The times of a matrix's rows. By default its row names if they are times, else
 equal spacing on \code{rangeval} or from 0 to 1. As in fda, a \code{Date} counts in days and a \code{POSIXct}
@@ -35,7 +36,8 @@ in seconds.}
 
 \item{visits}{Which of its subject's curves each is, in the same forms. If it names a column and
 \code{subjects} is not given, the ids are subjects, and this column tells their curves apart.
-\code{FALSE} takes rows with the same id and time for replicates of one measurement.}
+Several columns may do so together. \code{FALSE} takes rows with the same id and time for
+replicates of one measurement.}
 
 \item{visit_means}{Whether each kind of visit, from \code{visits}, has a mean of its own.}
 
@@ -45,10 +47,11 @@ in seconds.}
 much smoothing as the components need. By default the \code{fdPar}'s, else \code{"auto"}.}
 
 \item{weights}{With several variables, each one's weight in the inner product, or \code{"variance"}
-to scale each by its integrated variance.}
+to scale each by its integrated variance. Names are matched to the variables'.}
 
 \item{columns}{For a data frame, the names of its subject, time and value columns, in that
-order: \code{c("id", "t", "y")} by default. Name further value columns for several variables.}
+order: \code{c("id", "t", "y")} by default. Name further value columns for several variables.
+With the names \code{id} and \code{t}, they may come in any order.}
 
 \item{rangeval}{For raw measurements, the interval on which the model is defined. By default
 that of a basis given, else the range of the times.}

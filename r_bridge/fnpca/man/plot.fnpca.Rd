@@ -38,9 +38,10 @@ last.
 \item \code{"loss"}: the course of a network's training.
 }}
 
-\item{...}{Passed on to base graphics, such as \code{xlab} and \code{ylab}.}
+\item{...}{Passed on to base graphics, such as \code{xlab} and \code{ylab}. A \code{col}, \code{pch} and the like
+may be named by curves or groups. \code{autoplot()} takes none: add to its result instead.}
 
-\item{components}{The scores to show; by default all modes, or the first two scores.}
+\item{components}{The scores to show; by default all modes or harmonics, or the first two scores.}
 
 \item{curves}{For \code{"fit"}, the positions or names of the curves.}
 

@@ -39,7 +39,7 @@ a fit to an \code{fd} or to irregular times.}
 
 \item{type}{\code{"scores"}, or \code{"fd"} for the reconstructed curves.}
 
-\item{...}{Not used.}
+\item{...}{Must be empty.}
 
 \item{subjects, visits}{Those of \code{newdata}, as in \code{\link[=fpca]{fpca()}}. Names of columns carry over from the
 fit.}

@@ -46,7 +46,8 @@ equal spacing on \code{rangeval} or from 0 to 1. As in fda, a \code{Date} counts
 in seconds.}
 
 \item{columns}{For a data frame, the names of its subject, time and value columns, in that
-order: \code{c("id", "t", "y")} by default. Name further value columns for several variables.}
+order: \code{c("id", "t", "y")} by default. Name further value columns for several variables.
+With the names \code{id} and \code{t}, they may come in any order.}
 }
 \value{
 A long data frame that every function here takes as it is. Its columns are \code{id},

@@ -37,7 +37,8 @@ They alone then decide the warps.}
 default that holds for an \code{fd} in a Fourier basis.}
 
 \item{columns}{For a data frame, the names of its subject, time and value columns, in that
-order: \code{c("id", "t", "y")} by default. Name further value columns for several variables.}
+order: \code{c("id", "t", "y")} by default. Name further value columns for several variables.
+With the names \code{id} and \code{t}, they may come in any order.}
 
 \item{rangeval}{For raw measurements, the interval on which the model is defined. By default
 that of a basis given, else the range of the times.}
@@ -48,9 +49,10 @@ that of a basis given, else the range of the times.}
 
 \item{newdata}{New curves to align to the same template.}
 
-\item{...}{Not used.}
+\item{...}{Must be empty.}
 
-\item{curves}{An \code{fd} of other curves of the same subjects, such as derivatives.}
+\item{curves}{An \code{fd} of other curves of the same subjects, such as derivatives. They are matched
+to the warps by name.}
 }
 \value{
 A list of the \code{fd} objects \code{curves} (smoothed), \code{aligned}, \code{template} and \code{warps}, which

@@ -13,7 +13,7 @@
 \method{print}{summary.fnpca}(x, digits = 3, ...)
 }
 \arguments{
-\item{...}{Not used.}
+\item{...}{Must be empty.}
 
 \item{x, object}{A result of \code{\link[=fpca]{fpca()}}, \code{\link[=nfpca]{nfpca()}}, \code{\link[=mfpca]{mfpca()}} or \code{\link[=efpca]{efpca()}}.}
 

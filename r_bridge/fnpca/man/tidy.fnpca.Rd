@@ -29,7 +29,7 @@
 \item{matrix}{What \code{tidy()} lists: the components, the scores, the harmonics, or the modes of
 variation.}
 
-\item{...}{Not used.}
+\item{...}{Must be empty.}
 
 \item{newdata}{Curves in any form that \code{\link[=fpca]{fpca()}} takes; the training curves by default. A data
 frame has the training data's column names, or else \code{id}, \code{t} and \code{y}.}
@@ -39,7 +39,8 @@ training, or that they spell. Failing that, the training times: 101 equally spac
 a fit to an \code{fd} or to irregular times.}
 
 \item{data}{A data frame to add the columns to. Its rows are matched to the curves by its id
-column or row names, so it may be long. Failing that, it has one row a curve.}
+column or row names, so it may be long. A row whose id is no curve's gets \code{NA}, with a warning.
+Without ids, it has one row a curve.}
 
 \item{subjects, visits}{Those of \code{newdata}, as in \code{\link[=fpca]{fpca()}}. Names of columns carry over from the
 fit.}

@@ -88,7 +88,7 @@ test_that("mistakes are explained in R's terms", {
   fails(fpca(as.data.frame(girls)), "as.matrix")
   fails(fpca(transform(as_long(girls, ages), y = factor(y))), "'y' must be numeric")
   fails(fpca(list(1)), "not list")
-  fails(nfpca(girls, layers = 3), "no setting `layers`")
+  fails(nfpca(girls, layers = 3), "no argument `layers`")
 })
 
 test_that("the nonlinear fit bends, and is seeded", {

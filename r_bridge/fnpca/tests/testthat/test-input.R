@@ -25,14 +25,40 @@ test_that("an fdPar is data, and its penmat smooths as in smooth.basis", {
 
 test_that("a matrix with one row a curve is noticed, and what was read is said", {
   wide <- function(rows, columns) matrix(t(girls), 54, dimnames = list(rows, columns))
-  times <- list(400 + 2 * 1:31, paste0("X", 0:30), paste(1:31 * 5, "nm"), sprintf("08:%02d", 1:31))
+  times <- list(-5:25, paste0("X", ages), paste(1:31 * 5, "nm"), sprintf("08:%02d", 1:31))
   for (labels in times) expect_fails(fpca(wide(NULL, labels)), "Transpose")
   expect_fails(fpca(wide(1:54, ages)), "Transpose")
-  expect_fails(fpca(wide(colnames(girls), 1:31)), "Transpose")
+  titled <- matrix(t(girls), 54, dimnames = list(child = NULL, time = 1:31))
+  expect_fails(fpca(titled), "Transpose")
   expect_fails(fpca(t(girls[, 1:31]), argvals = ages), "Transpose")
   numbered <- `colnames<-`(girls, 101:154)
   expect_output(print(expect_silent(fpca(numbered))), "54 curves at 31 times from 1 to 18")
   expect_message(fpca(unname(t(girls))), "Read 31 curves, one a column, at 54")
+})
+
+test_that("labels that may name curves are no evidence against one column a curve", {
+  labelled <- function(rows, columns) {
+    values <- outer(sin(seq_along(rows) / 4), cos(seq_along(columns)))
+    matrix(values, length(rows), dimnames = list(rows, columns))
+  }
+  cases <- list(
+    days_by_years = t(MontrealTemp),
+    months_by_years = labelled(1:12, 1950:2018),
+    places_by_scans = labelled(paste0("seg", 70:162), c(75:79, 85:110)),
+    places_by_visits = labelled(paste0("cca_", 1:93), paste0(2001:2020, "_1")),
+    hours_by_dates = labelled(1:24, format(as.Date("2020-01-01") + 0:19)),
+    unnamed_by_default = labelled(paste0("V", 1:24), paste0("X", 2:21)),
+    wavelengths_by_doses = labelled(400 + 2 * 1:30, 1:10 / 2)
+  )
+  for (x in cases) {
+    read <- paste("Read", ncol(x), "curves, one a column, at", nrow(x))
+    # Montreal's years have no clear first component, and the fit says so.
+    expect_message(p <- suppressWarnings(fpca(x, 1), "fnpca_warning"), read)
+    expect_equal(rownames(p$scores), colnames(x))
+  }
+  square <- labelled(month.abb, 1:12)
+  expect_equal(nobs(fpca(square, 1, argvals = 1:12)), 12)
+  expect_message(fpca(t(cases$months_by_years), 1), "Read 12 curves.*the row names \\(1950")
 })
 
 test_that("fdapace's lists give the long table's fit, and residuals as lists", {
