@@ -43,16 +43,19 @@ def main(argv: Sequence[str] | None = None) -> int:
         # As after `| head`. Python would complain again when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return PIPE_CLOSED
-    except KeyboardInterrupt:
-        tell("pyfnpca: interrupted: No results were written.")
+    except KeyboardInterrupt as error:
+        notes = getattr(error, "__notes__", ["No results were written."])
+        tell(" ".join(["pyfnpca: interrupted:", *notes]))
         return INTERRUPTED
-    except OSError as error:
-        cause = f"{error.filename}: {error.strerror}." if error.filename else str(error)
-    except MemoryError:
-        cause = "Out of memory. A wide CSV or Parquet file is read in pieces; try one."
-    except (ValueError, ImportError) as error:
-        cause = in_flags(error)
-    else:
-        return 0
-    tell(f"pyfnpca: error: {cause}")
-    return FAILED
+    except (OSError, MemoryError, ValueError, ImportError) as error:
+        tell(" ".join(["pyfnpca: error:", _cause(error), *getattr(error, "__notes__", [])]))
+        return FAILED
+    return 0
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, OSError):
+        return f"{error.filename}: {error.strerror}." if error.filename else str(error)
+    if isinstance(error, MemoryError):
+        return "Out of memory. A wide CSV or Parquet file is read in pieces; try one."
+    return in_flags(error)

@@ -2,6 +2,7 @@
 
 import argparse
 import io
+import os
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -42,11 +43,10 @@ def load_libraries(arguments: argparse.Namespace) -> None:
 
 
 def fit(arguments: argparse.Namespace) -> None:
-    folder = arguments.output
-    scores, curves, saved, report = paths = [folder / name for name in RESULTS]
-    paths.append(spans := folder / SPANS)
-    results = FileSet(paths)
-    _check_replaceable(paths, [arguments.file], arguments.force)
+    folder, names = arguments.output.expanduser(), (*RESULTS, SPANS)
+    scores, curves, saved, report = RESULTS
+    results = FileSet(folder, names)
+    _check_replaceable([folder / name for name in names], [arguments.file], arguments.force)
     _say(arguments, f"Reading {arguments.file} ...")
     with ExitStack() as stack:
         reader = stack.enter_context(_reader(arguments))
@@ -72,8 +72,8 @@ def fit(arguments: argparse.Namespace) -> None:
         ends = as_pieces(data, model.fitted.schema.checked).gather(measured_spans)[1]
         written: tuple[str, ...] = RESULTS
         if not (ends == [model.t_.min(), model.t_.max()]).all():
-            written = (*RESULTS, SPANS)
-            with results.writing(spans) as draft, _csv(draft) as file:
+            written = names
+            with results.writing(SPANS) as draft, _csv(draft) as file:
                 _write_spans(file, model, ends)
         _say(arguments, "Checking the fit and drawing the report ...")
         settings: dict[str, Any] = {"title": _name(arguments).name, "refit": not arguments.quick}
@@ -85,8 +85,8 @@ def fit(arguments: argparse.Namespace) -> None:
 
 
 def transform(arguments: argparse.Namespace) -> None:
-    if arguments.output:
-        _check_replaceable([arguments.output], [arguments.file, arguments.model], arguments.force)
+    if output := arguments.output and arguments.output.expanduser():
+        _check_replaceable([output], [arguments.file, arguments.model], arguments.force)
     model = fn.load(arguments.model)
     if not isinstance(model, CurveEstimator):
         raise ValueError(f"{arguments.model} holds a regression, which has no scores to write.")
@@ -96,8 +96,8 @@ def transform(arguments: argparse.Namespace) -> None:
         results = [(piece.ids, model.transform(piece)) for piece in reader]
     _say(arguments, reader.summary())
     ids, scores = map(np.concatenate, zip(*results, strict=True))
-    if arguments.output:
-        with replacing(arguments.output) as temporary, _csv(temporary) as file:
+    if output:
+        with replacing(output) as temporary, _csv(temporary) as file:
             _write_scores(file, model, ids, scores)
         return
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -155,8 +155,8 @@ def _basis(arguments: argparse.Namespace, data: Any) -> fn.Basis | None:
 
 
 def _check_replaceable(paths: list[Path], inputs: list[Path], force: bool) -> None:
-    for path in filter(Path.exists, paths):
-        if any(map(path.samefile, filter(Path.exists, inputs))):
+    for path in filter(os.path.lexists, paths):
+        if path.exists() and any(map(path.samefile, filter(Path.exists, inputs))):
             raise ValueError(f"{path} is an input, and would be replaced. Give -o another place.")
         if not force:
             raise ValueError(f"{path} exists. Give -o another place, or replace it with --force.")

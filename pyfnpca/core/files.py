@@ -3,13 +3,17 @@
 import errno
 import os
 import shutil
+import time
 import uuid
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Self
 
 PathLike = str | os.PathLike[str]
+
+# A run holds a folder's lock only to rename a few files.
+LOCK_SECONDS = 3.0
 
 
 @contextmanager
@@ -24,117 +28,124 @@ def naming(path: PathLike) -> Iterator[None]:
         raise OSError(error.errno, error.strerror or str(error), os.fspath(path)) from None
 
 
-def _beside(target: Path) -> Path:
-    return target.with_name(f".{uuid.uuid4().hex}.partial")
+def _require_file(place: Path, name: PathLike) -> None:
+    if place.exists() and not place.is_file():
+        raise FileExistsError(errno.EEXIST, "It is a folder or a device", os.fspath(name))
 
 
 @contextmanager
-def _draft(path: PathLike) -> Iterator[tuple[Path, Path]]:
-    """An empty file beside the real place of `path`, and that place."""
+def replacing(path: PathLike, like: Path | None = None) -> Iterator[Path]:
+    """Yield a temporary path that takes the place of `path` if the block succeeds.
+
+    The file gets the permissions of `like`, or else of the one that it replaces.
+    """
     target = Path(path).expanduser().resolve()
     if not target.parent.is_dir():
         raise FileNotFoundError(errno.ENOENT, "Its folder does not exist", os.fspath(path))
-    if target.exists() and not target.is_file():
-        raise FileExistsError(errno.EEXIST, "It is a folder or a device", os.fspath(path))
-    draft = _beside(target)
+    _require_file(target, path)
+    draft, like = target.with_name(f".{uuid.uuid4().hex}.partial"), like or target
     try:
         with naming(path):
             # A private file is private from the start.
-            draft.touch(target.stat().st_mode | 0o200 if target.exists() else 0o666)
-        yield draft, target
+            draft.touch(like.stat().st_mode | 0o200 if like.exists() else 0o666)
+            yield draft
+            with draft.open("r+b") as file:
+                os.fsync(file.fileno())
+            if like.exists():
+                shutil.copymode(like, draft)
+            draft.replace(target)
     finally:
         if draft.exists():
             draft.unlink()
 
 
-def _finish(draft: Path, target: Path) -> None:
-    with draft.open("r+b") as file:
-        os.fsync(file.fileno())
-    if target.exists():
-        shutil.copymode(target, draft)
-
-
-@contextmanager
-def replacing(path: PathLike) -> Iterator[Path]:
-    """Yield a temporary path that takes the place of `path` if the block succeeds."""
-    with _draft(path) as (draft, target), naming(path):
-        yield draft
-        _finish(draft, target)
-        draft.replace(target)
-
-
-def _versions(paths: Sequence[Path]) -> list[tuple[int, int] | None]:
-    return [(x.stat().st_ino, x.stat().st_mtime_ns) if x.exists() else None for x in paths]
-
-
-class FileSet(ExitStack):
+class FileSet:
     """Files of one folder that are all replaced when the block succeeds, or else none is.
 
-    One that the block does not write is removed. If another program has written any of them since
-    this object was made, its files stay.
+    They are written to a subfolder and then renamed, so a link among them is itself replaced and
+    never followed. One that the block does not write is removed. After a failure the complete files
+    stay in the subfolder, and a note on the exception says so.
     """
 
-    def __init__(self, paths: Sequence[Path]) -> None:
-        super().__init__()
-        self._paths, self._found = paths, _versions(paths)
-        self._written: set[Path] = set()
+    def __init__(self, folder: Path, names: Sequence[str]) -> None:
+        self._folder, self._names = folder, names
+        self._drafts = folder / f"unfinished-{uuid.uuid4().hex[:8]}"
+        self._found = self._versions()
 
     def __enter__(self) -> Self:
-        with ExitStack() as stack:
-            self._drafts = {path: stack.enter_context(_draft(path)) for path in self._paths}
-            self.enter_context(stack.pop_all())
-        self.push(lambda failure, *_: None if failure else self._commit())
+        for path in (self._folder / name for name in self._names):
+            if not path.is_symlink():
+                _require_file(path, path)
+        try:  # now, so that a folder that cannot be written costs no work
+            self._drafts.mkdir()
+        except OSError as error:
+            raise OSError(error.errno, error.strerror, os.fspath(self._folder)) from None
         return self
 
     @contextmanager
-    def writing(self, path: Path) -> Iterator[Path]:
-        """Yield the temporary path that stands for this one."""
-        draft, target = self._drafts[path]
-        with naming(path):
+    def writing(self, name: str) -> Iterator[Path]:
+        """Yield the temporary path that stands for this file."""
+        self._drafts.mkdir(parents=True, exist_ok=True)  # it may have been tidied away meanwhile
+        old = self._folder / name
+        with replacing(self._drafts / name, None if old.is_symlink() else old) as draft:
             yield draft
-            _finish(draft, target)
-        self._written.add(path)
+
+    def __exit__(self, kind: object, failure: BaseException | None, traceback: object) -> None:
+        if failure is not None:
+            self._keep(failure)
+            return
+        try:
+            with _locked(self._folder):
+                self._commit()
+        except BaseException as error:
+            self._keep(error)
+            raise
+        shutil.rmtree(self._drafts, ignore_errors=True)
+
+    def _versions(self) -> set[tuple[str, int, int]]:
+        paths = filter(os.path.lexists, (self._folder / name for name in self._names))
+        return {(path.name, path.lstat().st_ino, path.lstat().st_mtime_ns) for path in paths}
 
     def _commit(self) -> None:
-        folder = self._paths[0].parent
-        lock = folder / ".writing"
-        try:
-            lock.mkdir()
-        except FileExistsError:
-            cause = f"Another run is writing its results there. If none is, delete {lock}"
-            raise FileExistsError(errno.EEXIST, cause, os.fspath(folder)) from None
-        with ExitStack() as cleanup, ExitStack() as undo:
-            cleanup.callback(lock.rmdir)
-            if _versions(self._paths) != self._found:
-                cause = "Another run wrote its results there meanwhile. Choose another folder"
-                raise FileExistsError(errno.EEXIST, cause, os.fspath(folder))
-            for path, (draft, target) in self._drafts.items():
-                old = _beside(target)
-                cleanup.callback(old.unlink, missing_ok=True)
-                undo.callback(_restore, draft, old, target)
+        if self._versions() - self._found:
+            cause = "Another run wrote its results there meanwhile"
+            raise FileExistsError(errno.EEXIST, cause, os.fspath(self._folder))
+        with ExitStack() as undo:
+            for name in self._names:
+                path, earlier = self._folder / name, self._drafts / f"earlier-{name}"
                 try:
-                    _keep(target, old)
-                    draft.replace(target)
-                    if path not in self._written:
-                        target.unlink()
+                    for source, target in (path, earlier), (self._drafts / name, path):
+                        if os.path.lexists(source):
+                            undo.callback(_move_back, source, target)
+                            source.replace(target)
                 except OSError as error:
                     cause = f"{error.strerror or error}. If it is open elsewhere, close it"
                     raise OSError(error.errno, cause, os.fspath(path)) from None
             undo.pop_all()
 
-
-def _keep(target: Path, old: Path) -> None:
-    if target.exists():
-        try:
-            old.hardlink_to(target)
-        except OSError:  # not every file system has links
-            shutil.copy2(target, old)
+    def _keep(self, failure: BaseException) -> None:
+        if kept := sorted(path.name for path in self._drafts.glob("*")):
+            failure.add_note(f"Kept {', '.join(kept)} in {self._drafts}.")
+        with suppress(OSError):  # unless it is empty
+            self._drafts.rmdir()
 
 
-def _restore(draft: Path, old: Path, target: Path) -> None:
-    if draft.exists():  # it never took the target's place
-        return
-    if old.exists():
-        old.replace(target)
-    else:
-        target.unlink(missing_ok=True)
+def _move_back(source: Path, target: Path) -> None:
+    if not os.path.lexists(source):  # else it never left, or its place is still taken
+        target.replace(source)
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    """Wait for another run's lock. One that outlasts the wait was left by a run that was killed."""
+    lock, deadline = folder / ".writing", time.monotonic() + LOCK_SECONDS
+    while time.monotonic() < deadline:
+        with suppress(FileExistsError):
+            lock.mkdir()
+            break
+        time.sleep(0.05)
+    try:
+        yield
+    finally:
+        with suppress(OSError):
+            lock.rmdir()

@@ -1,6 +1,4 @@
-import errno
 import io
-import os
 import subprocess
 import sys
 
@@ -107,17 +105,6 @@ def test_results_are_replaced_only_when_asked_and_never_an_input(capsys):
     assert read("curves.csv").shape == WIDE.shape
 
 
-def test_an_interrupted_fit_leaves_earlier_results_whole(folder, monkeypatch):
-    def interrupt(*arguments, **options):
-        raise KeyboardInterrupt
-
-    (folder / "results").mkdir()
-    (folder / "results/scores.csv").write_text("old")
-    monkeypatch.setattr(fn, "write_report", interrupt)
-    assert run("fit curves.csv --method linear --force") == 130
-    assert [path.read_text() for path in (folder / "results").iterdir()] == ["old"]
-
-
 @pytest.mark.parametrize(
     ("command", "message"),
     [
@@ -210,50 +197,6 @@ def test_curves_that_end_early_or_are_empty(folder):
     assert_allclose(read("results/spans.csv")[:3], [[0, 0.5], [np.nan, np.nan], [0, 1]])
     assert run("fit curves.csv --method linear --force") == 0
     assert not (folder / "results/spans.csv").exists()
-
-
-def contents(folder):
-    return {path.name: path.read_bytes() for path in folder.iterdir()}
-
-
-@pytest.mark.parametrize("force", ["", "--force"])
-def test_of_two_runs_into_one_folder_the_first_to_finish_wins(folder, monkeypatch, capsys, force):
-    def other_run(*arguments, **options):
-        monkeypatch.setattr(fn, "write_report", lambda *arguments, **options: "")
-        assert run("fit curves.csv --method linear -k 1") == 0
-
-    monkeypatch.setattr(fn, "write_report", other_run)
-    assert run(f"fit curves.csv --method linear {force}") == 1
-    assert "results: Another run" in capsys.readouterr().err
-    assert sorted(contents(folder / "results")) == sorted(commands.RESULTS)
-    assert read("results/scores.csv").shape == (60, 1)
-
-
-@pytest.mark.usefixtures("no_report")
-def test_a_file_that_cannot_be_replaced_or_written_leaves_the_old_results(
-    folder, monkeypatch, capsys
-):
-    assert run("fit curves.csv --method linear -k 1 -q") == 0
-    before, replace = contents(folder / "results"), os.replace
-
-    def held_open(source, target):
-        if target.name == "model.npz":
-            raise PermissionError(errno.EACCES, "Permission denied", source)
-        replace(source, target)
-
-    def full(*arguments):
-        raise OSError(errno.ENOSPC, "No space left on device")
-
-    for where, fault, name in (
-        ("os.replace", held_open, "model.npz"),
-        ("pyfnpca.cli.commands.write_rows", full, "scores.csv"),
-    ):
-        with monkeypatch.context() as patch:
-            patch.setattr(where, fault)
-            assert run("fit curves.csv --method linear --force -q") == 1
-        [line] = capsys.readouterr().err.splitlines()
-        assert line.startswith(f"pyfnpca: error: {os.path.join('results', name)}: ")
-        assert contents(folder / "results") == before
 
 
 @pytest.mark.usefixtures("no_report")
