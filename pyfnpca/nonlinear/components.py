@@ -12,6 +12,7 @@ from .baseline import Network
 from .coordinates import Coordinates
 from .network import array, tensor
 from .scoring import latent_scores
+from .settings import torch_defaults
 from .shares import score_shares
 from .surface import Surface
 
@@ -28,22 +29,26 @@ class NonlinearComponents(Network):
     def is_linear(self) -> bool:
         return self.surface is None
 
+    @torch_defaults()
     def scores(self, data: Data) -> Array:
         if self.surface is None:
             return self.linear.components.scores(data)
         return self.coordinates.scores(latent_scores(self.surface, self.linear, data))
 
+    @torch_defaults()
     def encode(self, data: Data) -> Array:
         if self.surface is None:
             return self.scores(data)
         return self.coordinates.scores(self.surface.encode(self.representation.curves(data)))
 
+    @torch_defaults()
     def curves(self, scores: Array) -> Curves:
         if self.surface is None:
             return self.linear.components.curves(scores)
         return self.surface.curves(self.coordinates.latent(scores))
 
     @cached_property
+    @torch_defaults()
     def shares(self) -> Array:
         """Each score's part of the explained variance; they add to 1."""
         if self.surface is None:

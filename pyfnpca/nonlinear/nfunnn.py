@@ -18,7 +18,7 @@ from ..core.warning import quiet
 from ..data.curves import Curves
 from ..data.inputs import Data
 from ..data.points import Points
-from ..estimator.base import CurveEstimator, fitted
+from ..estimator.base import fitted
 from ..estimator.contract import Fit, Training
 from ..linear.fpca import FPCA
 from ..smoothing.resampling import resample
@@ -26,7 +26,7 @@ from .activations import check_activation
 from .adam import Adam, batches
 from .baseline import Network
 from .network import Decoder, Encoder, array, passes, tensor
-from .settings import random_generator, torch_device
+from .settings import NeuralEstimator, torch_defaults, torch_device
 from .weight_functions import decoder_functions, numbered
 
 # Bounds the hidden layer of one batch: curves x loss points x decoder units.
@@ -52,10 +52,12 @@ class PublishedNetwork(Network):
         weights = (self.splines(t), self.alpha_and_v, self.u)
         return _decoder(*map(tensor, weights), activation=self.activation)
 
+    @torch_defaults()
     def scores(self, data: Data) -> Array:
         inputs = _inputs(self.representation.curves(data), self.splines)
         return array(self.encoder()(tensor(inputs))).T
 
+    @torch_defaults()
     def values(self, scores: Array, t: Array, deriv: int | Operator = 0) -> Array:
         if Operator(deriv).order:
             return self.curves(scores)(t, deriv)
@@ -63,6 +65,7 @@ class PublishedNetwork(Network):
         parts = [decoder(tensor(scores[part].T)) for part in passes(len(scores), decoder)]
         return array(torch.cat(parts, dim=1)).T
 
+    @torch_defaults()
     def values_at(self, scores: Array, points: Points) -> Array:
         # Each point is a group of its own, with one node and one curve.
         parts = []
@@ -82,7 +85,7 @@ def _decoder(design: Tensor, alpha_and_v: Tensor, u: Tensor, *, activation: str)
     return Decoder(inner, u.expand(len(design), -1), None, activation)
 
 
-class NFunNN(CurveEstimator):
+class NFunNN(NeuralEstimator):
     """The nFunNN method of Zhong, Zhang and Zhang, as published: the baseline for `NonlinearFPCA`.
 
     It trains equations 5 to 9 by Adam on the right-hand Riemann loss. As in the paper, the curves
@@ -93,6 +96,7 @@ class NFunNN(CurveEstimator):
         n_components: K, the width of the bottleneck.
         t: The times of data that carry none.
         random_state: The seed of the first weights and of the batches.
+            A numpy `Generator` or `RandomState` gives one seed a fit, which `save` stores.
         n_splines: L, the number of cubic splines in each weight function.
         encoder_units: J.
         decoder_units: R.
@@ -127,7 +131,7 @@ class NFunNN(CurveEstimator):
         n_components: int = 2,
         *,
         t: Any = None,
-        random_state: int | None = 0,
+        random_state: Any = 0,
         n_splines: int = 10,
         encoder_units: int = 20,
         decoder_units: int = 20,
@@ -137,7 +141,7 @@ class NFunNN(CurveEstimator):
         learning_rate: float = 0.001,
         batch_size: int = 100,
         epochs: int = 1500,
-        device: str = "cpu",
+        device: str | torch.device = "cpu",
         screen: bool = True,
     ) -> None:
         self.n_components = n_components
@@ -190,7 +194,8 @@ class NFunNN(CurveEstimator):
             raise InputError("The published method takes one variable a curve. ", *remedy)
         with quiet():
             linear = FPCA(self.n_components, basis=self.basis, screen=False).fit(data)
-        return training.finish(self._train(linear, linear.components.representation.curves(data)))
+        curves = linear.components.representation.curves(data)
+        return training.finish(self._train(linear, curves, self._generator(training)))
 
     @property
     def n_weights_(self) -> int:
@@ -201,9 +206,8 @@ class NFunNN(CurveEstimator):
     def center_(self) -> Curves:
         return self.modes(0, 0).with_ids(["center"])
 
-    @torch.inference_mode(False)
-    def _train(self, linear: FPCA, curves: Curves) -> PublishedNetwork:
-        rng, device = random_generator(self.random_state), torch_device(self.device)
+    def _train(self, linear: FPCA, curves: Curves, rng: np.random.Generator) -> PublishedNetwork:
+        device = torch_device(self.device)
         splines = BSplineBasis(curves.domain, self.n_splines)
         t = np.linspace(*curves.domain, self.n_loss_points)[1:]
         design = tensor(splines(t)).to(device, torch.float32)

@@ -13,7 +13,7 @@ from ..core.limits import MAX_BASIS_SIZE, MAX_NONLINEAR_COMPONENTS
 from ..core.warning import quiet
 from ..data.curves import Curves
 from ..data.inputs import Data
-from ..estimator.base import CurveEstimator, fitted
+from ..estimator.base import fitted
 from ..estimator.contract import Fit, Training
 from ..estimator.misfit import residuals
 from ..linear.fpca import FPCA
@@ -22,11 +22,11 @@ from .components import NonlinearComponents
 from .coordinates import Coordinates
 from .fitting import Settings
 from .selection import choose
-from .settings import random_generator, torch_device
+from .settings import NeuralEstimator, torch_device
 from .weight_functions import surface_functions
 
 
-class NonlinearFPCA(CurveEstimator):
+class NonlinearFPCA(NeuralEstimator):
     """Nonlinear functional principal components, with no tuning needed.
 
     A network bends the plane of linear FPCA into a surface, as far as the data support, and a
@@ -40,6 +40,7 @@ class NonlinearFPCA(CurveEstimator):
         basis: The basis of the smoothed and of the reconstructed curves; splines that resolve the
             data unless given. A Fourier basis makes them periodic.
         random_state: The seed of a free decoder's first weights and batches.
+            A numpy `Generator` or `RandomState` gives one seed a fit, which `save` stores.
         device: Where torch trains, such as "cuda". The fitted model lives on the CPU.
         hidden_units: R, a free decoder's width, an even number. A decoder of shared units is
             wider, in proportion.
@@ -83,8 +84,8 @@ class NonlinearFPCA(CurveEstimator):
         *,
         t: Any = None,
         basis: Basis | None = None,
-        random_state: int | None = 0,
-        device: str = "cpu",
+        random_state: Any = 0,
+        device: str | torch.device = "cpu",
         hidden_units: int = 16,
         n_splines: int | None = None,
         activation: str | None = None,
@@ -166,9 +167,8 @@ class NonlinearFPCA(CurveEstimator):
         if self.activation is not None:
             check_activation(self.activation)
 
-    @torch.inference_mode(False)
     def _fit(self, training: Training) -> Fit:
-        rng, device = random_generator(self.random_state), torch_device(self.device)
+        rng, device = self._generator(training), torch_device(self.device)
         count, sample = self.n_components, training.pieces.draw(self._max_training_curves)
         sizes, data = (count, self.hidden_units, self.activation, self.n_splines), sample.data
         settings = Settings(*sizes, self.weight_decay, rng, device)
