@@ -269,7 +269,7 @@ class FunctionalRegression(Recordable, BaseEstimator):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model file that `pyfnpca.load` opens."""
-        write_archive(path, to_record(self, leave_out=Sample))
+        write_archive(path, to_record(self, leave_out=(Sample, pd.DataFrame)))
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_record" in vars(self)

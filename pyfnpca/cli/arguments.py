@@ -23,7 +23,8 @@ METHODS = {
 _FLAGS = {
     **{field.name: "--" + field.name.replace("_", "-") for field in dataclasses.fields(Options)},
     "t": "--time",
-    "day_first": "--day-first or --month-first",
+    "day_first=True": "--day-first",
+    "day_first=False": "--month-first",
     "n_components": "-k",
     "n_amplitude": "-k",
     "n_timing": "--timing",
@@ -41,7 +42,10 @@ def in_flags(error: Exception) -> str:
 
 def table_options(arguments: argparse.Namespace) -> Options:
     names = (field.name for field in dataclasses.fields(Options))
-    return Options(**{name: getattr(arguments, name, None) for name in names})
+    options = {name: getattr(arguments, name, None) for name in names}
+    if options["repeat"] in ([True], [False]):
+        [options["repeat"]] = options["repeat"]
+    return Options(**options)
 
 
 def _at_least(minimum: int) -> Callable[[str], int]:
@@ -65,7 +69,7 @@ def _truth(text: str) -> bool:
 
 
 def _repeat(text: str) -> str | bool:
-    return False if text.lower() == "false" else text
+    return {"false": False, "true": True}.get(text.lower(), text)
 
 
 def _counts(text: str) -> list[int]:
@@ -97,9 +101,16 @@ def _add_table(command: argparse.ArgumentParser) -> Any:
     add("--time", dest="t", action="append", metavar="COLUMN", help="the times")
     add("--value", action="append", metavar="COLUMN", help="the values; may be repeated")
     add("--variable", metavar="COLUMN", help="names what each row measures")
-    add("--repeat", type=_repeat, metavar="COLUMN", help="a subject's visits or trials; or false")
+    add(
+        "--repeat",
+        type=_repeat,
+        action="append",
+        metavar="COLUMN",
+        help="a subject's visits or trials; may be repeated; or true or false",
+    )
     add("--ignore", **several, help="leave these out")
     add("--period", help="cut one series into curves: 1D, 1W, 1Y, 12h, ...")
+    add("--start", metavar="HH:MM", help="the hour at which a day of --period starts (00:00)")
     add("--times", type=_time, nargs="+", metavar="T", help="of a wide table's columns")
     add("--na-values", action="extend", nargs="*", metavar="CODE", help="codes for missing values")
     add("--rows", type=_at_least(1), nargs=2, metavar=("FIRST", "LAST"), help="read only these")

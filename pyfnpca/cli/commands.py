@@ -4,6 +4,7 @@ import argparse
 import io
 import os
 import sys
+import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -23,7 +24,6 @@ from ..data.series import Period
 from ..estimator.base import CurveEstimator
 from ..estimator.misfit import measured_spans
 from ..io.reader import Reader
-from ..io.spooling import spooled
 from ..io.text import on_disk
 from ..io.writing import write_rows, write_texts
 from .arguments import METHODS, table_options
@@ -49,14 +49,10 @@ def fit(arguments: argparse.Namespace) -> None:
     _check_replaceable([folder / name for name in names], [arguments.file], arguments.force)
     _say(arguments, f"Reading {arguments.file} ...")
     with ExitStack() as stack:
-        reader = stack.enter_context(_reader(arguments))
-        first = next(pieces := iter(reader))
-        model = _estimator(arguments, first)
         stack.enter_context(_folder(folder))
         stack.enter_context(results)
-        with naming(folder):
-            data = stack.enter_context(spooled(first, pieces, folder))
-        _say(arguments, reader.summary())
+        reader, data = stack.enter_context(_reading(arguments, folder=folder))
+        model = _estimator(arguments, first := reader.example)
         if arguments.components < 1 and arguments.method != "linear":
             arguments.components = _count_for_share(arguments.components, model, data)
             model = _estimator(arguments, first)
@@ -77,9 +73,8 @@ def fit(arguments: argparse.Namespace) -> None:
                 _write_spans(file, model, ends)
         _say(arguments, "Checking the fit and drawing the report ...")
         settings: dict[str, Any] = {"title": _name(arguments).name, "refit": not arguments.quick}
-        groups = reader.groups if arguments.group else None
         with results.writing(report) as draft:
-            summary = fn.write_report(draft, model, data, groups=groups, **settings)
+            summary = fn.write_report(draft, model, data, groups=reader.groups, **settings)
     print(summary)
     print(f"Wrote {', '.join(written)} to {folder}")
 
@@ -92,10 +87,8 @@ def transform(arguments: argparse.Namespace) -> None:
         raise ValueError(f"{arguments.model} holds a regression, which has no scores to write.")
     _say(arguments, f"Scoring {arguments.file} ...")
     # Scores are small. Keeping them until the end means that a bad row leaves no half output.
-    with _reader(arguments, model.t_, model.variables_) as reader:
-        results = [(piece.ids, model.transform(piece)) for piece in reader]
-    _say(arguments, reader.summary())
-    ids, scores = map(np.concatenate, zip(*results, strict=True))
+    with _reading(arguments, model.t_, model.variables_) as (reader, data):
+        ids, scores = reader.labels.ids, model.transform(data)
     if output:
         with replacing(output) as temporary, _csv(temporary) as file:
             _write_scores(file, model, ids, scores)
@@ -109,17 +102,14 @@ def transform(arguments: argparse.Namespace) -> None:
 
 def compare(arguments: argparse.Namespace) -> None:
     _say(arguments, f"Reading {arguments.file} ...")
-    with _reader(arguments) as reader:
-        data = fn.Pieces(lambda: iter(reader))
-        basis = _basis(arguments, data.sample(1))
-        _say(arguments, reader.summary())
+    with _reading(arguments) as (reader, data):
         _say(arguments, "Cross-validating ...")
         table = fn.compare(
             data,
             arguments.components,
             cv=arguments.cv,
             random_state=arguments.seed,
-            basis=basis,
+            basis=_basis(arguments, reader.example),
             variable_weights="variance" if arguments.scale else None,
             elastic=arguments.elastic,
         )
@@ -137,9 +127,16 @@ def _name(arguments: argparse.Namespace) -> Path:
 
 
 @contextmanager
-def _reader(arguments: argparse.Namespace, *usual: Any) -> Iterator[Reader]:
-    with on_disk(arguments.file) as path:
-        yield Reader(path, table_options(arguments), *usual, name=str(_name(arguments)))
+def _reading(
+    arguments: argparse.Namespace, *usual: Any, folder: Path | None = None
+) -> Iterator[tuple[Reader, Any]]:
+    """The reader and its curves. Those of a large file wait in a nameless one in `folder`."""
+    with on_disk(arguments.file) as path, tempfile.TemporaryFile(dir=folder) as file:
+        reader = Reader(path, table_options(arguments), str(_name(arguments)), *usual)
+        with naming(folder or tempfile.gettempdir()):
+            data = reader.read(file)
+        _say(arguments, reader.summary())
+        yield reader, data
 
 
 def _basis(arguments: argparse.Namespace, data: Any) -> fn.Basis | None:

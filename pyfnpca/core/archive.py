@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 from .._version import __version__
 from .files import replacing
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MAX_ARCHIVE_BYTES = 2**31
 MAX_HEADER_BYTES = 2**24
 

@@ -4,6 +4,7 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from .errors import InputError, Term
@@ -18,6 +19,13 @@ def read_only(array: NDArray[Any]) -> NDArray[Any]:
     view = array.view()
     view.flags.writeable = False
     return view
+
+
+def listed(setting: Any) -> list[Any]:
+    """A setting that may be none, one or several."""
+    if setting is None:
+        return []
+    return list(setting) if pd.api.types.is_list_like(setting) else [setting]
 
 
 def _named(name: str) -> Term | str:

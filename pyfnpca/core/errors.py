@@ -11,10 +11,14 @@ class Term(NamedTuple):
     value: Any = None
 
     def spelled(self, names: Mapping[str, str], equals: str) -> str:
+        if (whole := f"{self.name}={self.value}") in names:
+            return names[whole]
         name, equals = (names[self.name], equals) if self.name in names else (self.name, "=")
         value = self.value
-        if isinstance(value, tuple):  # several, each spelt already
-            value = " ".join(value) if equals == " " else f"[{', '.join(value)}]"
+        if isinstance(value, tuple | list):  # several, each spelt already
+            # A shell takes a pair after one flag, and a list as that flag over again.
+            between = " " if isinstance(value, tuple) else f" {name} "
+            value = between.join(value) if equals == " " else f"[{', '.join(value)}]"
         return name if value is None else f"{name}{equals}{value}".rstrip()
 
 
@@ -51,3 +55,30 @@ class Message(Exception):
 
 class InputError(Message, ValueError):
     """Data or a setting that cannot be used. `terms` lists the arguments that it names."""
+
+
+def advice(text: str) -> Message:
+    """A further sentence of our own, with no text of the user's, in which `name` is an option."""
+    parts = f" {text}".split("`")
+    return Message(*(option(part) if k % 2 else part for k, part in enumerate(parts)))
+
+
+Readings = dict[str, dict[str, Any]]  # when each is right, and the options that choose it
+
+
+def ask(cause: str, readings: Readings) -> InputError:
+    """The error for input that can be read in several ways.
+
+    Examples:
+        >>> print(ask("Ids recur.", {"if they are classes": {"layout": "wide", "id": 0}}))
+        Ids recur. Set layout='wide' and id=0 if they are classes.
+    """
+
+    def spelt(value: Any) -> Any:
+        return type(value)(map(repr, value)) if isinstance(value, tuple | list) else repr(value)
+
+    parts: list[Any] = [cause]
+    for meaning, options in readings.items():
+        terms = [part for name in options for part in (" and ", Term(name, spelt(options[name])))]
+        parts += [" Set ", *terms[1:], f" {meaning}."]
+    return InputError(*parts)

@@ -43,3 +43,21 @@ def unpacked(record: dict[str, Any]) -> NDArray[Any]:
         case "date":
             values = pd.DatetimeIndex(values).date
     return pd.Index(values).to_numpy(object)
+
+
+def packed_column(column: pd.Series) -> dict[str, Any]:
+    """Numbers as they are. Others are positions among their levels, with -1 where missing."""
+    if isinstance(column.dtype, np.dtype) and column.dtype != object:
+        return {"values": column.to_numpy()}
+    is_category = isinstance(column.dtype, pd.CategoricalDtype)
+    codes, levels = (column.cat.codes, column.cat.categories) if is_category else column.factorize()
+    record = {"values": np.asarray(codes), "levels": packed(levels.to_numpy(object))}
+    return record | ({"ordered": bool(column.cat.ordered)} if is_category else {})
+
+
+def unpacked_column(record: dict[str, Any]) -> Any:
+    if "levels" not in record:
+        return record["values"]
+    levels = as_index(unpacked(record["levels"]))
+    column = pd.Categorical.from_codes(record["values"], levels, record.get("ordered"))
+    return column if "ordered" in record else pd.Series(column.astype(object)).infer_objects()

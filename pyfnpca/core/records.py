@@ -4,8 +4,9 @@ import inspect
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import pandas as pd
 
-from .keys import packed, unpacked
+from .keys import packed, packed_column, unpacked, unpacked_column
 
 
 class UnknownKindError(LookupError):
@@ -39,6 +40,9 @@ def to_record(value: Any, leave_out: Any = ()) -> Any:
         return {"kind": value.kind, **to_record(value._fields(), leave_out)}
     if isinstance(value, np.ndarray) and value.dtype == object and value.ndim == 1:
         return {"kind": "keys", **packed(value)}
+    if isinstance(value, pd.DataFrame):
+        columns = [packed_column(column) for _, column in value.items()]
+        return {"kind": "table", "names": list(value.columns), "columns": columns}
     if isinstance(value, dict):
         return {name: to_record(item, leave_out) for name, item in value.items()}
     if isinstance(value, list | tuple):
@@ -57,6 +61,9 @@ def from_record(record: Any) -> Any:
         return fields
     if record["kind"] == "keys":
         return unpacked(fields)
+    if record["kind"] == "table":
+        columns = map(unpacked_column, fields["columns"])
+        return pd.DataFrame(dict(zip(fields["names"], columns, strict=True)))
     if record["kind"] not in Recordable._classes:
         raise UnknownKindError(record["kind"])
     return Recordable._classes[record["kind"]]._from_fields(fields)

@@ -25,8 +25,20 @@ def _flat(t: Any) -> Any:
         text = pd.Series(np.asarray(t, dtype=object)).dropna()
         if len(text) and text.str.match(r"\d{4}-\d\d").all():
             with suppress(ValueError):
-                return pd.to_datetime(t, format="ISO8601", utc=True)
+                return as_stamps(t)
     return t
+
+
+def as_stamps(dates: Any) -> pd.DatetimeIndex:
+    """In UTC and in microseconds, since nanoseconds reach only from 1677 to 2262."""
+    index = pd.Index(dates)
+    if isinstance(index, pd.PeriodIndex):
+        return pd.DatetimeIndex(index.asfreq("us", "start").asi8.view("M8[us]"))
+    if isinstance(index, pd.DatetimeIndex):
+        return (index.tz_convert(None) if index.tz else index).as_unit("us")
+    codes, distinct = pd.factorize(index, use_na_sentinel=False)
+    stamps = np.array([pd.Timestamp(date).to_datetime64() for date in distinct], "M8[us]")
+    return pd.DatetimeIndex(stamps[codes])
 
 
 def are_dates(t: Any) -> bool:
@@ -39,11 +51,9 @@ def as_times(t: Any, name: str = "t") -> Array:
     if t.ndim != 1:
         raise InputError(Term(name), f" must be one vector of times, but has shape {t.shape}.")
     kind = pd.api.types.infer_dtype(t)
-    if kind == "period":
-        t = pd.PeriodIndex(t).to_timestamp()
     if kind in _DATE_KINDS:
-        t = pd.to_datetime(t, utc=True) - pd.Timestamp(0, tz="UTC")
-    if kind in _DATE_KINDS + _DURATION_KINDS:
+        t = as_stamps(t).to_numpy().view("m8[us]") / np.timedelta64(1, "D")
+    if kind in _DURATION_KINDS:
         t = pd.to_timedelta(t) / pd.Timedelta(days=1)
     try:
         times = real_array(t, name)
@@ -59,7 +69,7 @@ def as_times(t: Any, name: str = "t") -> Array:
 
 
 def as_dates(days: Any) -> pd.DatetimeIndex:
-    return pd.to_datetime(np.asarray(days), unit="D").round("ms")
+    return as_stamps(np.round(np.asarray(days, float) * 86_400_000).astype("M8[ms]"))
 
 
 def as_domain(domain: Any) -> Domain:

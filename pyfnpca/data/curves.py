@@ -15,6 +15,7 @@ from ..core.records import Recordable
 from ..core.times import Domain, as_times
 from .labels import Labelled, Labels, select_rows
 from .long import long_table
+from .matching import with_covariates
 
 
 def combine(coefs: Array, matrix: Array) -> Array:
@@ -32,6 +33,7 @@ class Curves(Labelled, Recordable):
         variables: A name for each variable, such as "Deg C".
         subjects: Whose each curve is, if subjects have several.
         visits: Which of its subject's curves each is, such as 1, 2, 3 or "before" and "after".
+        covariates: What else is known of each curve, as for `Observations`.
 
     Attributes:
         dated: Whether they were smoothed from data at dates, so that plots show dates.
@@ -54,6 +56,7 @@ class Curves(Labelled, Recordable):
         *,
         subjects: Any = None,
         visits: Any = None,
+        covariates: Any = None,
     ) -> None:
         if not isinstance(basis, Basis):
             raise TypeError(f"basis must be a basis such as BSplineBasis, not {basis!r}.")
@@ -66,9 +69,8 @@ class Curves(Labelled, Recordable):
         self.basis = basis
         self.coefs: Array = read_only(coefs)
         self.variable_shape = coefs.shape[2:]
-        self.labels = Labels.of(
-            (len(coefs), self.n_variables), ids, variables, False, subjects, visits
-        )
+        labels = Labels.of((len(coefs), self.n_variables), ids, variables, False, subjects, visits)
+        self.labels = with_covariates(labels, covariates, ids is not None)
 
     @property
     def domain(self) -> Domain:
@@ -183,7 +185,7 @@ class Curves(Labelled, Recordable):
 
     def __getitem__(self, key: Any) -> "Curves":
         """Curves by position, slice, mask or text id."""
-        rows = select_rows(self.ids, key)
+        rows = select_rows(self.labels, key)
         return Curves(self.basis, self.coefs[rows]).with_labels(self.labels[rows])
 
     def __repr__(self) -> str:

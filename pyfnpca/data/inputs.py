@@ -66,7 +66,9 @@ def _spelt_header(texts: tuple[str, ...]) -> Header:
     is_plain = is_number(texts[0])
     if is_count(texts) and not is_plain:
         return Header()
-    times = header_times(texts, decimal_mark(texts, ","), None, lambda c: f"Column {c + 1}")
+    times = header_times(
+        texts, decimal_mark(pd.DataFrame(texts)), None, lambda c: f"Column {c + 1}"
+    )
     return Header(times, is_plain)
 
 

@@ -16,9 +16,26 @@ from ..core.keys import as_index
 from ..core.records import Recordable
 
 # Usual names of columns, in order of preference, and spelt as `key` leaves them.
+SUBJECT_NAMES = (
+    "subject",
+    "subjectid",
+    "subj",
+    "patient",
+    "patientid",
+    "participant",
+    "participantid",
+)
 ID_NAMES = (
-    *("id", "ids", "subject", "subjectid", "subj", "patient", "patientid", "participant"),
-    *("participantid", "curve", "curveid", "sample", "sampleid", "station", "individual", "name"),
+    "id",
+    "ids",
+    *SUBJECT_NAMES,
+    "curve",
+    "curveid",
+    "sample",
+    "sampleid",
+    "station",
+    "individual",
+    "name",
 )
 TIME_NAMES = (
     *("t", "time", "times", "argvals", "timestamp", "datetime", "date", "day", "days", "week"),
@@ -72,8 +89,9 @@ def as_names(ids: Any) -> list[str]:
     return list(map(str, index.astype(str) if index.dtype.kind == "M" else index.tolist()))
 
 
-def repeated_ids(subjects: Any, visits: Any) -> list[str]:
-    return list(map("/".join, zip(as_names(subjects), as_names(visits), strict=True)))
+def joined_ids(*parts: Any) -> list[str]:
+    """Such as "Ann/2", from a subject and a visit."""
+    return list(map("/".join, zip(*map(as_names, parts), strict=True)))
 
 
 @dataclass(frozen=True)
@@ -89,6 +107,7 @@ class Labels(Recordable):
     deriv: int = 0  # the derivative that a model has taken already
     durations: Array | None = None  # each curve's span of time, before it was mapped to [0, 1]
     id_names: tuple[Any, ...] = ()  # of the levels of the user's index
+    covariates: pd.DataFrame | None = None  # one row a curve, numbered from 0
 
     @classmethod
     def of(
@@ -102,6 +121,7 @@ class Labels(Recordable):
         deriv: int = 0,
         durations: Array | None = None,
         id_names: Sequence[Any] = (),
+        covariates: pd.DataFrame | None = None,
     ) -> Self:
         """From a user's arguments, for so many curves and variables."""
         if variables is not None:
@@ -115,9 +135,18 @@ class Labels(Recordable):
             _filled(visits, shape[0], "visit"),
         )
         names = tuple(n if n is None else str(n) for n in getattr(ids, "names", id_names))
-        return cls(
-            as_ids(ids, shape[0]), variables, dated, subjects, visits, deriv, durations, names
-        )
+        known = variables, dated, subjects, visits, deriv, durations, names
+        return cls(as_ids(ids, shape[0]), *known).with_covariates(covariates)
+
+    def with_covariates(self, table: pd.DataFrame | None) -> Self:
+        """`table` has one row a curve, in their order."""
+        if table is None or not table.shape[1]:
+            return replace(self, covariates=None)
+        table = table.reset_index(drop=True).rename(columns=str)
+        if table.columns.has_duplicates:
+            name = table.columns[table.columns.duplicated()][0]
+            raise ValueError(f"Several covariates are named {name!r}. Rename them.")
+        return replace(self, covariates=table)
 
     def for_ids(self, ids: Any) -> Self:
         """Those of other curves, with the same variables and times."""
@@ -129,6 +158,8 @@ class Labels(Recordable):
 
     def __getitem__(self, rows: Any) -> Self:
         chosen: Any = {name: read_only(each[rows]) for name, each in self._by_curve().items()}
+        if self.covariates is not None:
+            chosen["covariates"] = self.covariates.iloc[rows].reset_index(drop=True)
         return replace(self, **chosen)
 
     @classmethod
@@ -142,6 +173,9 @@ class Labels(Recordable):
         for name in set(joined).intersection(*fields):
             labels = np.concatenate([each[name] for each in fields])
             joined[name] = as_ids(labels, len(labels))
+        if any(part.covariates is not None for part in parts):
+            tables = (pd.DataFrame(part.covariates, range(len(part.ids))) for part in parts)
+            joined["covariates"] = pd.concat(tables, ignore_index=True)
         return replace(parts[0], **joined)
 
     @property
@@ -190,6 +224,12 @@ class Labelled:
         return self.labels.visits
 
     @property
+    def covariates(self) -> pd.DataFrame | None:
+        """A copy of what else is known of each curve, indexed by id."""
+        table = self.labels.covariates
+        return None if table is None else table.set_axis(self.labels.index).copy()
+
+    @property
     def durations(self) -> Array | None:
         return self.labels.durations
 
@@ -216,8 +256,9 @@ class Labelled:
         return len(self.ids)
 
 
-def select_rows(ids: NDArray[Any], key: Any) -> Indices:
-    """Positions for an int, a slice, a mask, a list of positions, or ids that are text."""
+def select_rows(labels: Labels, key: Any) -> Indices:
+    """Positions for an int, a slice, a mask, a list of positions, or ids or subjects as text."""
+    ids = labels.ids
     if isinstance(key, tuple):
         # scikit-learn's splitters index as X[rows, ...].
         if len(key) != 2 or key[1] is not Ellipsis:
@@ -230,9 +271,9 @@ def select_rows(ids: NDArray[Any], key: Any) -> Indices:
         return np.arange(0)
     if wanted.dtype.kind not in "UOM":
         return np.arange(len(ids))[wanted]
-    positions: dict[str, list[int]] = {}
-    for row, name in enumerate(as_names(ids)):
-        positions.setdefault(name, []).append(row)
+    positions: dict[str, Indices] = {}
+    for keys in (ids,) if labels.subjects is None else (labels.subjects, ids):
+        positions |= pd.Series(len(ids) * [0]).groupby(np.array(as_names(keys))).indices
     names = as_names(wanted)
     for name in names:
         if name not in positions:

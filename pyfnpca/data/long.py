@@ -6,16 +6,16 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..core.arrays import Array, Indices
-from ..core.errors import InputError, Term, option
+from ..core.arrays import Array, Indices, listed
+from ..core.errors import InputError, Readings, Term, advice, ask
 from ..core.keys import as_index
 from ..core.times import are_dates, as_dates, as_times
-from .identity import codes_of, curves_of, filled_down
+from .identity import by_curve, codes_of, curves_of, described, filled_down
 from .labels import REPEAT_NAMES, REPLICATE_NAMES, VARIABLE_NAMES, Labels, key
 from .spelling import frame_numbers
 from .time_labels import column_times
 
-_MAX_ROWS_EXAMINED = 200_000
+_MAX_ROWS_EXAMINED, _MAX_COLUMNS_EXAMINED = 200_000, 30
 _MEASURE_NAMES = (
     *("test", "testname", "lbtest", "lbtestcd", "analyte", "marker", "measure", "parameter"),
     *("param", "paramcd", "indicator", "element", "channel", "sensor", "joint", "side"),
@@ -23,7 +23,7 @@ _MEASURE_NAMES = (
 
 
 def long_table(labels: Labels, curve: Indices, t: Array, values: Array) -> pd.DataFrame:
-    """Columns `id`, `subject` and `visit` if known, `t`, and `y` or the variables' names."""
+    """Columns `id`, `subject` and `visit` if known, `t`, `y` or the variables, and covariates."""
     names = {"id": labels.ids, "subject": labels.subjects, "visit": labels.visits}
     keys = {
         name: as_index(column).to_flat_index()[curve]
@@ -34,7 +34,9 @@ def long_table(labels: Labels, curve: Indices, t: Array, values: Array) -> pd.Da
     p = values.shape[1]
     variables = labels.variables or (["y"] if p == 1 else [f"y{k + 1}" for k in range(p)])
     table = pd.DataFrame({**keys, "t": as_dates(t) if labels.dated else t})
-    return pd.concat([table, pd.DataFrame(values, columns=list(variables))], axis=1)
+    table = pd.concat([table, pd.DataFrame(values, columns=list(variables))], axis=1)
+    others = pd.DataFrame(labels[curve].covariates)
+    return table.join(others.drop(columns=table.columns, errors="ignore"))
 
 
 class Rows(NamedTuple):
@@ -44,7 +46,6 @@ class Rows(NamedTuple):
     t: Array
     values: Array  # rows x variables
     labels: Labels
-    curve_of_row: Indices | None = None  # for each row of the table as it was given
 
 
 def read_rows(
@@ -55,16 +56,14 @@ def read_rows(
     repeat: Any = None,
     variable: Any = None,
     match_case: bool | None = None,
-    may_be_replicates: bool = False,
 ) -> Rows:
-    """See `Observations.from_long`. The last lets a column number the rows that share a time."""
-    keys = [id, t, *(name for name in (repeat, variable) if name is not None and name is not False)]
-    for name in (*keys, *columns):
+    """See `Observations.from_long`."""
+    repeats = [] if repeat is False else listed(repeat)
+    keys = [id, t, *listed(variable)]
+    for name in (*keys, *repeats, *columns):
         if (count := list(frame.columns).count(name)) != 1:
-            raise ValueError(
-                f"The table has {count or 'no'} column{'s' * bool(count)} {name!r}. Name its id, "
-                f"t and value columns from among {list(frame.columns)}."
-            )
+            cause = f"The table has {count or 'no'} column{'s' * bool(count)} {name!r}."
+            raise ValueError(f"{cause} Name its id, t and value columns from {list(frame)}.")
     if frame.empty:
         raise ValueError("The table has no rows.")
     if variable is not None and len(columns) > 1:
@@ -72,10 +71,10 @@ def read_rows(
     values, stamps = frame_numbers(frame[columns]), column_times(frame[t])
     kept = stamps.notna() | ~np.isnan(values).all(axis=1)
     times = as_times(stamps[kept], f"Column {t!r}")
-    occasions = None if repeat is None or repeat is False else frame[repeat]
-    curve, ids, subjects, visits = curves_of(frame[id], occasions, match_case, stamps)
-    curve_of_row = curve
-    others = frame.drop(columns=[*keys, *columns])[kept]
+    occasions = {name: filled_down(frame[name]) for name in repeats}
+    curve, ids, subjects, visits = curves_of(frame[id], [*occasions.values()], match_case, stamps)
+    others = frame.drop(columns=[*keys, *columns])
+    covariates, others = by_curve(others, curve), others.drop(columns=repeats)[kept]
     curve, values = curve[kept], values[kept]
     measured = np.zeros_like(curve)
     if variable is not None:
@@ -83,11 +82,11 @@ def read_rows(
         columns = list(names)
     if repeat is not False:
         series = curve * len(columns) + measured
-        refuse_mixed_curves(series, times, values[:, 0], others, may_be_replicates)
+        refuse_mixed_curves(series, times, values[:, 0], others, repeats)
     if variable is not None:
         curve, times, values = side_by_side(curve, times, values[:, 0], measured, len(columns))
     labels = Labels.of((len(ids), len(columns)), ids, columns, are_dates(stamps), subjects, visits)
-    return Rows(curve, times, values, replace(labels, id_names=()), curve_of_row)
+    return Rows(curve, times, values, described(replace(labels, id_names=()), covariates))
 
 
 def occurrence(*keys: Any) -> Indices:
@@ -108,41 +107,40 @@ def side_by_side(
 
 
 def refuse_mixed_curves(
-    curve: Indices, t: Array, values: Array, others: pd.DataFrame, may_be_replicates: bool
+    curve: Indices, t: Array, values: Array, others: pd.DataFrame, repeats: list[Any]
 ) -> None:
     """Refuse rows that would become one curve, if another column or their values say otherwise."""
     kept = np.flatnonzero(~np.isnan(values))
     kept = kept[np.lexsort((t[kept], curve[kept]))][:_MAX_ROWS_EXAMINED]
     curve, t, values = curve[kept], t[kept], values[kept]
-    replicates = ("If they are replicates of one measurement, set ", Term("repeat", False), ".")
+    # False would drop the columns of repeats, and merge those curves too.
+    replicates = {} if repeats else {"if they are replicates": {"repeat": False}}
     strand = occurrence(curve, t)
-    for name, cells in others.items():
+    for name, cells in others.iloc[:, :_MAX_COLUMNS_EXAMINED].items():
         column = pd.factorize(filled_down(cells).iloc[kept].astype(str), use_na_sentinel=False)[0]
         if key(str(name)) in REPLICATE_NAMES:
             strand = column
-        elif _separates(curve, t, values, column, key(str(name)), may_be_replicates):
-            raise InputError(
-                f"Rows with the same id and overlapping times differ in {name!r}. If that tells "
-                "apart a subject's curves, such as visits or trials, set ",
-                Term("repeat", repr(name)),
-                ". If it names what was measured, set ",
-                Term("variable", repr(name)),
-                ". ",
-                *replicates,
-            )
+        elif _separates(curve, t, values, column, key(str(name))):
+            readings = mixed_rows(name, repeats) | replicates
+            raise ask(f"Rows with the same id and overlapping times differ in {name!r}.", readings)
     if _run_in_parallel(curve, t, values, strand):
         raise InputError(
-            "Rows with the same id and time differ as whole curves do, not as replicates. Name "
-            "the column that tells apart a subject's curves with ",
-            option("repeat"),
-            ". ",
-            *replicates,
+            "Rows with the same id and time differ as whole curves do, not as replicates.",
+            advice("Name the columns that tell apart a subject's curves with `repeat`."),
+            ask("", replicates),
         )
 
 
-def _separates(
-    curve: Indices, t: Array, values: Array, column: Indices, name: str, may_be_replicates: bool
-) -> bool:
+def mixed_rows(column: Any, repeats: list[Any]) -> Readings:
+    """What a column may be in which a subject's rows differ."""
+    wanted = [*repeats, column] if repeats else column
+    return {
+        "if it tells apart a subject's curves, such as trials": {"repeat": wanted},
+        "if it names several variables": {"variable": column},
+    }
+
+
+def _separates(curve: Indices, t: Array, values: Array, column: Indices, name: str) -> bool:
     """Whether the column splits subjects' rows, sorted by time, into curves that overlap."""
     part = pd.factorize(curve * (column.max(initial=0) + 1) + column)[0]
     n_parts, n_runs = part.max(initial=0) + 1, 1 + np.count_nonzero(np.diff(part))
@@ -151,7 +149,7 @@ def _separates(
     if not n_added or 2 * n_parts > len(t) or n_runs - n_parts < n_added:
         return False
     ties, ties_left = (np.count_nonzero(occurrence(group, t)) for group in (curve, part))
-    parts_ties = ties - 2 * ties_left > len(t) / 20 and not may_be_replicates
+    parts_ties = ties - 2 * ties_left > len(t) / 20
     if parts_ties or name in (*REPEAT_NAMES, *VARIABLE_NAMES, *_MEASURE_NAMES):
         return True
     # Splitting at random lengthens the steps along a curve. Splitting two curves shortens them.

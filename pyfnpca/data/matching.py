@@ -1,19 +1,18 @@
 """Matching what a user knows about each curve, such as its group or outcome, to the curves."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..core.errors import InputError, Term
-from .curves import Curves
-from .labels import Labels
-from .observations import Observations
+from .labels import Labelled, Labels
 
 
 def has_ids(X: Any) -> bool:
     """Whether a user's data name their curves, as a bare matrix does not."""
-    return isinstance(X, Observations | Curves | pd.DataFrame)
+    return isinstance(X, Labelled | pd.DataFrame)
 
 
 def aligned(values: Any, labels: Labels, name: str, by_index: bool = True) -> pd.DataFrame:
@@ -37,6 +36,15 @@ def aligned(values: Any, labels: Labels, name: str, by_index: bool = True) -> pd
             "curve, or a Series whose index holds the ids or the subjects.",
         )
     return table.reset_index(drop=True)
+
+
+def with_covariates(labels: Labels, covariates: Any, by_id: bool) -> Labels:
+    """Curves with no ids of their own are matched by their subjects, or else by position."""
+    if covariates is None:
+        return labels
+    keys = labels if by_id or labels.subjects is None else replace(labels, ids=labels.subjects)
+    by_index = isinstance(covariates, pd.Series | pd.DataFrame) and (by_id or keys is not labels)
+    return labels.with_covariates(aligned(pd.DataFrame(covariates), keys, "covariates", by_index))
 
 
 def _text(labels: Any) -> pd.Index:

@@ -12,10 +12,11 @@ from ..core.errors import InputError, Term
 from ..core.limits import MAX_POINTS_A_CURVE
 from ..core.records import Recordable
 from ..core.times import Domain, are_dates, as_domain, as_times, clip_to_domain, describe_time
-from .labels import Labelled, Labels, repeated_ids, select_rows
+from .labels import Labelled, Labels, select_rows
 from .long import Rows, long_table, read_rows
+from .matching import with_covariates
 from .points import Points
-from .series import Period, cut, local_clock
+from .series import Period, local_clock, series_rows
 from .spelling import frame_numbers
 
 
@@ -38,6 +39,8 @@ class Observations(Labelled, Recordable):
         variables: A name for each variable, such as "Deg C".
         subjects: Whose each curve is, if subjects have several. Splits then keep those together.
         visits: Which of its subject's curves each is, such as 1, 2, 3 or "before" and "after".
+        covariates: A table of what else is known of each curve. It is matched by its index if
+            that holds the ids or the subjects, and otherwise by position.
 
     Attributes:
         is_ragged: Whether subjects have times of their own. Then `values` and `t` are lists with
@@ -64,6 +67,7 @@ class Observations(Labelled, Recordable):
         *,
         subjects: Any = None,
         visits: Any = None,
+        covariates: Any = None,
     ) -> None:
         refuse_uneven(values)
         if ids is None and isinstance(values, pd.DataFrame):
@@ -87,7 +91,9 @@ class Observations(Labelled, Recordable):
             )
         shape = np.atleast_3d(values).shape[::2]
         labels = Labels.of(shape, ids, variables, are_dates(t), subjects, visits)
-        self._store(values, times, None, labels, domain)
+        self._store(
+            values, times, None, with_covariates(labels, covariates, ids is not None), domain
+        )
 
     def _store(
         self, values: Array, t: Array, offsets: Indices | None, labels: Labels, domain: Any
@@ -125,13 +131,14 @@ class Observations(Labelled, Recordable):
         value: str | Sequence[str] = "y",
         domain: Any = None,
         *,
-        repeat: str | bool | None = None,
+        repeat: str | Sequence[str] | bool | None = None,
         variable: str | None = None,
         match_case: bool | None = None,
     ) -> Self:
         """Read a table with one row a measurement. Subjects keep their order of appearance.
 
-        The result is ragged, unless the subjects fill most of one grid of times.
+        The result is ragged, unless the subjects fill most of one grid of times. Other columns
+        with one value a curve become `covariates`.
 
         Args:
             frame: The table. The ids and times can be columns or levels of its index.
@@ -139,9 +146,9 @@ class Observations(Labelled, Recordable):
             t: The column of times.
             value: The column of values, or a list of columns for several variables.
             domain: (start, end); the range of the times unless given.
-            repeat: The column that tells apart a subject's curves, such as visits or trials. The
-                result then has `subjects` and `visits`, and ids such as "Ann/2". False takes rows
-                with the same id and time for replicates of one measurement, however they look.
+            repeat: The column that tells apart a subject's curves, such as visits or trials, or
+                several. The result then has `subjects` and `visits`, and ids such as "Ann/2".
+                False takes rows with the same id and time for replicates, however they look.
             variable: The column that names what each row's `value` measures.
             match_case: Whether ids such as "Ann" and "ANN" differ, where the times do not show it.
         """
@@ -176,7 +183,13 @@ class Observations(Labelled, Recordable):
 
     @classmethod
     def from_series(
-        cls, series: Any, period: str = "1D", domain: Any = None, *, subjects: Any = None
+        cls,
+        series: Any,
+        period: str = "1D",
+        domain: Any = None,
+        *,
+        subjects: Any = None,
+        start: Any = None,
     ) -> Self:
         """Cut a timestamped series into one curve a period, by the local clock.
 
@@ -190,6 +203,8 @@ class Observations(Labelled, Recordable):
                 "1M" or "1Y", in which they count in days from 0.
             domain: (start, end); the range of the times unless given.
             subjects: Whose each row is, if the series of several are stacked.
+            start: The hour at which a day starts, such as "04:00". Times still follow the clock,
+                so that day runs from 4 to 28.
 
         Examples:
             >>> hours = pd.date_range("2024-03-30", periods=71, freq="h", tz="Europe/Paris")
@@ -198,18 +213,8 @@ class Observations(Labelled, Recordable):
         """
         frame = pd.DataFrame(series)
         clock = local_clock(frame.index.to_series(index=range(len(frame)), name="date"))
-        owners = np.zeros(len(frame)) if subjects is None else subjects
-        table = cut(pd.DataFrame(frame_numbers(frame)), clock, Period.of(period), owners)
-        curve, keys = table.index.droplevel(2).factorize()
-        whose, starts = (keys.get_level_values(level) for level in (0, 1))
-        names = None if list(frame.columns) == [0] else frame.columns
-        shape = len(keys), frame.shape[1]
-        if subjects is None:
-            labels = Labels.of(shape, starts, names)
-        else:
-            labels = Labels.of(shape, repeated_ids(whose, starts), names, False, whose, starts)
-        t = table.index.get_level_values(2).to_numpy()
-        return cls.from_rows(Rows(curve, t, table.to_numpy(), labels), domain)
+        values = pd.DataFrame(frame_numbers(frame), clock, frame.columns)
+        return cls.from_rows(series_rows(values, Period.of(period, start), subjects), domain)
 
     def normalized(self) -> Self:
         """Each curve's own span of measured times mapped to [0, 1]. `durations` keeps the spans."""
@@ -271,7 +276,7 @@ class Observations(Labelled, Recordable):
         return Points(curve, self._t[place], values)
 
     def to_frame(self) -> pd.DataFrame:
-        """A long table of the measured points: `id`, `t`, and `y` or the variables' names."""
+        """A long table of the measured points: `id`, `t`, the values and any covariates."""
         return long_table(self.labels, *self.points())
 
     def patterns(self) -> list[Indices]:
@@ -403,7 +408,9 @@ class Observations(Labelled, Recordable):
 
     def __getitem__(self, key: Any) -> Self:
         """Curves by position, slice, mask or text id."""
-        rows = key if isinstance(key, slice) and not self.is_ragged else select_rows(self.ids, key)
+        rows = (
+            key if isinstance(key, slice) and not self.is_ragged else select_rows(self.labels, key)
+        )
         labels = self.labels[rows]
         if self._offsets is None:
             values = read_only(self._values[rows].astype(float, copy=False))

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from ..core.arrays import Array
-from ..core.errors import InputError, option
+from ..core.errors import ask
 
 _MISSING = re.compile(r"[\W_]*|#?n/?a|<na>|nan|nat|null|none", re.IGNORECASE)
 _RUN = 200  # cells that one unusual spelling slows down
@@ -63,9 +63,10 @@ def is_number(text: str) -> bool:
     return not np.isnan(rough_number(text))
 
 
-def decimal_mark(cells: Iterable[str], separator: str) -> str:
-    """The mark under which more of these cells are numbers."""
-    cells = [cell.strip() for cell in islice(cells, 100_000)]
+def decimal_mark(table: pd.DataFrame, separator: str = ",", labels: Iterable[str] = ()) -> str:
+    """The mark under which more of the labels and leading cells are numbers."""
+    sample = table.iloc[: 1 + 100_000 // max(table.shape[1], 1)].to_numpy(object).flat
+    cells = [cell.strip() for cell in chain(labels, sample) if isinstance(cell, str)]
     marked = list(islice((cell for cell in cells if "," in cell or "." in cell), 2000))
     points, commas = (sum(to_number(cell, mark) is not None for cell in marked) for mark in ".,")
     if points != commas:
@@ -77,11 +78,9 @@ def decimal_mark(cells: Iterable[str], separator: str) -> str:
     # Among counts in the hundreds, a European 1.234 is likely to be a count too.
     if "." in unclear and not any(len(cell) == 3 and cell.isdigit() for cell in cells):
         return "."
-    raise InputError(
-        f"The mark in {unclear!r} could be a decimal mark or could group thousands. Say which "
-        "mark is the decimal one with ",
-        option("decimal"),
-        ".",
+    raise ask(
+        f"The mark in {unclear!r} could be a decimal mark or could group thousands.",
+        {f"if a half is written 0{mark}5": {"decimal": mark} for mark in ".,"},
     )
 
 
@@ -123,8 +122,17 @@ def frame_numbers(frame: pd.DataFrame) -> Array:
             "Correct it, mark it as missing with NaN, or drop the column."
         )
 
-    sample = frame.iloc[: 1 + 100_000 // frame.shape[1]].to_numpy(object).flat
-    return to_numbers(frame, refuse, decimal_mark((x for x in sample if isinstance(x, str)), ","))
+    return to_numbers(frame, refuse, decimal_mark(frame))
+
+
+def typed(table: pd.DataFrame, decimal: str) -> pd.DataFrame:
+    """Columns of text as numbers, where all are. Codes such as 007 stay text."""
+    table = table.copy()
+    for name, texts in table.fillna("").items():
+        numbers = np.array(read_numbers(texts.tolist(), decimal))
+        if not np.isinf(numbers).any() and not texts.str.match(r"0\d|\d{16}").any():
+            table[name] = numbers.astype(int) if texts.str.fullmatch(r"-?\d+").all() else numbers
+    return table.infer_objects()
 
 
 def read_numbers(cells: Sequence[Any], decimal: str, missing: Collection[str] = ()) -> list[float]:

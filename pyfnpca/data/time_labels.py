@@ -3,12 +3,14 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..core.errors import InputError, option
+from ..core.errors import InputError, ask
+from ..core.times import as_stamps
 from .labels import AXIS_NAMES
 from .spelling import as_text, is_missing, is_number, read_numbers
 
@@ -37,14 +39,16 @@ _CLOCK = re.compile(
     r"(?::(?P<seconds>[0-5]\d(?:\.\d+)?))?(?:\s?(?P<half>[ap])m)?",
     re.IGNORECASE,
 )
-_YEAR_LAST = re.compile(r"(\d\d?)([-/.])(\d\d?)\2(?:\d\d){1,2}(?:[ T,].*)?")
+_YEAR_LAST = re.compile(r"(\d\d?)([-/.])(\d\d?)\2((?:\d\d){1,2})(?:[ T,].*)?")
 _OTHER_DATE = re.compile(
-    r"\d{4}([-/.])\d\d?\1\d\d?([ T].*)?|\d{4}-\d\d|\d\d?[- ][A-Z]{3,9}[- ]\d\d|\d{4}-?Q[1-4]"
+    r"\d{4}([-/.])\d\d?\1\d\d?([ T,].*)?|\d{4}-\d\d|\d\d?[- ][A-Z]{3,9}[- ]\d\d|\d{4}-?Q[1-4]"
     r"|(?=.*\b(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec))(?=.*\b\d{4}\b).*",
     re.IGNORECASE,
 )
-_OFFSET = re.compile(r"(?<=:\d\d)(\.\d+)?\s?(Z|UTC|[-+]\d\d(:?\d\d)?)$")
-_PACKED_DATE = re.compile(r"(1[89]|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])?")
+_SHORT_YEAR = re.compile(r"(\d\d?[-/. ](?:\d\d?|[A-Z]{3,9})[-/. ])(\d\d)(?!\d)", re.IGNORECASE)
+_DAY = re.compile(r"([a-z]+)[-. ]?(\d\d?)|(\d\d?)[-. ]{0,2}([a-z]+)")  # jan01, or 1 Jan
+_OFFSET = re.compile(r"(?<=:\d\d)(\.\d+)?\s?(Z|[A-Z]{3,5}|[-+]\d\d(:?\d\d)?)$")
+_PACKED_DATE = re.compile(r"(1[89]|20|1\d(?=\d{6}))\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])?")
 _NUMBERED = re.compile(r"(\D*?)(-?\d+(?:[.,]\d+)?(?:e[-+]?\d+)?)(\D*)")
 # Each spelling on the left stands for the plainer one on the right.
 _PLAINER = [
@@ -52,6 +56,7 @@ _PLAINER = [
     for pattern, plainer in {
         r"^(\d{4}) \[YR\1\]$": r"\1",
         r"^(\d{4})-?M(\d\d)$": r"\1-\2",
+        r"(:\d\d\S*) ?\[[a-z][\w/+-]+\]$": r"\1",  # a zone's name, as in [Europe/Oslo]
         r"^(\d{4}) Q([1-4])$": r"\1Q\2",
         r"^(\d{4})\.(\d\d)\.(\d\d)\.(\d\d)\.(\d\d)\.(\d\d)$": r"\1-\2-\3 \4:\5:\6",
         # A class stands at its lower end: 110+, 5-9, 1990-1995, under 1.
@@ -90,6 +95,8 @@ def time_kind(text: str) -> str | None:
         return "clock"
     if text.lower() in _MONTH_NUMBERS:
         return "month"
+    if _month_and_number(text):
+        return "day"
     if numbered := _NUMBERED.fullmatch(text):
         words = f"{numbered[1]}#{numbered[3]}".lower()
         # A letter before the number is no unit: s1 and s2 are more often subjects than seconds.
@@ -151,7 +158,7 @@ def column_times(
         codes, distinct = pd.factorize(times)
         texts = [as_text(cell) for cell in distinct.tolist()]
         kept = [code for code, text in enumerate(texts) if not is_missing(text)]
-        spelt = [_OFFSET.sub(r"\1", texts[code]) if local else texts[code] for code in kept]
+        spelt = [_OFFSET.sub(r"\1", plain(texts[code])) if local else texts[code] for code in kept]
 
         def place(position: int) -> str:
             return f"Row {cells.index[np.argmax(codes == kept[position])]}, column {cells.name!r}"
@@ -183,6 +190,8 @@ def to_times(
     times: Any
     if kind == "date":
         times = _dates(texts, day_first)
+    elif kind == "day":
+        times = _days_of_year(texts)
     else:
         spelt = (_time(text, kind) for text in texts)
         times = np.array(read_numbers(texts, decimal) if kind == "number" else list(spelt), float)
@@ -191,10 +200,9 @@ def to_times(
             times *= _in_largest_unit(texts)
     if pd.isna(times).any():
         bad = int(pd.isna(times).argmax())
-        like = (
-            f" like {given[kinds.index(kind)]!r}" if kind else ": a number, a date or a time of day"
-        )
-        raise InputError(f"{place(bad)}: {given[bad][:40]!r} is not a time{like}. Correct it.")
+        like = given[kinds.index(kind)] if kind and kinds.index(kind) != bad else "2024-01-31 08:00"
+        cause = f"{given[bad][:40]!r} is not a time like {like!r}{'' if kind else ' or a number'}"
+        raise InputError(f"{place(bad)}: {cause}. Correct it.")
     return pd.Index(times)
 
 
@@ -224,6 +232,30 @@ def carried_over(times: Any, example: str) -> Any:
     return carried if turns[-1] == 1 and np.ptp(carried) <= np.ptp(np.asarray(times)) else times
 
 
+def _month_and_number(text: str) -> tuple[int, int] | None:
+    match = _DAY.fullmatch(text.lower())
+    month = match and _MONTH_NUMBERS.get(match[1] or match[4])
+    return (month, int(match[2] or match[3])) if match and month else None
+
+
+def _days_of_year(texts: Sequence[str]) -> Any:
+    """jan01 is day 1. Jan-20 may also be a month of 2020, which the order of the labels shows."""
+    pairs = list(map(_month_and_number, texts))
+    if None in pairs:
+        return np.array([0 if pair else np.nan for pair in pairs])
+    month, number = np.array(pairs).T
+    lengths = np.array([31, 28 + ((2, 29) in pairs), 31, 30, 31, 30, 31, 31, 30, 31, 30, 31])
+    days = (np.cumsum(lengths) - lengths)[month - 1] + number
+    days += lengths.sum() * np.append(0, np.cumsum(np.diff(days) < 0))
+    could_be_days = ((number > 0) & (number <= lengths[month - 1])).all()
+    if could_be_days and np.ptp(days) < lengths.sum():
+        return days.astype(float)
+    months = _dates([f"{m}/1/{year:02}" for m, year in zip(month, number, strict=True)], False)
+    if could_be_days and not months.is_monotonic_increasing:
+        raise InputError(f"{texts[0]!r} could end in a day or in a year. Write the dates in full.")
+    return months
+
+
 def _time(text: str, kind: str | None) -> float | None:
     if kind is None or time_kind(text) != kind:
         return None
@@ -246,18 +278,32 @@ def _dates(texts: Sequence[str], day_first: bool | None) -> pd.DatetimeIndex:
     year_last = [match for text in texts if (match := _YEAR_LAST.fullmatch(text))]
     if year_last and day_first is None:
         day_first = _is_day_first(year_last)
+    years = _full_years({match[2] for text in texts if (match := _SHORT_YEAR.match(text))})
 
-    def in_order(text: str) -> str | None:
-        """Month first, or None where pandas would swap day and month to make a date of it."""
-        match = _YEAR_LAST.fullmatch(text)
-        if re.fullmatch(r"\d{4}-?Q[1-4]", text, re.IGNORECASE):
-            return str(pd.Period(text).to_timestamp())
-        if not match:
-            return text if _is_date(text) else None
-        month, day = (match[3], match[1]) if day_first else (match[1], match[3])
-        return f"{month}/{day}/{text[match.end(3) + 1 :]}" if int(month) <= 12 else None
+    def date(text: str) -> np.datetime64 | None:
+        if short := _SHORT_YEAR.match(text):
+            text = f"{short[1]}{years[short[2]]}{text[short.end() :]}"
+        if quarter := re.fullmatch(r"(\d{4})-?Q([1-4])", text, re.IGNORECASE):
+            text = f"{quarter[1]}-{3 * int(quarter[2]) - 2:02}"
+        if match := _YEAR_LAST.fullmatch(text):
+            # Year first, or pandas would swap day and month to make a date of it.
+            month, day = (match[3], match[1]) if day_first else (match[1], match[3])
+            text = f"{match[4]}-{month}-{day}{text[match.end(4) :]}" if int(month) <= 12 else ""
+        with suppress(ValueError):
+            return pd.Timestamp(text).to_datetime64() if _is_date(text) else None
+        return None
 
-    return pd.to_datetime(list(map(in_order, texts)), format="mixed", errors="coerce", utc=True)
+    return as_stamps(np.array(list(map(date, texts)), "M8[us]"))
+
+
+def _full_years(short: set[str]) -> dict[str, int]:
+    """Years of two digits, in the shortest run that holds them all. It ends from 1950 to 2049."""
+    years = np.sort(np.array(list(short), int))
+    gaps = np.diff(years, append=years[:1] + 100)
+    if len(gaps) > 1 and gaps.max() < min(2 * np.sort(gaps)[-2], 51):
+        raise InputError("Years of two digits leave their centuries open here. Write them in full.")
+    last = 1950 + (years[gaps.argmax()] - 50) % 100 if short else 0
+    return {year: last - (last - int(year)) % 100 for year in short}
 
 
 def _is_day_first(dates: list[re.Match[str]]) -> bool:
@@ -266,8 +312,7 @@ def _is_day_first(dates: list[re.Match[str]]) -> bool:
         return days_first > days_second
     if dates[0][2] == ".":
         return True
-    raise InputError(
-        f"Dates such as {dates[0][0]!r} could have the day or the month first. Say which with ",
-        option("day_first"),
-        ", or give text such as 2024-01-31.",
+    raise ask(
+        f"Dates such as {dates[0][0]!r} could have the day or the month first, unlike 2024-01-31.",
+        {"if it is the day": {"day_first": True}, "if it is the month": {"day_first": False}},
     )

@@ -277,9 +277,12 @@ class CurveEstimator(
         Args:
             path: The file, by convention ending in `.npz`.
             include_curves: Whether to store `sample_`, the measurements of up to 2,000 training
-                curves. Without it, bands and outliers of a loaded model need `calibration`.
+                curves, and the covariates. Without it, bands and outliers of a loaded model need
+                `calibration`.
         """
-        write_archive(path, to_record(self, leave_out=() if include_curves else Sample))
+        write_archive(
+            path, to_record(self, leave_out=() if include_curves else (Sample, pd.DataFrame))
+        )
 
     def extrapolated(self, X: Any, t: Any = None) -> Mask:
         """n x len(t): where `reconstruct` lies before a curve's first point or after its last."""

@@ -3,61 +3,55 @@
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..core.errors import option
+from ..core.errors import advice
 from .options import TableError
 from .text import Row
 
 CELLS_A_PIECE = 500_000
 
 
-def parquet_pieces(path: Path) -> tuple[list[str], Iterator[pd.DataFrame]]:
-    """The column names, and typed pieces with rows numbered from 1 and columns from 0."""
+def parquet_pieces(path: Path) -> Iterator[pd.DataFrame]:
+    """A file or a folder of parts, in typed pieces with named columns and rows numbered from 1."""
     try:
-        import pyarrow
-        from pyarrow import parquet
+        from pyarrow import ArrowException, Table, dataset
     except ImportError:
         raise TableError("Reading Parquet needs pyarrow: run `pip install pyarrow`.") from None
 
-    def unreadable(error: Exception) -> TableError:
-        return TableError(f"It is not a readable Parquet file ({error}). Export it again.")
+    def batches(parts: Any) -> Iterator[Any]:
+        size = 1 + CELLS_A_PIECE // max(len(parts.schema), 1)
+        buffered = dataset.ParquetFragmentScanOptions(use_buffered_stream=True, pre_buffer=False)
+        scan = {"batch_readahead": 0, "use_threads": False, "fragment_scan_options": buffered}
+        held = []
+        # By length first, so that part.10 follows part.9.
+        for part in sorted(parts.get_fragments(), key=lambda part: (len(part.path), part.path)):
+            for batch in part.to_batches(parts.schema, batch_size=size, **scan):
+                held.append(batch)
+                if sum(map(len, held)) >= size:
+                    yield Table.from_batches(held)
+                    held = []
+        yield from [Table.from_batches(held)] if sum(map(len, held)) else []
 
     try:
-        schema = parquet.read_schema(path)
-    except pyarrow.ArrowException as error:
-        raise unreadable(error) from None
-
-    # pandas stores its index last, where a CSV file has it first.
-    index = (schema.pandas_metadata or {}).get("index_columns", [])
-    order = sorted(range(len(schema)), key=lambda column: schema.field(column).name not in index)
-    names = [schema.field(column).name for column in order]
-    # An evenly spaced index is only described. From 0 by 1 and unnamed, it holds no ids.
-    ranges = [(x["name"], x["start"], x["step"]) for x in index if isinstance(x, dict)]
-    ranges = [described for described in ranges if described != (None, 0, 1)]
-    names = [*(str(name or "") for name, _, _ in ranges), *names]
-
-    def pieces() -> Iterator[pd.DataFrame]:
-        start = 1
-        try:
-            with parquet.ParquetFile(path, buffer_size=2**16, pre_buffer=False) as file:
-                size = 1 + CELLS_A_PIECE // max(len(names), 1)
-                for batch in file.iter_batches(size, use_threads=False):
-                    piece = batch.select(order).to_pandas(ignore_metadata=True, use_threads=False)
-                    piece.columns = pd.RangeIndex(piece.shape[1])
-                    for _, first, step in ranges:
-                        ids = first + step * (start - 1 + np.arange(len(piece)))
-                        piece = pd.concat([pd.Series(ids), piece], axis=1)
-                    piece.index = pd.RangeIndex(start, start + len(piece))
-                    piece.columns = pd.RangeIndex(len(names))
-                    start += len(piece)
-                    yield piece
-        except pyarrow.ArrowException as error:
-            raise unreadable(error) from None
-
-    return names, pieces()
+        parts, start = dataset.dataset(path, format="parquet", partitioning="hive"), 0
+        index = (parts.schema.pandas_metadata or {}).get("index_columns", [])
+        for batch in batches(parts):
+            piece = batch.to_pandas(ignore_metadata=True, use_threads=False)
+            # pandas stores its index last, where a CSV file has it first.
+            piece = piece.iloc[:, np.argsort([name not in index for name in piece], kind="stable")]
+            rows, start = start + np.arange(len(piece)), start + len(piece)
+            # An evenly spaced index is only described. From 0 by 1 and unnamed, it holds no ids.
+            for x in (x for x in index if isinstance(x, dict) and len(parts.files) == 1):
+                if (x["name"], x["start"], x["step"]) != (None, 0, 1):
+                    piece.insert(0, str(x["name"] or ""), x["start"] + x["step"] * rows, True)
+            yield piece.set_axis(rows + 1)
+    except (ArrowException, OSError) as error:
+        path.stat()  # a missing file has a plainer error
+        raise TableError(f"It is no Parquet file, or folder of them ({error}).") from None
 
 
 def in_pieces(rows: Iterator[Row], width: int, pad: bool) -> Iterator[pd.DataFrame]:
@@ -69,14 +63,9 @@ def in_pieces(rows: Iterator[Row], width: int, pad: bool) -> Iterator[pd.DataFra
             if "".join(cells[width:]).strip() or (len(cells) < width and not pad):
                 raise TableError(
                     f"Row {number} has {len(cells)} cell(s) where the header has {width}, and "
-                    f"starts with {cells[0][:40]!r}. Complete the row. If it is a note, give the "
-                    "table's first and last row with ",
-                    option("rows"),
-                    ". If the header was mistaken, set ",
-                    option("header_row"),
-                    " or ",
-                    option("separator"),
-                    ".",
+                    f"starts with {cells[0][:40]!r}. Complete the row.",
+                    advice("If it is a note, give the table's first and last row with `rows`."),
+                    advice("If the header was mistaken, set `header_row` or `separator`."),
                 )
             cells[:] = (cells + [""] * width)[:width]
         numbers, cell_lists = zip(*piece, strict=True)

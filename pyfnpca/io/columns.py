@@ -9,16 +9,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..core.arrays import Array
+from ..core.arrays import Array, listed
 from ..core.errors import option
 from ..data.identity import filled_down
-from ..data.labels import key
+from ..data.labels import REPEAT_NAMES, REPLICATE_NAMES, TIME_NAMES, key
 from ..data.spelling import as_text, is_missing, is_number, rough_number
 from ..data.time_labels import time_kind
-from .options import TableError, listed
+from .options import TableError
 from .table import Table
 
 _SAMPLE_ROWS = 200
+_COUNTERS = (*TIME_NAMES, *REPEAT_NAMES, *REPLICATE_NAMES, "", "rownames", "row", "index")
 
 
 def as_labels(cells: pd.Series) -> pd.Series:
@@ -41,11 +42,18 @@ class Columns:
         self._sample = table.first.iloc[:_SAMPLE_ROWS].to_numpy(object)
         self.labels, self.numbers = cache(self._labels), cache(self._numbers)
 
-    def title(self, column: int) -> str:
-        """How a message names the column, and how an option can."""
+    def name(self, column: int) -> str:
+        """Its own if it has one, else its position."""
         name = self.names[column]
-        is_usable = self.has_header and name and self.names.count(name) == 1
-        return repr(name) if is_usable else str(column + 1)
+        return name if name and self.names.count(name) == 1 else f"#{column + 1}"
+
+    def setting(self, column: int) -> str | int:
+        """How an option names it. On the command line, a number could be another's name."""
+        is_plain = not self.has_header or self.name(column) != self.names[column]
+        return column + 1 if is_plain and str(column + 1) not in self.names else self.name(column)
+
+    def title(self, column: int) -> str:
+        return repr(self.setting(column))
 
     def find(self, wanted: Any, argument: str) -> list[int]:
         """The columns that an option names: by name, by position, or as a span such as "2-13"."""
@@ -61,11 +69,9 @@ class Columns:
         if not found and not span:
             found = [c for c, name in enumerate(self.names) if name and key(name) == key(text)]
         if len(found) != 1:
-            raise TableError(
-                f"It has {len(found) or 'no'} columns named {wanted!r}. Set ",
-                option(argument),
-                f" to one of {quoted(self.names)}, or to a position from 1 to {len(self.names)}.",
-            )
+            cause = f"It has {len(found) or 'no'} columns named {wanted!r}. Set "
+            remedy = f" to one of {quoted(self.names)}, or a position from 1 to {len(self.names)}."
+            raise TableError(cause, option(argument), remedy)
         return found
 
     def usual(self, names: Sequence[str], among: list[int], argument: str) -> int | None:
@@ -73,9 +79,7 @@ class Columns:
         keys = [key(self.names[column]) for column in among]
         name = next((name for name in names if name in keys), None)
         if name and keys.count(name) > 1:
-            raise TableError(
-                f"Several columns are named {name!r}. Rename them, or set ", option(argument), "."
-            )
+            raise TableError(f"Several columns are named {name!r}. Set ", option(argument), ".")
         return among[keys.index(name)] if name else None
 
     def _labels(self, column: int) -> pd.Series:
@@ -136,6 +140,16 @@ class Columns:
         if len(self._sample) < 5 or not self.is_sorted(column):
             return False
         return not self.is_whole(column) or abs(self.step(column)) > 1
+
+    def are_years(self, column: int) -> bool:
+        years = self.numbers(column)
+        return bool(abs(self.step(column)) == 1 and 1000 < years.min() < years.max() < 2200)
+
+    def is_measurement(self, column: int, id: int | None = None) -> bool:
+        """Whether it holds numbers that change along a curve, and is no counter."""
+        if key(self.names[column]) in _COUNTERS or not self.has_numbers(column):
+            return False
+        return self.labels(column).nunique() > 1 if id is None else self.varies_within(column, id)
 
     def label_among(self, values: list[int]) -> int | None:
         """The first or last of a matrix's columns, if it does not carry on from those beside it."""

@@ -8,32 +8,25 @@ the values beside it, the error offers each reading with the options that choose
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from string import ascii_lowercase
 from typing import Any
 
 import numpy as np
 
-from ..core.errors import Term, option
-from ..data.labels import (
-    AXIS_NAMES,
-    ID_NAMES,
-    REPEAT_NAMES,
-    REPLICATE_NAMES,
-    TIME_NAMES,
-    VARIABLE_NAMES,
-    key,
-)
+from ..core.arrays import listed
+from ..core.errors import InputError, Readings, Term, advice, ask, option
+from ..data.labels import AXIS_NAMES, ID_NAMES, TIME_NAMES, VARIABLE_NAMES, key
+from ..data.long import mixed_rows
 from ..data.spelling import rough_number, to_number
 from ..data.time_labels import is_count, says_time, time_columns, time_kind
 from .columns import Columns, quoted
-from .options import Options, TableError, listed
+from .options import Options, TableError
 
 VALUE_NAMES = ("y", "value", "values", "obsvalue")
 SUMMARY_NAMES = ("total", "totals", "grandtotal", "sum", "average", "mean")
 _TIME_LETTERS = ("x", "v", "h", "d", "w", "m", "att")
 _A_YEAR = (12, 52, 53, 365, 366)
 _FEW = 0.2  # a larger share of repeated labels is no accident
-
-Reading = tuple[dict[str, Any], str]  # the options that choose it, and when it is right
 
 
 @dataclass
@@ -44,7 +37,7 @@ class Layout:
     id: int | None = None
     t: list[int] = field(default_factory=list)  # several are joined, as a date and a time of day
     values: list[int] = field(default_factory=list)
-    repeat: int | None = None
+    repeat: list[int] = field(default_factory=list)
     variable: int | None = None
     group: int | None = None
     variables: list[str] = field(default_factory=list)  # chosen from the column `variable`
@@ -52,21 +45,19 @@ class Layout:
     others: list[int] = field(default_factory=list)  # with no role
 
 
-def ask(cause: str, readings: Sequence[Reading]) -> TableError:
-    parts: list[Any] = [cause]
-    for settings, meaning in readings:
-        terms = [part for setting in settings.items() for part in (" and ", Term(*setting))]
-        parts += [" Set ", *terms[1:], f" {meaning}."]
-    return TableError(*parts)
+def span(columns: Sequence[int]) -> str:
+    return f"#{columns[0] + 1}-{columns[-1] + 1}"
 
 
-def find_layout(columns: Columns, options: Options, usual_variables: Sequence[str] = ()) -> Layout:
-    """A table that has the `usual_variables` gives those, unless the options name others."""
+def find_layout(columns: Columns, options: Options, usual: Sequence[str] | None) -> Layout:
+    """A table that has the `usual` variables gives those, unless the options name others."""
     finder = _Finder(columns, options)
-    finder.choose_values(usual_variables)
+    finder.choose_values(usual or ())
     layout = finder.layout
     layout.kind = "series" if options.period else options.layout or finder.kind()
     getattr(finder, f"as_{layout.kind}")()
+    if layout.kind in ("columns", "series") and (layout.repeat or layout.variable is not None):
+        raise TableError(advice("`repeat` and `variable` need one row a curve, or a long table."))
     layout.others = sorted(set(finder.free) - set(layout.values))
     return layout
 
@@ -75,7 +66,9 @@ class _Finder:
     def __init__(self, columns: Columns, options: Options) -> None:
         self.columns, self.options, self.names = columns, options, columns.names
         self.layout = layout = Layout(t=columns.find(options.t, "t"))
-        for role in ("id", "repeat", "variable", "group"):
+        if not isinstance(options.repeat, bool):
+            layout.repeat = columns.find(options.repeat, "repeat")
+        for role in ("id", "variable", "group"):
             if (wanted := getattr(options, role)) not in (None, 0, "0"):
                 column, *more = columns.find(wanted, role)
                 if more:
@@ -100,7 +93,7 @@ class _Finder:
     def free(self) -> list[int]:
         """The columns that have no role so far, or only that of values."""
         layout = self.layout
-        roles = {layout.id, layout.repeat, layout.variable, layout.group, *layout.t}
+        roles = {layout.id, layout.variable, layout.group, *layout.repeat, *layout.t}
         return [c for c in self._used if c not in roles and c not in self._ignored]
 
     def choose_values(self, usual_variables: Sequence[str]) -> None:
@@ -127,10 +120,13 @@ class _Finder:
             "columns": f"if each column is a curve, at the times in column {first}",
             "long": "if each row is one measurement",
         }
-        readings = [({"layout": repr(kind)}, meanings[kind]) for kind in kinds or meanings]
-        if self.columns.kind(self.free[0] if self.named_t is None else self.named_t) == "date":
-            readings.insert(0, ({"period": "'1D'"}, "to cut a series into days, or '1W' or '1Y'"))
-        raise ask(f"Its columns, {quoted(self.names)}, do not settle how the curves lie.", readings)
+        readings = {meanings[x]: {"layout": x} for x in kinds or meanings if x != "series"}
+        cause = f"Its columns, {quoted(self.names)}, do not settle how the curves lie."
+        raise ask(cause, self._cutting() | readings)
+
+    def _cutting(self) -> Readings:
+        is_dated = any(self.columns.kind(column) == "date" for column in self._used[:3])
+        return {"to cut a series into days, or '1W' or '1Y'": {"period": "1D"}} if is_dated else {}
 
     def _possible_kinds(self) -> list[str]:
         columns, layout, labelled, t = self.columns, self.layout, self.labelled, self.named_t
@@ -145,7 +141,8 @@ class _Finder:
         if not columns.has_header:
             is_long = repeats and len(self.free) < 4 and layout.id is not None
             is_stamped = layout.id is None and columns.kind(first) in ("date", "clock")
-            return ["long"] if is_long else [] if is_stamped else ["wide"]
+            is_one = len(self._used) == 2 and layout.id is None and columns.is_sorted(first)
+            return ["long"] if is_long else [] if is_stamped else ["columns" if is_one else "wide"]
         if labelled and (layout.id is not None or self.options.id is not None):
             return ["wide"]
         terms = {key(self.names[column]).rstrip("0123456789") for column in self.free[1:]}
@@ -159,9 +156,10 @@ class _Finder:
             return ["wide"] if len(self.names) > 3 else []
         is_axis = key(self.names[first]) in AXIS_NAMES or columns.is_axis(first)
         is_plate = t in (*self.free[:3], self.free[-1]) and self._runs(t)
-        return (
-            ["columns"] if (is_axis or is_plate) and (len(self.free) > 2 or layout.values) else []
-        )
+        # Timestamps beside one measured column are more often a series to cut than one curve.
+        are_several = sum(map(columns.is_measurement, self.free[:30])) > 1
+        is_series = self._cutting() and not are_several and not layout.values
+        return ["columns", *["series"] * bool(is_series)] if is_axis or is_plate else []
 
     def _runs(self, t: int | None) -> bool:
         """Whether the column goes through its times once, in order."""
@@ -176,9 +174,9 @@ class _Finder:
         is_calendar = name in ("date", "year") or columns.kind(first) == "date"
         if is_calendar and name != "time":
             # A row a day or a year, with hours, months or terms across, is a common kind of curve.
-            if not is_timed:
-                return both if _are_terms(labels) else ["columns"]
-            return both if key(kind) in ("x", "v") or _are_codes(labels) else ["wide"]
+            if key(kind) in ("x", "v") or _belie_their_words(labels, is_timed):
+                return both
+            return ["wide" if is_timed else "columns"]
         if name in AXIS_NAMES or (first not in self.labelled and columns.is_axis(first)):
             return both if is_timed else ["columns"]
         if first in self.labelled or not columns.has_numbers(first):
@@ -193,7 +191,7 @@ class _Finder:
         if not columns.repeats(t) and self._runs(t):
             return []
         found: list[int] = []
-        keys = [c for c in (t, self.layout.variable, self.layout.repeat) if c is not None]
+        keys = [c for c in (t, self.layout.variable, *self.layout.repeat) if c is not None]
         for column in sorted(set(self.free[:30]) - {t, *self.layout.values}):
             labels = columns.labels(column)
             if labels.hasnans or columns.repeats(column) < 0.5 or labels.nunique() < 2:
@@ -206,23 +204,19 @@ class _Finder:
         return found
 
     def as_long(self) -> None:
-        columns, layout, t = self.columns, self.layout, self.named_t
+        layout, t = self.layout, self.named_t
         if layout.id is None and t is not None:
             found = self._id_columns(t)
             if len(found) == 1 and (layout.t or key(self.names[found[0]]) not in TIME_NAMES):
                 layout.id = found[0]
         if layout.id is None or t is None:
             raise TableError(
-                "A long table needs a column of ids and one of times. Name them with ",
-                option("id"),
-                " and ",
-                option("t"),
-                f", from {quoted(self.names)}, or by their positions from 1.",
+                "A long table needs a column of ids and one of times.",
+                advice("Name them with `id` and `t`,"),
+                f" from {quoted(self.names)}, or by their positions from 1.",
             )
         self._take_times(t)
         layout.values = layout.values or [self._value_column()]
-        if len(layout.values) == 1 and columns.repeats(layout.id) == 0 and self.labelled:
-            raise ask("No id has two rows.", [({"layout": "'wide'"}, "if each row is a curve")])
 
     def as_series(self) -> None:
         dates = (column for column in self.free if self.columns.kind(column) == "date")
@@ -244,12 +238,10 @@ class _Finder:
             if layout.id is None:
                 is_rival = is_rival and columns.repeats(t) > _FEW
             if is_rival and (layout.id is None or columns.varies_within(other, layout.id)):
-                raise TableError(
-                    f"Both {self.names[t]!r} and {self.names[other]!r} could be the times. Choose "
-                    "with ",
-                    option("t"),
-                    ", or give it both if they are a date and a time of day.",
-                )
+                one, two = map(columns.setting, (t, other))
+                readings: Readings = {f"for {name!r}": {"t": name} for name in (one, two)}
+                readings["if they are a date and a time of day"] = {"t": [one, two]}
+                raise ask(f"Both {one!r} and {two!r} could be the times.", readings)
 
     def _value_column(self) -> int:
         columns, id = self.columns, self.layout.id
@@ -257,20 +249,20 @@ class _Finder:
             return usual
         named = [column for column in self.free if self.names[column]]
         numeric = [column for column in named if columns.has_numbers(column)]
-        varying = [c for c in numeric if is_measurement(columns, c, id)]
+        varying = [c for c in numeric if columns.is_measurement(c, id)]
         if len(found := named if len(named) == 1 else varying or numeric) == 1:
             return found[0]
-        raise TableError(
-            f"It has {len(found) or 'no'} columns of numbers besides the ids and times. Name the "
-            "values with ",
-            option("value"),
-            f", from {quoted([self.names[c] for c in found] or self.names)}. If it has one row a "
-            "curve, set ",
-            Term("layout", "'wide'"),
-            "; if one column a curve, ",
-            Term("layout", "'columns'"),
-            ".",
-        )
+        readings: Readings = {
+            f"if {columns.title(c)} holds the values": {"value": columns.setting(c)}
+            for c in found[:6]
+        }
+        if len(found) > 1:
+            readings["if each is a variable"] = {"value": list(map(columns.setting, found))}
+        if not columns.repeats(*self.layout.t) or self.options.period:
+            readings["if each column is a curve"] = {"layout": "columns"}
+        if id is not None and not columns.repeats(id):
+            readings["if each row is a curve"] = {"layout": "wide"}
+        raise ask(f"Besides ids and times, {len(found) or 'no'} columns hold numbers.", readings)
 
     def as_columns(self) -> None:
         columns, layout, first = self.columns, self.layout, self.free[0]
@@ -288,7 +280,7 @@ class _Finder:
             or key(self.names[column]) in (*TIME_NAMES, *SUMMARY_NAMES)
         )
         if (odd := next(strangers, columns.stranger_among(layout.values))) is not None:
-            raise self._ask_about(odd, "columns", [])
+            raise self._ask_about(odd, "columns", self._cutting())
 
     def as_wide(self) -> None:
         columns, layout = self.columns, self.layout
@@ -301,23 +293,29 @@ class _Finder:
             layout.id = self._wide_id(labelled)
         if not layout.values:
             layout.values = self._wide_values([c for c in labelled if c != layout.id])
-            is_bare = not layout.timed or (not self._has_named_id() and is_count(labels))
+            is_named = layout.id is not None and self.names[layout.id]
+            is_bare = not layout.timed or (not is_named and is_count(labels))
+            if is_bare and not columns.has_header:
+                self._ask_about_months()
             if is_bare and (odd := columns.label_among(layout.values)) is not None:
                 raise self._ask_about(odd, "wide", self._other_roles(odd))
         if self.options.layout is None:
             self._refuse_several_variables()
 
-    def _has_named_id(self) -> bool:
-        return self.layout.id is not None and bool(self.names[self.layout.id])
+    def _ask_about_months(self) -> None:
+        """Climate indices have a year's twelve months in a row, and then seasonal means."""
+        months = self._used[1:]
+        if self.columns.are_years(first := self._used[0]) and 12 < len(months) < 24:
+            spans = {"if means or totals follow twelve months": months[:12], "if not": months}
+            readings = {when: {"id": first + 1, "value": span(x)} for when, x in spans.items()}
+            raise ask(f"Each year has {len(months)} values.", readings)
 
     def _wide_id(self, labelled: list[int]) -> int | None:
         columns, first = self.columns, self.free[0]
         if not labelled:
             return first
-        if not columns.has_header and first == labelled[0] and len(labelled) - 1 in _A_YEAR:
-            years = columns.numbers(first)
-            if abs(columns.step(first)) == 1 and 1000 < years.min() < years.max() < 2200:
-                return first
+        if not columns.has_header and len(labelled) - 1 in _A_YEAR and columns.are_years(first):
+            return first
         others = [c for c in self.free if not labelled[0] <= c <= labelled[-1]]
         texts = [c for c in others if not columns.has_numbers(c) and not columns.is_empty(c)]
         before = [c for c in others if c < labelled[0] and not columns.is_empty(c)]
@@ -325,7 +323,8 @@ class _Finder:
             return next(iter(texts), None)
         # R's write.csv numbers the rows in an unnamed column, before the real ids.
         is_counter = not self.names[before[0]] and columns.has_numbers(before[0])
-        is_class = self.layout.repeat is self.layout.variable is None and columns.repeats(before[0])
+        is_class = not self.layout.repeat and self.layout.variable is None
+        is_class = is_class and columns.repeats(before[0]) > 0
         distinct = [c for c in before if c in texts and not columns.repeats(c)]
         named = [c for c in before if c in texts and self.names[c]]
         return [*distinct * bool(is_class or is_counter), *named * is_counter, before[0]][0]
@@ -335,13 +334,7 @@ class _Finder:
         if not labelled:
             if values := [c for c in free if self.names[c] and columns.has_numbers(c)]:
                 return values
-            raise TableError(
-                "No column holds numbers. Check ",
-                option("separator"),
-                " and ",
-                option("header_row"),
-                ".",
-            )
+            raise TableError("It holds no numbers.", advice("Check `separator` and `header_row`."))
 
         def is_mistyped(column: int) -> bool:
             name = self.names[column]
@@ -355,92 +348,64 @@ class _Finder:
         end += end + 1 < len(self.names) and is_mistyped(end + 1)
         return [c for c in free if start <= c <= end and (self.names[c] or columns.has_numbers(c))]
 
-    def _other_roles(self, odd: int) -> list[Reading]:
-        title, values = self.columns.title, self.layout.values
-        readings: list[Reading] = []
+    def _other_roles(self, odd: int) -> Readings:
+        setting, values = self.columns.setting, self.layout.values
+        rest: dict[str, Any] = {"layout": "wide", "value": span([c for c in values if c != odd])}
+        readings: Readings = {"if it is a class or another covariate": rest}
         if self.layout.id is None:
-            readings.append(({"id": title(odd)}, "if it names the curves"))
+            rest["id"] = 0
+            readings["if it names the curves, or their subjects"] = {"id": setting(odd)}
         if odd == values[0] and not self.columns.repeats(odd):
-            readings.append(({"layout": "'columns'"}, "if it holds the times of the other columns"))
+            readings["if it holds the times of the other columns"] = {"layout": "columns"}
         elif odd == values[0] and len(values) < 10:
-            roles = dict(zip(("id", "t", "value"), map(title, values), strict=False))
-            readings.append((roles, "or the like if each row is one measurement"))
+            roles = dict(zip(("id", "t", "value"), map(setting, values), strict=False))
+            readings["if each row is an id, a time and a value"] = roles
         return readings
 
-    def _ask_about(self, odd: int, kind: str, readings: list[Reading]) -> TableError:
+    def _ask_about(self, odd: int, kind: str, readings: Readings) -> InputError:
         columns, values = self.columns, self.layout.values
-        ignored = [*map(columns.title, sorted(self._ignored)), columns.title(odd)]
-        kept = {"layout": repr(kind), "value": f"'#{values[0] + 1}-{values[-1] + 1}'"}
         return ask(
             f"Column {columns.title(odd)} ({columns.examples(odd)}) is unlike the other columns.",
-            [
-                ({"ignore": tuple(ignored)}, "to leave it out"),
-                *readings,
-                (kept, "if it belongs with them"),
-            ],
+            {
+                "to leave it out": {"ignore": [*map(columns.setting, [*self._ignored, odd])]},
+                **readings,
+                "if it belongs with them": {"layout": kind, "value": span(values)},
+            },
         )
 
     def _refuse_several_variables(self) -> None:
         """Refuse a wide table whose rows or columns would mix them."""
         columns, layout = self.columns, self.layout
         others = sorted(set(self.free) - set(layout.values))
-        keys = [c for c in (layout.id, layout.variable, layout.repeat) if c is not None]
+        keys = [c for c in (layout.id, layout.variable, *layout.repeat) if c is not None]
         repeats = columns.repeats(*keys) if layout.id is not None else 0
         for column in others if repeats > _FEW else ():
             is_factor = not columns.has_numbers(column) and columns.repeats(column) >= 0.5
             if is_factor and columns.repeats(*keys, column) < repeats / 2:
-                title = columns.title(column)
-                raise ask(
-                    f"Rows with the same id differ in {title}.",
-                    [
-                        ({"variable": title}, "if it names several variables"),
-                        ({"repeat": title}, "if it tells apart a subject's curves"),
-                        ({"layout": "'wide'"}, "if each row is a curve of its own"),
-                    ],
-                )
+                name, *before = map(columns.setting, [column, *layout.repeat])
+                readings = mixed_rows(name, before) | {"if it is a covariate": {"layout": "wide"}}
+                raise ask(f"Rows with the same id differ in {name!r}.", readings)
         kinds = {c: time_kind(self.names[c]) or "" for c in self.free}
-        counts = Counter(kinds.values())
-        series = {k for k in counts if counts[k] > 1 and "#" in k and time_kind(key(k)) != "month"}
-        numbered = [
-            c for c in kinds if len(series) > 1 and kinds[c] in series and columns.has_numbers(c)
-        ]
-        firsts = {kinds[column]: self.names[column] for column in reversed(numbered)}
+        counts = Counter(kind for c, kind in kinds.items() if "#" in kind)
+        numbered = [c for c in kinds if counts[kinds[c]] > 1]
+        firsts = {
+            kinds[c]: self.names[c]
+            for c in reversed(numbered)
+            if len(counts) > 1 and columns.has_numbers(c)
+        }
         if len(firsts) > 1 and 2 * len(numbered) > len(self.free) and not self.options.value:
             starts = quoted(list(firsts.values())[::-1])
             raise TableError(
-                f"Its header has several series of times, from {starts}"
-                ". For several variables, give each its own row, named in a column 'variable'. If "
-                "the columns are one curve, set ",
-                Term("layout", "'wide'"),
-                ", and give their times with ",
-                option("times"),
-                ".",
+                f"Its header has several series of times, from {starts}. For several variables, "
+                "give each its own row, named in a column 'variable'.",
+                advice("If the columns are one curve, set `layout`'wide', and give their `times`."),
             )
 
 
-def is_measurement(columns: Columns, column: int, id: int | None) -> bool:
-    """Whether a long table's column holds numbers that change along a curve, and is no counter."""
-    counters = (*TIME_NAMES, *REPEAT_NAMES, *REPLICATE_NAMES, "", "rownames", "row", "index")
-    if key(columns.names[column]) in counters or not columns.has_numbers(column):
-        return False
-    return id is None or columns.varies_within(column, id)
-
-
-def _numbers_in(labels: list[str]) -> Any:
-    return np.array([rough_number(key(x).strip("abcdefghijklmnopqrstuvwxyz")) for x in labels])
-
-
-def _are_terms(labels: list[str]) -> bool:
-    """Whether the numbers in the labels spread out, as 1, 2, 5, 10 and 30 do."""
-    numbers = _numbers_in(labels)
-    return bool(len(labels) > 3 and numbers.min() <= 12 and numbers.max() > 2 * len(labels))
-
-
-def _are_codes(labels: list[str]) -> bool:
-    """Whether plain numbers could be those of stations: large, whole and in no even steps."""
-    if not all(label.isdecimal() for label in labels):
-        return False
-    numbers = np.array(list(map(float, labels)))
-    return bool(
-        numbers.min() > 100 and np.ptp(np.diff(numbers)) + (np.ptp(numbers) < len(labels) < 50)
-    )
+def _belie_their_words(labels: list[str], is_timed: bool) -> bool:
+    """Whether plain numbers could be stations' codes, or R1, R2, R5 and R30 could be terms."""
+    numbers = np.array([rough_number(key(label).strip(ascii_lowercase)) for label in labels])
+    if not is_timed:
+        return bool(len(labels) > 3 and numbers.min() <= 12 and numbers.max() > 2 * len(labels))
+    is_odd = np.ptp(np.diff(numbers)) > 0 or np.ptp(numbers) < len(labels) < 50
+    return bool(all(map(str.isdecimal, labels)) and numbers.min() > 100 and is_odd)

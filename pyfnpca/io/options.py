@@ -4,9 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import pandas as pd
-
-from ..core.arrays import whole_number
+from ..core.arrays import listed, whole_number
 from ..core.errors import InputError, Message, Term
 
 LAYOUTS = ("wide", "long", "columns")
@@ -22,13 +20,6 @@ class TableWarning(Message, UserWarning):
     """Numbers in a file that did not become values of curves."""
 
 
-def listed(setting: Any) -> list[Any]:
-    """A setting that may be none, one or several."""
-    if setting is None:
-        return []
-    return list(setting) if pd.api.types.is_list_like(setting) else [setting]
-
-
 @dataclass(frozen=True, kw_only=True)
 class Options:
     """The options of `read_curves`, and a column of groups. None means that the file decides."""
@@ -38,10 +29,11 @@ class Options:
     t: Column | Sequence[Column] | None = None
     value: Column | Sequence[Column] | None = None
     variable: Column | None = None
-    repeat: Column | bool | None = None
+    repeat: Column | Sequence[Column] | bool | None = None
     group: Column | None = None
     ignore: Column | Sequence[Column] | None = None
     period: str | None = None
+    start: Any = None
     times: Any = None
     domain: Any = None
     na_values: Any = None
@@ -64,6 +56,8 @@ class Options:
             raise InputError(Term("separator"), f" must be one character, not {self.separator!r}.")
         if self.header_row is not None:
             whole_number(self.header_row, "header_row", 0)
+        if self.start is not None and not self.period:
+            raise InputError(Term("start"), " says where to cut, so it needs ", Term("period"), ".")
         ends = [whole_number(end, "rows") for end in listed(self.rows)]
         if self.rows is not None and (len(ends) != 2 or ends[0] > ends[1]):
             raise InputError(Term("rows"), f" must be the first and the last, not {self.rows!r}.")

@@ -1,7 +1,7 @@
-"""`read_curves`, and the same reading in pieces for files that are larger than memory."""
+"""`read_curves`."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from ..data.observations import Observations
@@ -18,9 +18,10 @@ def read_curves(
     t: Column | Sequence[Column] | None = None,
     value: Column | Sequence[Column] | None = None,
     variable: Column | None = None,
-    repeat: Column | bool | None = None,
+    repeat: Column | Sequence[Column] | bool | None = None,
     ignore: Column | Sequence[Column] | None = None,
     period: str | None = None,
+    start: Any = None,
     times: Any = None,
     domain: Any = None,
     na_values: Any = None,
@@ -37,19 +38,23 @@ def read_curves(
 
     Most files need no option. Where one can be read in several ways, the error gives the options
     for each. A column is a name, a position from 1, or a span of positions such as "2-13".
+    Columns with no other role become `covariates`, if they have one value a curve.
 
     Args:
-        path: The file, which may be compressed if it is text; or "-" for standard input.
+        path: The file, which may be compressed if it is text; a folder of Parquet files; or "-"
+            for standard input.
         layout: "wide" (one row a curve, times in the header), "long" (one row a measurement) or
             "columns" (one column a curve, ids in the header).
         id: The column of ids, or 0 to number the rows.
         t: The column of times, or a list of a date's and a time of day's.
         value: The column of values, or several. It also chooses among the variables in `variable`.
         variable: The column that names what each row measures.
-        repeat: The column that tells apart a subject's curves; `id` then gives the subjects. False
-            takes rows with the same id and time for replicates.
+        repeat: The column that tells apart a subject's curves, or several; `id` then gives the
+            subjects. False takes rows with the same id and time for replicates. True takes
+            curves with the same id for one subject's.
         ignore: Columns to leave out.
         period: Cut a timestamped series into curves, as `Observations.from_series` does.
+        start: The hour at which a day of `period` starts, such as "04:00".
         times: The times of a wide table's columns, where its header does not give them.
         domain: (start, end); the range of the times unless given.
         na_values: More codes for missing values. An empty list takes even -999 for a value.
@@ -66,15 +71,5 @@ def read_curves(
         ValueError: If the file is ambiguous or has a bad cell, which is named by row and column.
     """
     options = {name: setting for name, setting in locals().items() if name != "path"}
-    return join(list(read_pieces(path, Options(**options))))
-
-
-def read_pieces(path: str | os.PathLike[str], options: Options) -> Iterator[Observations]:
     with on_disk(path) as place:
-        yield from Reader(place, options, name=os.fspath(path))
-
-
-def join(pieces: Sequence[Observations]) -> Observations:
-    """Pieces as one set of curves. Joining halves spares copying the early ones over and over."""
-    half = len(pieces) // 2
-    return join(pieces[:half]).followed_by(join(pieces[half:])) if half else pieces[0]
+        return Reader(place, Options(**options), name=os.fspath(path)).read()

@@ -1,35 +1,44 @@
 """Parsing a large file once for the several passes of a fit."""
 
-import pickle
-import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
-from itertools import chain
-from pathlib import Path
+from typing import IO
 
+import numpy as np
+
+from ..core.arrays import Array
 from ..core.progress import track
+from ..data.labels import Labels
 from ..data.observations import Observations
 from ..data.pieces import Pieces
 
 
-@contextmanager
-def spooled(
-    first: Observations, rest: Iterator[Observations], folder: Path
-) -> Iterator[Observations | Pieces]:
-    """The first piece if there is no other, else all of them from a nameless file in `folder`."""
-    second = next(rest, None)
-    if second is None:
-        yield first
-        return
-    with tempfile.TemporaryFile(dir=folder) as file:
-        starts = []
-        for piece in track(chain([first, second], rest), "Pieces read", total=0):
-            starts.append(file.tell())
-            pickle.dump(piece, file, pickle.HIGHEST_PROTOCOL)
+class Spool:
+    """A table's values as they are parsed. All but the first piece wait in `file`, if given."""
 
+    def __init__(self, file: IO[bytes] | None) -> None:
+        self._file, self.n_missing = file, 0  # among those that wait
+        self._held: list[Array] = []
+        self.starts: list[int] = []
+
+    def add(self, values: Array) -> None:
+        if self._file is None or not self._held:
+            self._held.append(values)
+            return
+        self.n_missing += int(np.isnan(values).sum())
+        self.starts.append(self._file.tell())
+        np.save(self._file, values)
+
+    def values(self) -> Array:
+        """Those in memory."""
+        return np.concatenate(self._held)
+
+    def pieces(self, first: Observations, labels: Labels) -> Pieces:
         def read() -> Iterator[Observations]:
-            for start in track(starts, "Passing over the curves", len(starts)):
-                file.seek(start)
-                yield pickle.load(file)
+            assert self._file is not None
+            yield first.with_labels(labels[: (row := len(first))])
+            for start in track(self.starts, "Passing over the curves", len(self.starts)):
+                self._file.seek(start)
+                piece = Observations(np.load(self._file), first.t, domain=first.domain)
+                yield piece.with_labels(labels[row : (row := row + len(piece))])
 
-        yield Pieces(read)
+        return Pieces(read)

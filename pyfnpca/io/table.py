@@ -10,12 +10,13 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..core.errors import Term, option
+from ..core.arrays import listed
+from ..core.errors import advice, ask, option
 from ..data.labels import ID_NAMES, TIME_NAMES, key
 from ..data.spelling import as_text, is_missing, is_number, rough_number
 from ..data.time_labels import time_kind
 from . import cells
-from .options import Options, TableError, TableWarning, listed
+from .options import Options, TableError, TableWarning
 from .text import LEADING_ROWS, OPENERS, Row, text_rows
 from .workbook import UNSAVED, workbook_rows
 
@@ -45,11 +46,10 @@ def open_table(path: Path, options: Options, notes: list[str]) -> Table:
     suffix, separator, has_header = path.suffix.lower(), ",", True
     packed = Path(path.stem).suffix.lower() if suffix in OPENERS else ""
     if suffix in UNSUPPORTED or packed in (*UNSUPPORTED, *WORKBOOKS, *PARQUET):
-        raise TableError(
-            f"{packed}{suffix} files are not read. Save it as CSV, TSV, xlsx or Parquet."
-        )
-    if suffix in PARQUET:
-        names, pieces = cells.parquet_pieces(path)
+        raise TableError(f"{packed}{suffix} files are not read. Save it as CSV, xlsx or Parquet.")
+    names: list[str] = []
+    if suffix in PARQUET or path.is_dir():
+        pieces = cells.parquet_pieces(path)
         if options.rows:
             pieces = filter(len, (piece.loc[slice(*options.rows)] for piece in pieces))
     else:
@@ -64,11 +64,13 @@ def open_table(path: Path, options: Options, notes: list[str]) -> Table:
     first = next(pieces, None)
     if first is None:
         raise TableError("It has a header but no rows of data.")
+    names = names or list(first.columns)
     if UNSAVED in names:
         raise TableError(f"Its header has {UNSAVED}. Open it in a spreadsheet program and save it.")
     # pandas' names for an index that had none
     names = [re.sub(r"^(Unnamed: \d+|__index_level_0__)$", "", as_text(name)) for name in names]
-    return Table(names, has_header, first, pieces, separator)
+    pieces = (piece.set_axis(range(len(names)), axis=1) for piece in chain([first], pieces))
+    return Table(names, has_header, next(pieces), pieces, separator)
 
 
 def _has_content(row: Row) -> bool:
@@ -83,10 +85,11 @@ def _has_content(row: Row) -> bool:
 def _above_notes(rows: Iterator[Row], width: int, pad: bool, notes: list[str]) -> Iterator[Row]:
     """Without the closing rows that are no data. A row that was cut short stays, to be refused."""
     held: list[Row] = []
-    last = 0
+    first = last = 0
     for row in rows:
         number, texts = row
-        if len(texts) == width and texts[-1] and not held:  # nearly every row
+        first = first or number
+        if len(texts) == width and texts[-1] and number == last + 1:  # nearly every row
             last = number
             yield row
             continue
@@ -98,6 +101,8 @@ def _above_notes(rows: Iterator[Row], width: int, pad: bool, notes: list[str]) -
         if is_note and last and len(held) < LEADING_ROWS:
             held.append(row)
             continue
+        if held and held[0][0] > last + 1:
+            raise _ask_which_table((first, last), held, chain([row], rows))
         yield from held
         yield row
         held, last = [], number
@@ -106,7 +111,21 @@ def _above_notes(rows: Iterator[Row], width: int, pad: bool, notes: list[str]) -
         notes.append(f"Left out the notes from row {held[0][0]} on, which start with {start!r}.")
 
 
+def _ask_which_table(first: tuple[int, int], titles: list[Row], rest: Iterator[Row]) -> Exception:
+    """Tables are runs of rows with several cells, and titles or empty rows part them."""
+    numbers = [number for number, texts in chain(titles, rest) if sum(map(bool, texts)) > 1]
+    runs = np.split(numbers, np.flatnonzero(np.diff(numbers) > 1) + 1)
+    spans = [first, *((int(run[0]), int(run[-1])) for run in runs if len(run) > 1)][:12]
+    return ask(
+        f"Another table, or a note amid the rows, starts in row {titles[0][0]}.",
+        {f"for table {k}": {"rows": span} for k, span in enumerate(spans, 1)},
+    )
+
+
 def _starts_notes(texts: list[str], fits: bool, is_set_apart: bool) -> bool:
+    is_header = not any(map(_MEASURED.match, texts)) and not all(map(is_missing, texts[1:]))
+    if is_set_apart and is_header:
+        return True
     if any(map(str.strip, texts[1:])):
         timed = (time_kind(text.strip()) for text in texts[1:3])
         return not fits and (is_set_apart or not any(timed)) and not is_number(texts[0])
@@ -134,7 +153,7 @@ def _split_header(
     if options.header_row and not above:  # the row that was named is empty
         above, leading = leading[:1], leading[1:]
     if not leading and not options.header_row:
-        raise TableError("It has no rows. Check ", *_either("sheet", "rows"), ", if they apply.")
+        raise TableError("It has no rows.", advice("Check `sheet` or `rows`, if they apply."))
     if options.header_row:
         header = above[0] if above else None
     elif options.header_row == 0:
@@ -161,10 +180,6 @@ def _split_header(
     # Files that were joined end to end repeat their header.
     again = None if is_number(header[1][0]) else list(header[1])
     return names, True, (row for row in chain(body, rows) if row[1] != again)
-
-
-def _either(first: str, second: str) -> tuple[Term, str, Term]:
-    return option(first), " or ", option(second)
 
 
 def _trimmed(texts: list[str]) -> list[str]:
@@ -227,9 +242,8 @@ def _first_full_row(rows: list[Row], options: Options) -> int:
     first = next(filter(is_full, range(len(rows))), None)
     if first is None:
         raise TableError(
-            "No row looks like the header of a table with two or more columns. Set ",
-            *_either("header_row", "separator"),
-            ".",
+            "No row looks like the header of a table with two or more columns.",
+            advice("Set `header_row` or `separator`."),
         )
     # A title or group names can fill a row too; the names below them are the header.
     for row in range(first, len(rows)):
@@ -241,7 +255,7 @@ def _first_full_row(rows: list[Row], options: Options) -> int:
             if is_set_apart and width != len(rows[first][1]):
                 return row
             fitting = (k for k in range(first, row) if len(rows[k][1]) - width in (0, -1))
-            return next(filter(is_full, fitting), first)
+            return max(filter(is_full, fitting), key=lambda k: len(filled[k]), default=first)
     return first
 
 
@@ -269,15 +283,15 @@ def _is_data(rows: list[Row], options: Options) -> bool:
     steps = np.diff(head)
     if len(steps) < 1 or (steps[0] and len(steps) > 1 and np.allclose(steps, steps[0], rtol=0.02)):
         return False
+    down = np.diff([head.iloc[0], *values.iloc[:, 0]])
+    if len(down) > 4 and down[0] and np.allclose(down, down[0], rtol=0.02):  # an axis starts here
+        return True
     is_ordered = (steps > 0).all() or (steps < 0).all()
     reach = values.max() - values.min()
     is_typical = head.between(values.min() - reach, values.max() + reach).mean() > 0.8
     if is_ordered != is_typical:
         return bool(is_typical)
-    raise TableError(
-        f"Row {number} could hold the times or the first curve. Set ",
-        Term("header_row", number),
-        " if it holds the times, or ",
-        Term("header_row", 0),
-        " if the table has no header.",
+    raise ask(
+        f"Row {number} could hold the times or the first curve.",
+        {"if it holds the times": {"header_row": number}, "if it is data": {"header_row": 0}},
     )

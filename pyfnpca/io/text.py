@@ -19,7 +19,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from ..core.errors import option
+from ..core.errors import advice
 from .options import Options, TableError
 
 Row = tuple[int, list[str]]  # its number in the file, from 1, and its cells
@@ -110,9 +110,7 @@ def _separator(lines: Iterable[str]) -> str:
         usual = max(shapes, key=lambda shape: shapes[shape] * len(shape), default="")
         return csv.Sniffer().sniff(usual).delimiter
     except csv.Error:
-        raise TableError(
-            "It has no rows of separated cells. If it is a table, set ", option("separator"), "."
-        ) from None
+        raise TableError("It has no rows of separated cells.", advice("Set `separator`.")) from None
 
 
 def text_rows(path: Path, options: Options, notes: list[str]) -> tuple[Iterator[Row], str]:
@@ -125,9 +123,8 @@ def text_rows(path: Path, options: Options, notes: list[str]) -> tuple[Iterator[
                 yield file.readline().removeprefix("\ufeff")
                 yield from file
         except (UnicodeError, LookupError) as error:
-            raise TableError(
-                f"It is not {encoding} text ({error}). Set ", option("encoding"), "."
-            ) from None
+            cause = f"It is not {encoding} text ({error})."
+            raise TableError(cause, advice("Set `encoding`.")) from None
 
     if not any(line.strip() for line in lines()):
         raise TableError("It is empty.")

@@ -43,10 +43,12 @@ def _chosen(book: Any, name: str | None, notes: list[str]) -> Any:
     return sheets[name]
 
 
-def _as_text(value: Any) -> str:
+def _as_text(cell: Any) -> str:
     # A duration of a day or more, in a cell formatted as a time of day, is a date in 1900.
-    if isinstance(value, datetime.datetime) and (value.year, value.month) == (1900, 1):
-        value -= datetime.datetime(1899, 12, 31)
+    value = cell.value
+    is_early = isinstance(value, datetime.datetime) and value.year == 1900
+    if is_early and not set("dy") & set(cell.number_format.lower()):
+        value -= datetime.datetime(1899, 12, 31 - (value.month > 2))
     return "" if value is None else str(value)
 
 
@@ -57,7 +59,7 @@ def workbook_rows(path: Path, name: str | None, notes: list[str]) -> Iterator[Ro
             sheet = _chosen(_opened(path, stack, data_only=True), name, notes)
             formulas = None  # read only if needed, since that doubles the time
             for number, row in enumerate(sheet.iter_rows(), 1):
-                texts = [_as_text(cell.value) for cell in row]
+                texts = list(map(_as_text, row))
                 stored = (cell for cell in row if cell.value is None and hasattr(cell, "column"))
                 if blanks := [cell.column - 1 for cell in stored if cell.data_type == "n"]:
                     if formulas is None:

@@ -60,7 +60,7 @@ def test_a_long_table_of_two_dated_variables(capsys):
     long = WIDE.set_axis(pd.date_range("2024", periods=21, name="date"), axis=1).stack()
     pd.DataFrame({"a": long, "b": 1000 * long**2}).to_csv("long.csv")
     assert run("fit long.csv --method linear") == 1
-    assert "with --value, from" in capsys.readouterr().err
+    assert "--value 'a' --value 'b' if each is a variable" in capsys.readouterr().err
     assert run("fit long.csv --method linear --value b --value a --scale") == 0
     model, curves = fn.load("results/model.npz"), read("results/reconstructions.csv")
     assert curves.columns[:2].tolist() == ["variable", "2024-01-01"]
@@ -175,7 +175,7 @@ def test_fit_says_what_it_read_from_standard_input(monkeypatch, capsys):
     assert run("fit - --method linear -k 0.9 --basis fourier --n-basis 7") == 0
     told = capsys.readouterr().err
     assert "Read 60 curves at 21 times, from 0 to 1." in told
-    assert "Left out column(s) 'note'" in told
+    assert "Covariates: 'note'" in told
     model = fn.load("results/model.npz")
     assert (model.n_components, model.basis) == (0.9, fn.FourierBasis((0, 1), 7, period=1.05))
 
@@ -223,4 +223,4 @@ def test_a_share_for_the_nonlinear_method_and_a_column_of_groups(monkeypatch, ca
     assert fn.load("results/model.npz").n_components_ == fn.FPCA(0.5).fit(WIDE).n_components_
     assert given["groups"] == ["0", "1"] * 30
     assert run("fit long.csv --group 1 --force") == 1
-    assert "--group needs one for each curve" in capsys.readouterr().err
+    assert "For --group, give each curve one label" in capsys.readouterr().err

@@ -113,7 +113,7 @@ def test_dates_as_text_or_as_categories(spell):
 
 
 def test_unclear_dates_and_dates_as_values_are_refused():
-    with pytest.raises(ValueError, match=r"01/02/2024.*text such as 2024-01-31"):
+    with pytest.raises(ValueError, match=r"01/02/2024.*unlike 2024-01-31"):
         fn.Observations.from_long(VISITS.assign(t="01/02/2024"))
     with pytest.raises(ValueError, match=r"Column 'y'.*dates"):
         fn.Observations.from_long(VISITS.assign(y=pd.Timestamp("2024")))

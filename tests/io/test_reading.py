@@ -3,6 +3,7 @@ import datetime
 import io
 import os
 import re
+import tempfile
 
 import numpy as np
 import openpyxl
@@ -15,7 +16,7 @@ from numpy.testing import assert_array_equal
 import pyfnpca as fn
 from pyfnpca.io import cells
 from pyfnpca.io.options import Options
-from pyfnpca.io.reading import read_pieces
+from pyfnpca.io.reader import Reader
 
 WIDE = "id,-1,0.5,2\nMontréal,1.25,2.5,1200.5\n007,-2.5,,3.5\nNA,3,4,5.5\n"
 LONG = (
@@ -220,12 +221,6 @@ def test_a_row_a_day(read):
     assert data.ids.tolist() == ["2024-01-05", "2024-01-06"]
 
 
-def test_covariates_are_left_out_with_a_warning(read):
-    with pytest.warns(UserWarning, match="age"):
-        data = read("id,age,0,1,2,note\na,31,1,2,3,fine\nb,45,2,3,4,\n")
-    assert_array_equal(data.values, [[1, 2, 3], [2, 3, 4]])
-
-
 def test_a_subject_with_no_values_is_kept(read):
     assert read(LONG + "Oslo,,\n").ids.tolist() == [*IDS, "Oslo"]
 
@@ -298,7 +293,11 @@ def test_pieces_are_bounded_and_add_up_to_the_file(tmp_path, monkeypatch, suffix
     path = tmp_path / f"curves{suffix}"
     (frame.to_csv if suffix == ".csv" else frame.to_parquet)(path, index=False)
     monkeypatch.setattr(cells, "CELLS_A_PIECE", 30)
-    assert max(map(len, read_pieces(path, Options()))) < 50
+    with tempfile.TemporaryFile() as file:
+        pieces = list(Reader(path, Options(), name="curves").read(file).map(lambda piece: piece))
+    assert max(map(len, pieces)) < 50
+    assert_array_equal(np.vstack([piece.values for piece in pieces]), frame)
+    assert (pieces[-1].dated, pieces[-1].ids[-1]) == (True, "200")
     data = fn.read_curves(path)
     assert_array_equal(data.values, frame)
     assert (data.dated, data.t.tolist(), data.ids[-1]) == (True, DAYS, "200")
@@ -321,7 +320,7 @@ def test_what_pandas_writes_comes_back_exactly(tmp_path_factory, rows, dialect):
     path = tmp_path_factory.mktemp("table") / "curves.csv"
     frame.to_csv(path, sep=dialect[0], decimal=dialect[1], index=False)
     data = fn.read_curves(path)
-    assert data.ids.tolist() == frame["id"].tolist()
+    assert (data.ids if data.subjects is None else data.subjects).tolist() == frame["id"].tolist()
     assert_array_equal(data.values, frame.iloc[:, 1:])
 
 

@@ -287,3 +287,25 @@ def test_the_header_that_numpy_writes(tmp_path, separator):
     data = fn.read_curves(tmp_path / "a.txt")
     assert_array_equal(data.t, WIDE.columns)
     assert_array_equal(data.values, VALUES)
+
+
+@pytest.mark.parametrize("axis", [np.linspace(300, 700, 200).round(2), np.arange(400, 600)])
+def test_one_spectrum_is_one_curve(read, axis):
+    values = RNG.normal(10, 0.1, 200).round(2)
+    data = read(bare(axis, values, separator=","))
+    assert_array_equal(data.values, [values])
+    assert_array_equal(data.t, axis)
+
+
+def test_a_folder_of_parquet_files(tmp_path):
+    table = WIDE.rename(columns=str)
+    for k in range(9):
+        table[k : k + 1].to_parquet(tmp_path / f"part.{k + 5}.parquet")
+    (tmp_path / "_SUCCESS").touch()
+    data = fn.read_curves(tmp_path)
+    assert data.ids.tolist() == NAMES
+    assert_array_equal(data.values, VALUES)
+    with pytest.raises(FileNotFoundError):
+        fn.read_curves(tmp_path / "absent.parquet")
+    LONG.to_parquet(tmp_path / "by id", partition_cols=["id"])
+    assert_array_equal(fn.read_curves(tmp_path / "by id").values, VALUES)
