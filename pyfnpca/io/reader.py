@@ -262,10 +262,12 @@ class Reader:
             named = {"layout": "wide", "id": columns.setting(layout.id or 0)}
             cause = f"Column {owners.name!r} has {owners.nunique()} labels for {len(cells)} rows."
             raise ask(cause, {"if they are subjects": named, "if they are classes": unnamed})
-        # A column such as "trial" makes better ids than a count does. The last is never merged.
+        # A column such as "trial" makes better ids than a count does.
         usual = [name for name in others if key(name) in REPEAT_NAMES]
         repeats = [others[name] for name in list(map(columns.name, layout.repeat)) or usual]
-        repeats[:-1] = map(filled_down, repeats[:-1])
+        filled = list(map(filled_down, repeats))  # right for merged cells, not for missing labels
+        is_merged = not pd.concat([filled_down(owners), *filled], axis=1).duplicated().any()
+        repeats = filled if is_merged else repeats
         curve, ids, subjects, visits = curves_of(owners, repeats, options.match_case)
         subjects = subjects if repeats else ids
         return numbered(ids[curve]), subjects[curve], visits[curve] if layout.repeat else None

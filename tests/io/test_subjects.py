@@ -61,6 +61,13 @@ def test_the_size_of_the_pieces_changes_no_subject(tmp_path_factory, ids):
     assert data.covariates.dose.tolist() == list(range(len(ids)))
 
 
+def test_labels_in_merged_cells_fill_their_rows_and_missing_ones_do_not(read):
+    table = trials(1, 4).assign(session=[1, None, 2, None], trial=[1, 2, 1, 2])
+    data = read(table.astype({"session": "Int64"}), repeat=["trial", "session"])
+    assert data.ids.tolist() == ["1/1/1", "1/2/1", "1/1/2", "1/2/2"]
+    assert read(trials(), repeat=["trial", "session"]).ids[4] == "1/NA/1#1"
+
+
 def test_a_long_table_with_missing_repeats(read):
     table = trials(2, 5)
     long = table.melt(["id", "session", "trial", "cs"], var_name="t", value_name="y")
