@@ -31,7 +31,8 @@ spelled_part <- function(part, terms) {
   }
   name <- in_r_terms(as_r(reticulate::py_get_attr(part, "name")), terms)
   value <- as_r(reticulate::py_get_attr(part, "value"))
-  if (is.list(value)) value <- paste0("c(", toString(value), ")")
+  value <- flat(lapply(value, in_r_terms, c(True = "TRUE", False = "FALSE", None = "NULL")))
+  if (length(value) > 1) value <- paste0("c(", toString(value), ")")
   paste(c(name, value), collapse = "=")
 }
 

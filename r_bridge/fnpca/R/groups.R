@@ -40,7 +40,8 @@ compare_groups <- function(x, groups, argvals = NULL, subjects = NULL, visits = 
       argvals = argvals, columns = columns, visits = visits
     )
   }
-  input <- if (is_fit) chosen_input(x) else training_input(x, argvals, columns, visits = visits)
+  input <- if (is_fit) chosen_input(x)
+  input <- input %||% training_input(x, argvals, columns, NULL, subjects, visits)
   input$subjects <- subjects %||% input$subjects
   test <- list(
     fit = if (is_fit) x, at = at, n_permutations = n_permutations, screen = screen,

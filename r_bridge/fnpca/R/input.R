@@ -28,8 +28,10 @@ new_input <- function(x, argvals = NULL, columns = NULL, rangeval = NULL, subjec
 }
 
 # The same for training curves, where no model says which way round a matrix is.
-training_input <- function(x, argvals, columns, rangeval = NULL, ...) {
-  input <- new_input(x, argvals, columns, rangeval, ...)
+training_input <- function(x, argvals, columns, rangeval = NULL, subjects = NULL, visits = NULL,
+                           takes_subjects = TRUE) {
+  input <- new_input(x, argvals, columns, rangeval, subjects, visits)
+  if (takes_subjects && is.null(subjects)) warn_of_repeated_names(input$x)
   if (!is.data.frame(x)) refuse_unused("unless the curves are a data frame", columns = columns)
   if (is.array(input$x)) check_orientation(input$x, argvals)
   if (inherits(input$x, "fd") && !is.null(rangeval)) {
@@ -42,6 +44,18 @@ training_input <- function(x, argvals, columns, rangeval = NULL, ...) {
     }
   }
   input
+}
+
+# Names that recur may be subjects or classes, and only the user knows which.
+warn_of_repeated_names <- function(x) {
+  names <- if (inherits(x, "fd")) flat(as_record(x)$ids) else if (is.array(x)) colnames(x)
+  twice <- names[duplicated(names) & nzchar(names)]
+  if (length(twice)) {
+    fnpca_warning(
+      "Several curves are called ", quoted(twice), ", and each counts as a subject of its own. If ",
+      "they are one subject's, give the names as `subjects`. If not, make the names unique."
+    )
+  }
 }
 
 # `columns` may have the names id and t, and then the others hold values.
@@ -139,7 +153,7 @@ long_table <- function(input) {
   list(t = t, values = values)
 }
 
-# The column that tells apart the curves of one id, if the ids are subjects.
+# The columns that tell apart the curves of one id, if the ids are subjects.
 repeat_column <- function(input) {
   ids_are_subjects <- is.null(input$subjects) || identical(input$subjects, input$columns[1])
   if (ids_are_subjects && names_columns(input$visits, input$x)) input$visits
@@ -163,22 +177,25 @@ as_factor <- function(x) {
   if (is.numeric(x)) factor(as_text(x), as_text(sort(unique(x)))) else factor(x)
 }
 
-# The other columns go too, as codes, since they can show that an id has several curves.
+# The other columns go too, since they can name subjects, or show that an id has several curves.
 core_table <- function(input, keys = c(input$columns[1], repeat_column(input))) {
   table <- long_table(input)
   x <- as.list(input$x)
-  others <- Filter(function(column) is.atomic(column) && is.null(dim(column)), x)
-  columns <- lapply(others, function(column) as.array(match(column, column)))
+  columns <- lapply(plain_columns(x[!names(x) %in% c(keys, input$columns)]), table_column)
   columns[keys] <- lapply(x[keys], function(column) as.list(as_text(column)))
   columns[[input$columns[2]]] <- core_times(table$t, input$clock)
   columns[input$columns[-(1:2)]] <- lapply(asplit(table$values, 2), as.array)
   core_frame(columns)
 }
 
+plain_columns <- function(x) {
+  Filter(function(column) (is.atomic(column) || is_time(column)) && is.null(dim(column)), x)
+}
+
 # The number of each row's curve.
 row_curves <- function(input) {
   frame <- core_table(input)
-  visits <- if (!is.null(repeat_column(input))) frame$get(repeat_column(input))
+  visits <- lapply(repeat_column(input), function(name) frame$get(name))
   curves <- core("data.identity")$curves_of(frame$get(input$columns[1]), visits, TRUE)
   as.vector(as_r(curves[[0]])) + 1
 }

@@ -83,6 +83,7 @@ id_columns <- function(table, input, keys) {
   id <- input$columns[1]
   called <- list(".id", c(id, repeat_column(input)), if (length(keys$subjects)) c(id, "visit"), id)
   subject <- if (names_columns(input$subjects, input$x)) input$subjects
+  if (length(keys$subjects)) subject <- subject %||% "subject"
   called <- Filter(function(key) names_columns(key, table), c(called, "id", list(subject)))
   names_curves <- function(column) {
     is_text <- is.character(column) || is.factor(column)
@@ -139,6 +140,8 @@ with_subjects <- function(data, input) {
     }
     as.list(joined_text(table))
   }, given, names(given))
+  labels <- c(labels, list(subjects = data$subjects, covariates = data$labels$covariates))
+  labels <- labels[!duplicated(names(labels))]
   shape <- list(length(data), data$n_variables)
   data$with_labels(do.call(
     core("data.labels")$Labels$of, c(list(shape, data$ids, data$variables, data$dated), labels)

@@ -15,19 +15,22 @@
 #'   * `header_row`, `rows` (the first and the last) and `sheet`: where the table is;
 #'   * `na_values`: more codes for missing values;
 #'   * `separator`, `decimal`, `encoding`, `day_first` and `match_case`: how it is spelt;
-#'   * `period`: as for `cut_series()`.
-#' @param visits The column that tells apart a subject's curves. `FALSE` takes rows with the same id
-#'   and time for replicates.
+#'   * `period` and `start`: as for `cut_series()`.
+#' @param visits The column or columns that tell apart a subject's curves. `FALSE` takes rows with
+#'   the same id and time for replicates. The rows of a wide file that share an id are one subject's
+#'   curves, with ids such as `"Ann/2"` or `"Ann#2"`.
 #' @param rangeval The interval of a model of these curves; by default the range of the times.
 #' @param times A `POSIXct` or `Date` for each value.
 #' @param values A vector, or a data frame with a column for each variable.
 #' @param period Such as `"12h"` or `"1D"`, in which times count in hours; or `"1W"`, `"1M"` or
 #'   `"1Y"`, in which they count in days from 0.
+#' @param start The hour at which a day starts, such as `"04:00"`. That day runs from 4 to 28.
 #' @param x Measurements, in any form that [fpca()] takes.
 #' @return A long data frame that every function here takes as it is. Its columns are `id`,
-#'   `subject` and `visit` if there are any, `t`, and `y` or one for each variable. It has `print`,
-#'   `summary`, `plot`, `autoplot`, `tidy` and `glance` methods. After `normalize_time()`, the
-#'   column `duration` holds the spans.
+#'   `subject` and `visit` if there are any, `t`, and `y` or one for each variable. Then come the
+#'   table's other columns that have one value a curve, so `groups`, `y` and `covariates` can name
+#'   them. It has `print`, `summary`, `plot`, `autoplot`, `tidy` and `glance` methods. After
+#'   `normalize_time()`, the column `duration` holds the spans.
 #' @examples
 #' path <- tempfile(fileext = ".csv")
 #' write.csv(t(growth$hgtf), path)
@@ -51,18 +54,20 @@ read_curves <- function(path, ..., visits = NULL, rangeval = NULL) {
   }
   with_core(terms = file_terms, {
     data <- if (is.data.frame(path)) {
-      frame <- core_frame(lapply(path, table_column))
+      frame <- core_frame(lapply(plain_columns(path), table_column))
       do.call(reader, c(list(frame), lapply(options, as_setting)))
     } else {
       call_core("read_curves", path.expand(path), settings = options)
     }
-    curve_table(data, !is.null(options$domain))
+    curve_table(data, !is.null(options$domain), if (is.data.frame(path)) path)
   })
 }
 
 # Whole numbers stay whole, since they may be labels.
 table_column <- function(x) {
-  if (inherits(x, c("Date", "POSIXt"))) {
+  if (inherits(x, "integer64")) {
+    core_column(as_text(x))
+  } else if (inherits(x, c("Date", "POSIXt"))) {
     core_times(x, list(kind = "Date"))
   } else if (is.numeric(x) && all(is.finite(x) & x == round(x) & abs(x) < 2^53)) {
     python_module("numpy")$asarray(as.array(as.double(x)), "int64")
@@ -73,7 +78,7 @@ table_column <- function(x) {
 
 #' @rdname read_curves
 #' @export
-cut_series <- function(times, values, period = "1D") {
+cut_series <- function(times, values, period = "1D", start = NULL) {
   rows <- if (is.null(dim(values))) names(values) else given_row_names(values)
   times <- times_of_rows(times, rows, "times")
   if (!inherits(times, c("POSIXt", "Date")) || length(times) != NROW(values)) {
@@ -84,20 +89,20 @@ cut_series <- function(times, values, period = "1D") {
     local <- python_module("pandas")$to_datetime(as.list(format(times, "%Y-%m-%d %H:%M:%OS3")))
     columns <- if (is.null(dim(values))) list(y = values) else as.data.frame(values)
     frame <- core_frame(lapply(columns, core_column))$set_index(local)
-    curve_table(core()$Observations$from_series(frame, period))
+    curve_table(core()$Observations$from_series(frame, period, start = as_setting(start)))
   })
 }
 
 #' @rdname read_curves
 #' @export
 normalize_time <- function(x, argvals = NULL, columns = NULL, visits = NULL) {
-  input <- training_input(x, argvals, columns, visits = visits)
+  input <- training_input(x, argvals, columns, visits = visits, takes_subjects = FALSE)
   if (inherits(input$x, "fd")) fnpca_error("The curves of an fd all have one span already.")
-  with_core(curve_table(core_data(input)$normalized()))
+  with_core(curve_table(core_data(input)$normalized(), source = if (is.data.frame(x)) x))
 }
 
 # A curve with no value keeps one row, so that it keeps its place and is named.
-curve_table <- function(data, keeps_domain = FALSE) {
+curve_table <- function(data, keeps_domain = FALSE, source = NULL) {
   count <- as_r(data$n_variables)
   names <- if (count == 1) "y" else attribute(data, "variables") %||% paste0("y", 1:count)
   names <- utils::tail(make.unique(c("id", "subject", "visit", "t", names)), count)
@@ -116,11 +121,48 @@ curve_table <- function(data, keeps_domain = FALSE) {
   )
   table <- data.frame(Filter(length, columns))
   table[names] <- as.data.frame(part("values")[rows, , drop = FALSE])
+  known <- covariate_columns(data$covariates, source)
+  # These repeat the columns that the table has made of them.
+  is_repeated <- function(name) identical(as_text(known[[name]][curve]), table[[name]])
+  known <- known[setdiff(names(known), Filter(is_repeated, intersect(names(known), names(table))))]
+  # Fits read these two names as labels, which a column of visits is only beside the subjects.
+  are_visits <- "subject" %in% names(table) && !anyNA(known[["visit"]])
+  reserved <- unique(c("subject", if (!are_visits) "visit", names(table)))
+  table[utils::tail(make.unique(c(reserved, names(known))), length(known))] <-
+    lapply(known, `[`, curve)
   structure(
     table,
     columns = c("id", "t", names), rangeval = if (keeps_domain) as_times(flat(as_r(data$domain))),
     class = c("fnpca_curves", "data.frame")
   )
+}
+
+# One entry a curve. Those that came from the R data frame `source` keep their classes.
+covariate_columns <- function(table, source) {
+  names <- if (!inherits(table, "python.builtin.NoneType")) flat(as_r(table$columns$tolist()))
+  lapply(stats::setNames(nm = names), function(name) {
+    cells <- table$get(name)
+    if (name %in% names(source)) {
+      rows <- core_frame(list(cells = table_column(source[[name]])))$get("cells")
+      return(source[[name]][match(cell_values(cells), cell_values(rows))])
+    }
+    cell_values(cells)
+  })
+}
+
+cell_values <- function(cells) {
+  kind <- as_r(cells$dtype$kind)
+  is_missing <- as.vector(as_r(cells$isna()$to_numpy()))
+  values <- if (kind == "M") {
+    days <- as.vector(as_r(core("core.times")$as_times(cells$dropna())))
+    dated_times(days)(days)[match(seq_along(is_missing), which(!is_missing))]
+  } else if (kind %in% c("i", "u", "f")) {
+    as.vector(as_r(cells$to_numpy("float64", na_value = NaN)))
+  } else {
+    id_names(cells$to_numpy("object"))
+  }
+  if (kind == "b") values <- values == "True"
+  replace(values, is_missing, NA)
 }
 
 # The core counts dates and timestamps alike in days.

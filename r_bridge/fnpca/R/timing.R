@@ -31,7 +31,7 @@
 #' @export
 register_curves <- function(x, argvals = NULL, deriv = 0, landmarks = NULL, periodic = NULL,
                             columns = NULL, rangeval = NULL, screen = TRUE) {
-  input <- training_input(x, argvals, columns, rangeval)
+  input <- training_input(x, argvals, columns, rangeval, takes_subjects = FALSE)
   call <- list(
     input = input, landmarks = landmarks,
     settings = list(deriv = deriv, periodic = periodic, screen = screen)

@@ -8,7 +8,7 @@
 \usage{
 read_curves(path, ..., visits = NULL, rangeval = NULL)
 
-cut_series(times, values, period = "1D")
+cut_series(times, values, period = "1D", start = NULL)
 
 normalize_time(x, argvals = NULL, columns = NULL, visits = NULL)
 }
@@ -24,11 +24,12 @@ normalize_time(x, argvals = NULL, columns = NULL, visits = NULL)
 \item \code{header_row}, \code{rows} (the first and the last) and \code{sheet}: where the table is;
 \item \code{na_values}: more codes for missing values;
 \item \code{separator}, \code{decimal}, \code{encoding}, \code{day_first} and \code{match_case}: how it is spelt;
-\item \code{period}: as for \code{cut_series()}.
+\item \code{period} and \code{start}: as for \code{cut_series()}.
 }}
 
-\item{visits}{The column that tells apart a subject's curves. \code{FALSE} takes rows with the same id
-and time for replicates.}
+\item{visits}{The column or columns that tell apart a subject's curves. \code{FALSE} takes rows with
+the same id and time for replicates. The rows of a wide file that share an id are one subject's
+curves, with ids such as \code{"Ann/2"} or \code{"Ann#2"}.}
 
 \item{rangeval}{The interval of a model of these curves; by default the range of the times.}
 
@@ -38,6 +39,8 @@ and time for replicates.}
 
 \item{period}{Such as \code{"12h"} or \code{"1D"}, in which times count in hours; or \code{"1W"}, \code{"1M"} or
 \code{"1Y"}, in which they count in days from 0.}
+
+\item{start}{The hour at which a day starts, such as \code{"04:00"}. That day runs from 4 to 28.}
 
 \item{x}{Measurements, in any form that \code{\link[=fpca]{fpca()}} takes.}
 
@@ -51,9 +54,10 @@ With the names \code{id} and \code{t}, they may come in any order.}
 }
 \value{
 A long data frame that every function here takes as it is. Its columns are \code{id},
-\code{subject} and \code{visit} if there are any, \code{t}, and \code{y} or one for each variable. It has \code{print},
-\code{summary}, \code{plot}, \code{autoplot}, \code{tidy} and \code{glance} methods. After \code{normalize_time()}, the
-column \code{duration} holds the spans.
+\code{subject} and \code{visit} if there are any, \code{t}, and \code{y} or one for each variable. Then come the
+table's other columns that have one value a curve, so \code{groups}, \code{y} and \code{covariates} can name
+them. It has \code{print}, \code{summary}, \code{plot}, \code{autoplot}, \code{tidy} and \code{glance} methods. After
+\code{normalize_time()}, the column \code{duration} holds the spans.
 }
 \description{
 \code{read_curves()} reads a text table, an xlsx workbook or a Parquet file, wide or long. Most files
