@@ -30,6 +30,16 @@ for (k in c(0, seq_along(Sys.glob("*.in")) - 1)) {  # the first call only loads 
   for (level in 1:2) write(fit$efunctions[[level]], paste0(k, ".", level), ncol(table) - 1)
 }
 """
+_SINGLE_FACE = """
+Y <- as.matrix(read.table("values"))
+fit <- try(refund::fpca.face(Y, knots = min(35, ncol(Y) - 6), pve = 0.9999), silent = TRUE)
+if (!inherits(fit, "try-error")) {
+  write(fit$mu, "mean", 1)
+  write(fit$evalues, "eigenvalues", 1)
+  write(fit$efunctions, "harmonics", ncol(Y))
+  write(fit$scores, "scores", nrow(Y))
+}
+"""
 
 
 def _run(script: str, folder: str) -> None:
@@ -54,6 +64,23 @@ def load_dti() -> tuple[Observations, pd.DataFrame]:
     t = np.arange(1, values.shape[1] + 1)
     scans = Observations(values, t, variables="FA", subjects=table["ID"], visits=table["visit"])
     return scans, table[["case", "sex", "pasat"]]
+
+
+def fpca_face(values: Any, count: int) -> tuple[Any, Any, Any] | None:
+    """For curves at equal steps on [0, 1]: their fits by `count` components, those harmonics, and
+    all eigenvalues. None if refund fails."""
+    with tempfile.TemporaryDirectory() as folder:
+        np.savetxt(f"{folder}/values", values, "%.9g")
+        _run(_SINGLE_FACE, folder)
+        if not Path(folder, "scores").exists():
+            return None
+        mean, eigenvalues, harmonics, scores = (
+            np.loadtxt(f"{folder}/{name}", ndmin=2)
+            for name in ("mean", "eigenvalues", "harmonics", "scores")
+        )
+    harmonics, size = harmonics[:count], np.sqrt(np.mean(harmonics[0] ** 2))
+    scale = size**2 if np.isclose(size, 1, rtol=0.1) else 1 / len(mean)
+    return mean.T + scores[:count].T @ harmonics, harmonics / size, scale * eigenvalues[:, 0]
 
 
 def mfpca_face(samples: Sequence[Observations]) -> list[dict[str, Any]]:

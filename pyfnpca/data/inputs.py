@@ -32,6 +32,12 @@ class Matrix(NamedTuple):
     ids: Any = None
     names: tuple[str, ...] = ()  # the columns' labels, if all are text
 
+    def at(self, t: Any, domain: Domain | None = None) -> Observations:
+        """Rows that share an id are one subject's, if the ids go by a usual name."""
+        is_named = self.ids is not None and key(str(self.ids.name)) in ID_NAMES
+        subjects = self.ids if is_named and self.ids.has_duplicates else None
+        return Observations(self.values, t, self.ids, domain, subjects=subjects)
+
 
 def _header(labels: pd.Index) -> Header:
     """The times that a file with this header would have, unless it only counts the columns."""
@@ -122,9 +128,9 @@ def placed(matrix: Matrix, t: Any, domain: Domain | None) -> tuple[Observations,
         ):
             times = None
     if times is not None:
-        return Observations(matrix.values, times, matrix.ids, domain), True
+        return matrix.at(times, domain), True
     t = np.linspace(*(domain or (0.0, 1.0)), matrix.values.shape[1]) if t is None else t
-    return Observations(matrix.values, t, matrix.ids, domain), False
+    return matrix.at(t, domain), False
 
 
 def as_data(X: Any, t: Any = None, domain: Domain | None = None) -> Data:

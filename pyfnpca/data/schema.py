@@ -148,11 +148,11 @@ class Schema(Recordable):
         is_named = isinstance(X, pd.DataFrame) and X.columns.inferred_type == "string"
         if is_named and self.columns and self.by_position and not is_number(X.columns[-1]):
             X = self._with_columns(X)
-        values, (times, is_plain), ids, _ = split_matrix(X)
+        values, (times, is_plain), *_ = matrix = split_matrix(X)
         if times is not None and (
             is_plain or not self.by_position or set(as_times(times)) == set(self.t)
         ):
-            return Observations(values, times, ids)
+            return matrix.at(times)
         if is_named and self.columns and not self.by_position:
             self._with_columns(X)
         if values.shape[1] != len(self.t):
@@ -162,7 +162,7 @@ class Schema(Recordable):
                 Term("Observations"),
                 ".",
             )
-        data = Observations(values, self.t, ids)
+        data = matrix.at(self.t)
         return data.with_labels(
             replace(data.labels, variables=self.labels.variables, dated=self.labels.dated)
         )

@@ -112,3 +112,10 @@ def test_a_column_of_subjects_beside_the_curves_own_ids(read):
     data = read(table)
     assert_array_equal(data.subjects, table.Subject.astype(str))
     assert_array_equal(fn.Observations.from_long(data.to_frame()).subjects, data.subjects)
+
+
+def test_a_frame_whose_id_recurs_has_subjects():
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(12, 20)).cumsum(1), columns=T)
+    mice = np.repeat(list("abcd"), 3)
+    assert_array_equal(fn.FPCA(1).fit(frame.assign(id=mice)).sample_.subjects, mice)
+    assert fn.FPCA(1).fit(pd.concat([frame, frame + 1])).sample_.subjects is None
