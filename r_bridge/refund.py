@@ -78,9 +78,8 @@ def fpca_face(values: Any, count: int) -> tuple[Any, Any, Any] | None:
             np.loadtxt(f"{folder}/{name}", ndmin=2)
             for name in ("mean", "eigenvalues", "harmonics", "scores")
         )
-    harmonics, size = harmonics[:count], np.sqrt(np.mean(harmonics[0] ** 2))
-    scale = size**2 if np.isclose(size, 1, rtol=0.1) else 1 / len(mean)
-    return mean.T + scores[:count].T @ harmonics, harmonics / size, scale * eigenvalues[:, 0]
+    curves, size = mean.T + scores[:count].T @ harmonics[:count], len(mean)
+    return curves, harmonics[:count] * np.sqrt(size), eigenvalues[:, 0] / size
 
 
 def mfpca_face(samples: Sequence[Observations]) -> list[dict[str, Any]]:

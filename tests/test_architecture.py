@@ -16,6 +16,7 @@ LAYERS = [
     {"linear"},
     {"estimator"},
     {"representation"},
+    {"model"},
     {"smoothing"},
     {"data"},
     {"basis"},

@@ -22,7 +22,7 @@ from ..estimator.preparation import split_off, without_empty
 from ..linear.eigenproblem import Whitening
 from ..linear.fpca import FPCA
 from ..linear.rotation import varimax_of
-from ..representation.moments import stack_variables, unstack_variables
+from ..model.moments import stack_variables, unstack_variables
 from .intervals import Interval, bands
 from .refitting import ModeBootstrap, bootstrap_modes, require_training_curves
 
@@ -143,7 +143,7 @@ def bootstrap(
     labels, scores = pieces.gather(model.components.scores)
     require_training_curves(model, scores)
     moments = model.components.moments or reduce(add, pieces.map(representation.moments))
-    axes, draw = representation.resampler(pieces, moments, whiten, count)
+    axes, draw = representation.resampler(pieces, moments, whiten)
     subjects = subject_groups(labels)
     rank = model.components.n_supported
     fitted, back = axes.T @ fitted, back @ axes

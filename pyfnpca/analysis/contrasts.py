@@ -11,7 +11,7 @@ from scipy import sparse, stats
 
 from ..core.arrays import Array, Indices
 from ..core.progress import track
-from ..representation.latent import totals
+from ..model.latent import totals
 
 _BATCH_VALUES = 2**17  # as many as stay in the cache
 _MAX_CORRELATION = 0.999

@@ -9,7 +9,7 @@ from scipy import special
 
 from ..core.arrays import Array, Indices, Mask
 from ..estimator.clusters import split
-from ..representation.latent import totals
+from ..model.latent import totals
 
 # A standardised logistic coefficient has a normal prior of scale 2.5, the scale of Gelman et al.
 # (2008), so that outcomes which the scores separate still give finite coefficients.

@@ -19,8 +19,8 @@ from ..estimator.base import CurveEstimator
 from ..estimator.clusters import subject_groups
 from ..estimator.contract import empty_sentences
 from ..linear.fpca import FPCA
-from ..representation.latent import totals
-from ..representation.moments import unstack_variables
+from ..model.latent import totals
+from ..model.moments import unstack_variables
 from .contrasts import Contrasts, contrasts, pairs
 from .intervals import Interval
 from .pseudo_curves import pseudo_curves, shared_range

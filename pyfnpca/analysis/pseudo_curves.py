@@ -13,11 +13,11 @@ from ..core.arrays import Array, Indices
 from ..core.times import Domain
 from ..data.curves import Curves
 from ..data.observations import Observations
-from ..representation.evidence import curve_evidence
+from ..model.evidence import curve_evidence
+from ..model.latent import totals
 from ..representation.interface import Representation
-from ..representation.latent import totals
 from ..smoothing.margins import widened
-from ..smoothing.pooling import spline_basis
+from ..smoothing.resolution import spline_basis
 
 # With this share of the variance as extra noise, the fit does not chase what its splines cannot
 # follow. A judgement, which benchmarks/groups.py checks.

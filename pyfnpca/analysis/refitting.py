@@ -1,13 +1,13 @@
 """The bootstrap of a model that has no harmonics: each resample is a whole new fit."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..core.arrays import Array
+from ..core.arrays import Array, Indices
 from ..core.progress import track
 from ..core.warning import quiet
 from ..data.inputs import Data
@@ -60,7 +60,7 @@ def bootstrap_modes(
     correlations, draws = [], []
     for _ in track(range(count), "Refitting on resamples", count):
         with quiet():
-            refit = model.refitted(data[np.repeat(np.arange(len(data)), resample(subjects, rng))])
+            refit = model.refitted(_drawn(data, subjects, resample(subjects, rng)))
         correlations.append(_correlations(scores, np.asarray(refit.transform(data))))
         draws.append(modes(refit, np.where(correlations[-1] < 0, -1, 1)))
 
@@ -72,6 +72,15 @@ def bootstrap_modes(
     )
     agreement = np.mean(np.abs(correlations), axis=0)
     return ModeBootstrap(t, level, count, agreement, np.array(STEPS), pointwise, simultaneous)
+
+
+def _drawn(data: Data, subjects: Indices, copies: Indices) -> Data:
+    """So many copies of each curve. A subject who is drawn twice is two subjects."""
+    rows = np.repeat(np.arange(len(data)), copies)
+    drawn, copy = data[rows], np.arange(len(rows)) - np.searchsorted(rows, rows)
+    if data.subjects is None:
+        return drawn
+    return drawn.with_labels(replace(drawn.labels, subjects=subjects[rows] + len(data) * copy))
 
 
 def fold_agreement(model: CurveEstimator, data: Data) -> Array:

@@ -337,6 +337,15 @@ def _outcomes(X: Any, y: Any, labels: Labels) -> pd.DataFrame:
     return table
 
 
+def _signal(fpca: FPCA, data: Data, variances: Array) -> Array:
+    """The part of the scores' variances that is not noise, by the model and by the scores."""
+    eigenvalues = fpca.eigenvalues_[: len(variances)]
+    if isinstance(data, Curves) or fpca.sparse_rank_:
+        return eigenvalues
+    noise = fpca.noise_variance_ @ fpca.variable_weights_ * np.ptp(fpca.support_)
+    return np.minimum(eigenvalues, variances - noise * len(data) / data.size)
+
+
 def _regress(
     fpca: FPCA, data: Data, known: Array, scores: Array, y: Array, is_binary: bool, wanted: Any
 ) -> tuple[Any, ...]:
@@ -361,7 +370,7 @@ def _regress(
     level, unit = (0, 1) if is_binary else (y.mean(), y.std())
     problem = Problem(design, (y - level) / unit, n_known, is_binary)
     sizes, errors = deviations / deviations[0], None
-    reliabilities = (fpca.eigenvalues_[: len(sizes)] / deviations**2).clip(1e-6, 1)
+    reliabilities = (_signal(fpca, data, deviations**2) / deviations**2).clip(1e-6, 1)
     count = max(int(np.sum(reliabilities[: fpca.components.n_supported] > _MOSTLY_SIGNAL)), 1)
     if wanted != "cv":
         coefs = problem.with_components(wanted).fitted()
@@ -371,7 +380,7 @@ def _regress(
         )
     else:
         groups = clusters(data)
-        most = min(fpca.sparse_rank_ or room, len(sizes), (len(y) - n_known) // 2)
+        most = min(fpca.components.n_supported, len(sizes), (len(y) - n_known) // 2)
         part, groups = problem.with_components(most), groups if groups.max() > 1 else subjects
         coefs, errors = cross_validated(part, sizes[:most], groups, count)
         wanted, errors = len(coefs) - n_known, errors * unit**2

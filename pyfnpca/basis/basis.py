@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from ..core.arrays import Array, read_only, whole_number
 from ..core.records import Recordable
@@ -65,6 +66,10 @@ class Basis(Recordable, ABC):
         values = np.sum([w * self._evaluate(times, d) for d, w in Operator(deriv).terms()], axis=0)
         return np.delete(values, self.drop, axis=1) if self.drop else values
 
+    def design(self, t: Array, deriv: int | Operator = 0) -> Any:
+        """The values as a matrix to multiply by, which is sparse if most of them are zero."""
+        return self(t, deriv)
+
     def quadrature(self, other: "Basis | None" = None) -> tuple[Array, Array]:
         """Nodes and weights that are exact for products with the functions of `other`."""
         other = other or self
@@ -78,9 +83,7 @@ class Basis(Recordable, ABC):
 
     def gram(self, other: "Basis | None" = None) -> Array:
         """The L2 inner products of these functions (rows) with those of `other`, or their own."""
-        nodes, weights = self.quadrature(other)
-        values = self(nodes)
-        return (values.T * weights) @ (values if other is None else other(nodes))
+        return weighted_products(self, other or self, *self.quadrature(other))
 
     def penalty_root(self, operator: Operator | PenaltyMatrix | int | None = None) -> Array:
         """A square S with S'S = `penalty(operator)`; solving with it loses half the digits less."""
@@ -127,5 +130,14 @@ def gram(basis: Basis, other: Basis, support: Domain | None = None) -> Array:
         return read_only(basis.gram(None if other == basis else other))
     (edges, n_nodes), (other_edges, other_nodes) = basis.panels(), other.panels()
     edges = np.unique(np.concatenate([edges, other_edges]).clip(*support))
-    nodes, weights = gauss_legendre(edges, max(n_nodes, other_nodes))
-    return read_only((basis(nodes).T * weights) @ other(nodes))
+    rule = gauss_legendre(edges, max(n_nodes, other_nodes))
+    return read_only(weighted_products(basis, other, *rule))
+
+
+def weighted_products(
+    basis: Basis, other: Basis, t: Array, weights: Array, deriv: int | Operator = 0
+) -> Array:
+    """The weighted sums over t of the products of two bases' functions, or of their derivatives."""
+    values = basis.design(t, deriv)
+    products = (values.T * weights) @ (values if other is basis else other.design(t, deriv))
+    return products.toarray() if sparse.issparse(products) else products

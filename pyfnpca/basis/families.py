@@ -1,16 +1,22 @@
 """The families of basis functions."""
 
 from collections.abc import Sequence
+from functools import reduce
+from operator import add
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from scipy.interpolate import BSpline
 
 from ..core.arrays import Array, finite_array, read_only, whole_number
 from ..core.limits import MAX_BASIS_SIZE, MAX_SPLINE_ORDER
 from ..core.times import as_domain, as_times, clip_to_domain
-from .basis import SMOOTH_PANEL_NODES, Basis
+from .basis import SMOOTH_PANEL_NODES, Basis, gram
 from .operators import Operator
+from .penalty_matrix import PenaltyMatrix
+
+_SPARSE_VALUES = 2**15  # a smaller matrix is quicker to multiply in full
 
 
 class BSplineBasis(Basis):
@@ -62,17 +68,32 @@ class BSplineBasis(Basis):
         return np.pad(self.breaks, self.order - 1, mode="edge")
 
     def _evaluate(self, t: Array, deriv: int) -> Array:
+        return self._banded(t, deriv).toarray()
+
+    def _banded(self, t: Array, deriv: int) -> Any:
         size = self.n_basis + len(self.drop)
         if deriv >= self.order or not len(t):
-            return np.zeros((len(t), size))
+            return sparse.csr_array((len(t), size))
         # Functions `order` apart never overlap, so `order` combs of them give every value.
         combs = np.eye(self.order)[np.arange(size) % self.order]
         comb_values = BSpline(self.knots, combs, self.order - 1)(t, nu=deriv)
         span = np.searchsorted(self.breaks[1:-1], t, side="right")
-        rows, columns = np.arange(len(t))[:, None], span[:, None] + np.arange(self.order)
-        values = np.zeros((len(t), size))
-        values[rows, columns] = comb_values[rows, columns % self.order]
-        return values
+        columns = span[:, None] + np.arange(self.order)
+        values = np.take_along_axis(comb_values, columns % self.order, axis=1).ravel()
+        starts = self.order * np.arange(len(t) + 1)
+        return sparse.csr_array((values, columns.ravel(), starts), (len(t), size))
+
+    def design(self, t: Array, deriv: int | Operator = 0) -> Any:
+        if self.drop or self.n_basis * len(t) < _SPARSE_VALUES:
+            return self(t, deriv)
+        times = clip_to_domain(t, self.domain)
+        return reduce(add, (w * self._banded(times, d) for d, w in Operator(deriv).terms()))
+
+    def penalty_root(self, operator: Operator | PenaltyMatrix | int | None = None) -> Array:
+        # The Gram matrix of B-splines is well conditioned, so it can be factored directly.
+        if isinstance(operator, int) and not operator:
+            return np.linalg.cholesky(gram(self, self)).T
+        return super().penalty_root(operator)
 
     def panels(self) -> tuple[Array, int]:
         return np.unique(self.breaks), self.order

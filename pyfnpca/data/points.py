@@ -36,3 +36,9 @@ class Points(NamedTuple):
         totals = np.bincount(self.curve, np.nansum(errors**2, axis=1), n_curves)
         counts = np.bincount(self.curve, np.sum(~np.isnan(errors), axis=1), n_curves)
         return totals / np.where(counts > 0, counts, np.nan)
+
+
+def stretches(t: Array, count: int) -> Indices:
+    """Each time's stretch, of at most so many with equal counts. Equal times stay together."""
+    _, place, counts = np.unique(t, return_inverse=True, return_counts=True)
+    return np.unique((np.cumsum(counts) - counts) * count // len(t), return_inverse=True)[1][place]

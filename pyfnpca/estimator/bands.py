@@ -9,7 +9,7 @@ from ..core.arrays import Array, Mask
 from ..data.inputs import Data
 from ..data.observations import Observations
 from ..data.schema import observed
-from ..smoothing.noise import variance_profile
+from ..model.noise import Residuals, profile_along
 from .contract import Decomposition, Fit
 from .folds import Fold, is_sparser, thinning
 from .misfit import errors_at
@@ -110,11 +110,17 @@ def _quantile_along_time(
 
     # The Gaussian model may be better at some times than at others. Capped, lest one error decide.
     squares = np.minimum(errors, np.quantile(errors, 0.99)) ** 2
-    profile = variance_profile(times, squares, np.arange(len(errors)) % 2 == 1, caution=0)
-    return quantile(errors / np.sqrt(profile(times)), weights) * np.sqrt(profile(t))
+    residuals = Residuals.of(squares, np.ones(len(times)))
+    seen, wanted = np.split(
+        np.sqrt(profile_along(times, residuals, np.append(times, t), np.ones(len(times)))),
+        [len(times)],
+    )
+    return quantile(errors / seen, weights) * wanted
 
 
-def prediction_bands(fit: Fit, data: Data, t: Array, level: float, folds: list[Fold]) -> Bands:
+def prediction_bands(
+    fit: Fit, data: Data, t: Array, level: float, folds: list[Fold], effects: Any
+) -> Bands:
     model, measured = fit.decomposition, observed(data)
     estimate = model.values(model.scores(data), t).reshape(
         len(data), len(t), *fit.schema.variable_shape
@@ -133,5 +139,5 @@ def prediction_bands(fit: Fit, data: Data, t: Array, level: float, folds: list[F
     is_whole = ~model.representation.is_partial(measured)
     for value in np.unique(is_whole[as_measured]):
         widths[as_measured & (is_whole == value)] *= _multipliers(folds, None, t, level, value)
-    widths = widths.reshape(estimate.shape)
+    widths, estimate = widths.reshape(estimate.shape), estimate + effects
     return Bands(t, data.ids, level, estimate, estimate - widths, estimate + widths)

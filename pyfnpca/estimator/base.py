@@ -2,6 +2,7 @@
 
 import os
 from abc import ABC, abstractmethod
+from dataclasses import replace
 from functools import partial
 from operator import attrgetter
 from typing import Any, Self
@@ -88,6 +89,12 @@ class CurveEstimator(
         self._record = self._fit_prepared(self._training(X))
         for note in self.notes_:
             warn(DataWarning(note))
+        return self
+
+    def fit_as_part(self, data: Data, whole: Training) -> Self:
+        """Fit to some of the curves of another model's `_fit`, as that model knows them."""
+        self._check_settings()
+        self._record = self._fit_prepared(replace(self._training(data), unseen=whole.unseen))
         return self
 
     def _fit_prepared(self, raw: Training) -> Fit:
@@ -182,7 +189,8 @@ class CurveEstimator(
 
     def reconstruct(self, X: Any, t: Any = None, deriv: int | Operator = 0) -> Array:
         """`inverse_transform` of the scores of X. It completes partial curves."""
-        return self.inverse_transform(np.asarray(self.transform(X)), t, deriv)
+        values = self.inverse_transform(np.asarray(self.transform(X)), t, deriv)
+        return values + self.fitted.effects(X, t, deriv)
 
     def to_curves(self, scores: Any) -> Curves:
         """The curves with these scores."""
@@ -240,7 +248,8 @@ class CurveEstimator(
         """
         fit, level = self.fitted, share(level, "level")
         data, times = fit.schema.whole(X), fit.schema.times(t)
-        return prediction_bands(fit, data, times, level, calibration_folds(self, calibration))
+        folds = calibration_folds(self, calibration)
+        return prediction_bands(fit, data, times, level, folds, fit.effects(X, t))
 
     def outliers(
         self, X: Any, false_alarm_rate: float = 0.01, calibration: Any = None
@@ -255,10 +264,14 @@ class CurveEstimator(
 
         Returns:
             One row a curve, by id: `score_distance`, `residual`, `score_p`, `residual_p`,
-            `by_score`, `by_residual` and `outlier`. Its `attrs` hold `false_alarm_rate`,
+            `by_score`, `by_residual`, the number of its values `set_aside`, which also make it an
+            `outlier`. Its `attrs` hold `false_alarm_rate`,
             `score_cutoff` and `residual_cutoff`.
         """
-        rate, pieces = share(false_alarm_rate, "false_alarm_rate"), self.fitted.schema.pieces(X)
+        rate, pieces = (
+            share(false_alarm_rate, "false_alarm_rate"),
+            as_pieces(X, self.fitted.schema.checked),
+        )
         folds = calibration_folds(self, calibration)
         return find_outliers(self.fitted, pieces, rate, folds, is_clean=calibration is not None)
 

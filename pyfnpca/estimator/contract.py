@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from ..data.labels import Labels
 from ..data.pieces import Pieces, Sample, as_pieces
 from ..data.points import Points
 from ..data.schema import Schema
+from ..representation.choice import Smoothing
 from ..representation.interface import Representation
 from .screening import SetAside
 
@@ -70,6 +72,12 @@ class Decomposition(Recordable, ABC):
     def is_linear(self) -> bool:
         """Whether `curves` is affine, so that any scores give a plausible curve."""
         return False
+
+    @property
+    def effects(self) -> Any:
+        """What a design adds to each curve, if the model has one. It is a step of the `Schema`,
+        which takes that off the curves, and its `of(labels)` gives it as `Curves`."""
+        return None
 
     @property
     def baseline(self) -> Any:
@@ -125,6 +133,13 @@ class Fit(Recordable):
 
         return np.concatenate(list(as_pieces(X, schema.checked).map(rows_of)))
 
+    def effects(self, X: Any, t: Any, deriv: int | Operator = 0) -> Any:
+        """The values that the design adds to a user's curves, or 0."""
+        if (effects := self.decomposition.effects) is None:
+            return 0
+        labels = as_pieces(X, self.schema.checked).gather(attrgetter("ids"))[0]
+        return effects.of(labels)(self.schema.times(t), deriv)
+
     @cached_property
     def overview(self) -> tuple[Labels, Array]:
         """Labels and scores that stand for all the training curves that have values."""
@@ -148,7 +163,13 @@ class Training:
     pieces: Pieces
     sample: Sample  # a bounded one, behind the defaults
     settings: dict[str, Any] = field(default_factory=dict)
-    noise: Array | None = None  # in the coefficients, if the curves are derivatives of measurements
+    unseen: Array | None = (
+        None  # of the true curves beyond these, if they are predicted derivatives
+    )
+
+    @property
+    def smoothing(self) -> Smoothing:
+        return Smoothing.of(self.settings, unseen=self.unseen)
 
     def finish(
         self, decomposition: Decomposition, scored: tuple[Labels, Array] | None = None

@@ -10,10 +10,9 @@ from ..core.arrays import Array
 from ..core.records import Recordable
 from ..data.inputs import Data
 from ..data.pieces import Pieces, Sample
-from ..representation.choice import represent
+from ..model.moments import Moments, stack_variables
+from ..representation.choice import Smoothing, represent
 from ..representation.interface import Representation
-from ..representation.moments import Moments
-from ..smoothing.smooth import derivative_penalty
 
 
 @dataclass(frozen=True)
@@ -23,23 +22,17 @@ class Differentiation(Recordable):
     kind = "differentiation"
     representation: Representation
     order: int
-    # The covariance of the derivatives' coefficients, less that of the true derivatives.
-    noise: Array | None
+    unseen: Array | None  # the covariance that the true derivatives have beyond these
 
     @classmethod
     def of(cls, pieces: Pieces, sample: Sample, order: int, settings: dict[str, Any]) -> Self:
-        basis, lam = settings.get("basis"), settings.get("lam", "auto")
-        penalty = derivative_penalty(order, basis, settings.get("penalty"))
-        chosen = represent(pieces, sample, basis, "reml" if lam == "auto" else lam, penalty)[0]
-        expected = chosen.moments(sample.data).second()
-        signal = chosen.signal(expected)
-        if signal is None and chosen.rank is None:
+        chosen, moments = represent(pieces, sample, Smoothing.of(settings, order))
+        if chosen.rank is None:
             return cls(chosen, order, None)
-        seen = Moments.of(chosen.coefficients(sample.data)).second()
+        moments = moments if len(sample.data) == moments.count else chosen.moments(sample.data)
+        seen = Moments.of(stack_variables(chosen.curves(sample.data).coefs))
         matrix = np.kron(np.eye(sample.data.n_variables), differentiated(chosen.basis, order)[1])
-        return cls(
-            chosen, order, matrix @ (seen - (expected if signal is None else signal)) @ matrix.T
-        )
+        return cls(chosen, order, matrix @ (moments.second() - seen.second()) @ matrix.T)
 
     def __call__(self, data: Data) -> Data:
         if data.labels.deriv == self.order:

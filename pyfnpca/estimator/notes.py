@@ -6,6 +6,7 @@ from scipy import special
 from ..basis.basis import gram
 from ..core.warning import listed
 from .contract import Fit, empty_sentences
+from .screening import Screen
 
 _FALSE_ALARM_RATE = 0.001  # for a component with normal scores
 _SWAMPED = 0.01  # of the largest variance: a variable that moves no share by a whole percent
@@ -14,6 +15,7 @@ _SWAMPED = 0.01  # of the largest variance: a variable that moves no share by a 
 def notes(fit: Fit) -> list[str]:
     """Sentences on values set aside, empty curves, curves that carry a component, and units."""
     found = fit.set_aside.sentences() if fit.set_aside else []
+    found += [x for step in fit.schema.steps if isinstance(step, Screen) for x in step.sentences()]
     found += empty_sentences(fit.labels[np.isnan(fit.scores[:, 0])])
     labels, scores = fit.overview
     squares, n = np.ascontiguousarray(scores.T - scores.mean(axis=0)[:, None]) ** 2, len(scores)

@@ -15,6 +15,7 @@ from ..data.schema import observed
 from .contract import Fit
 from .folds import Fold, is_sparser, thinning
 from .misfit import residuals
+from .preparation import split_off
 from .tails import tail
 
 # Training curves above a gap this unlikely are outliers themselves, and set no standard. Both
@@ -86,8 +87,8 @@ def _fingerprints(data: Observations) -> list[tuple[float, ...]]:
 def find_outliers(
     fit: Fit, pieces: Pieces, rate: float, folds: list[Fold], is_clean: bool
 ) -> pd.DataFrame:
-    """`is_clean` says that the held-out curves are known to hold no outliers."""
-    targets = observed(pieces.draw(2_000, 1_000_000).data)
+    """`pieces` are not yet prepared. `is_clean` says that the held-out curves hold no outliers."""
+    targets = observed(split_off(fit.schema, pieces.draw(2_000, 1_000_000).data)[0])
     targets = targets[np.unique(targets.points().curve)]
     is_thinned = len(targets) > 0 and is_sparser(targets, observed(folds[0].held_out))
     parts: list[Array] = []
@@ -101,16 +102,18 @@ def find_outliers(
         if refit.fitted is not fit and not is_thinned:
             own_distances.update(zip(_fingerprints(measured), parts[-1], strict=True))
 
-    def measure(piece: Data) -> tuple[Any, Array, list[bool]]:
-        distances = _distances(fit, piece)
+    def measure(raw: Data) -> tuple[Any, Array, list[bool], Any]:
+        piece, numbered = fit.schema.prepared(raw), raw.with_ids(np.arange(len(raw)))
+        gross = split_off(fit.schema, numbered)[1].labels.ids
+        distances, n_gross = _distances(fit, piece), np.bincount(gross, minlength=len(raw))
         if not own_distances:
-            return piece.labels, distances, [False] * len(piece)
+            return piece.labels, distances, [False] * len(piece), n_gross
         keys = _fingerprints(observed(piece))
         chosen = [own_distances.get(key, row) for key, row in zip(keys, distances, strict=True)]
-        return piece.labels, np.array(chosen), [key in own_distances for key in keys]
+        return piece.labels, np.array(chosen), [key in own_distances for key in keys], n_gross
 
     labels, *measured_rows = zip(*pieces.map(measure), strict=True)
-    distances, is_member = map(np.concatenate, measured_rows)
+    distances, is_member, n_gross = map(np.concatenate, measured_rows)
     table = pd.DataFrame(distances, Labels.joined(labels).index, ["score_distance", "residual"])
     table.attrs["false_alarm_rate"] = rate
     tests = "score", "residual"
@@ -124,5 +127,6 @@ def find_outliers(
         table.attrs[f"{test}_cutoff"] = float(flagged.min(initial=_cutoff(reference, rate / 2)))
     for test in tests:
         table[f"by_{test}"] = table[f"{test}_p"] <= rate / 2
-    table["outlier"] = table["by_score"] | table["by_residual"]
+    table["set_aside"] = n_gross
+    table["outlier"] = table["by_score"] | table["by_residual"] | (n_gross > 0)
     return table

@@ -57,24 +57,23 @@ class Prepared:
         _check(sample)
 
         steps: list[Any] = [screen] if screen else []
-        noise = None
+        unseen = raw.unseen
         if order:
             # `partial_fit` comes back with derivatives, and keeps the way that gave them.
             earlier = [step for step in schema.steps if isinstance(step, Differentiation)]
             step = earlier[0] if earlier else Differentiation.of(pieces, sample, order, settings)
             steps = list(schema.steps) if earlier else [*steps, step]
-            pieces, sample, noise = (
-                pieces.then(step),
-                replace(sample, data=step(sample.data)),
-                step.noise,
-            )
+            pieces, unseen = pieces.then(step), step.unseen
+            sample = replace(sample, data=step(sample.data))
         schema = replace(schema, steps=tuple(steps), labels=sample.data.labels[:0])
-        training = Training(schema, pieces, sample, settings, noise)
+        training = Training(schema, pieces, sample, settings, unseen)
         return cls(training, Labels.joined(labels), is_measured, set_aside)
 
     def restore(self, fit: Fit) -> Fit:
         """A fit to `training`, with a row of NaN for each curve that had no value."""
-        fit = replace(fit, schema=self.training.schema, set_aside=self.set_aside)
+        schema, effects = self.training.schema, fit.decomposition.effects
+        schema = schema if effects is None else replace(schema, steps=(*schema.steps, effects))
+        fit = replace(fit, schema=schema, set_aside=self.set_aside)
         rows, n_curves = np.flatnonzero(self.is_measured), len(self.is_measured)
         if len(rows) == n_curves or len(rows) != len(fit.scores):
             return fit

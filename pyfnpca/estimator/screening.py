@@ -1,11 +1,11 @@
-"""Gross values: those that neither their own curve nor any other supports.
+"""Gross values: those beyond the tail of the noise, and codes for missing values.
 
-A value's spike is how far it stands out from the median curve and from both of its neighbours. A
-run of equal values counts as one, so that a code such as -999 cannot support itself.
+A value's spike is its residual under the model's starting form: its distance from the mean, less
+what its neighbours share of that. Spikes have a Pareto tail, whose index comes from the data.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -20,6 +20,7 @@ from ..data.inputs import Data
 from ..data.labels import Labels
 from ..data.observations import Observations
 from ..data.points import Points
+from ..data.spelling import missing_codes
 from .tails import tail
 
 _MIN_CURVES = 4  # for a median that one gross value cannot move
@@ -29,8 +30,6 @@ _VALUES_A_BIN = 15
 _FLOOR = 2  # times the 99th percentile of the deviations: a smaller spike does no harm
 _GAP = 1.5  # times the next largest spike, which normal values in their hundreds never leave
 _FALSE_ALARM_RATE = 0.05  # of a whole data set whose spikes have a Pareto tail
-# Spikes of their own in a larger share of the curves are a feature of such curves.
-_MAX_SPIKED_CURVES = 0.1
 _BLOCK_VALUES = 2**16  # as many as stay in the cache
 
 
@@ -79,51 +78,52 @@ class Screen(Recordable):
     t: Array
     medians: Array  # len(t) x p
     limits: Array  # the largest spike of each variable that is not gross
+    extremes: Array | None = None  # 2 x p: the least and the greatest value that is no code
+    levels: tuple[float, ...] = ()  # far from the rest, at which some curves stay for a while
 
     @classmethod
     def of(cls, data: Observations) -> Self | None:
         """From training curves, which may hold gross values themselves."""
-        if len(data) < _MIN_CURVES:
+        step = min(1 + data.size // _REFERENCE_VALUES, max(len(data) // _MIN_VALUES, 1))
+        is_chosen = np.arange(len(data)) % step == 0
+        points = _without_codes(data[is_chosen].points())
+        if len(data) < _MIN_CURVES or not len(points.t):
             return None
-        is_chosen = (
-            np.arange(len(data))
-            % min(1 + data.size // _REFERENCE_VALUES, max(len(data) // _MIN_VALUES, 1))
-            == 0
-        )
-        points = data[is_chosen].points()
-        if not len(points.t):
-            return None
-        t, medians = _median_curve(points)
-        screen = cls(t, medians, np.zeros(data.n_variables))
+        extremes = np.array([f.reduce(points.values) for f in (np.fmin, np.fmax)])
+        screen = cls(*_median_curve(points), np.zeros(data.n_variables), extremes)
         deviations = np.abs(points.values - screen._median_at(points.t))
-        floors = _FLOOR * np.array(
-            [_usual_deviation(*pair) for pair in zip(points.values.T, deviations.T, strict=True)]
-        )
-        screen = cls(t, medians, floors)
+        pairs = zip(points.values.T, deviations.T, strict=True)
+        floors = _FLOOR * np.array([_usual_deviation(*pair, is_chosen.sum()) for pair in pairs])
+        screen = replace(screen, limits=floors)
         # The other curves matter only where they have spikes as large as that.
-        points = data[is_chosen | screen._may_exceed(data)].points()
-        limits = [
-            _limit(own, spikes, max(3, _MAX_SPIKED_CURVES * len(data)))
-            for _, _, own, spikes, _ in screen._spikes(points)
+        points = _without_codes(data[is_chosen | screen._may_exceed(data)].points())
+        limits = [_limit(own, spikes, len(data)) for _, own, spikes, _ in screen._spikes(points)]
+        is_far = np.abs(points.values - screen._median_at(points.t))[1:] > floors
+        stays = points.values[1:][is_far & (np.diff(points.values, axis=0) == 0)]
+        levels = tuple(pd.Series(stays).mode()[:1]) if len(stays) >= _MIN_VALUES else ()
+        return replace(screen, limits=np.maximum(floors, limits), levels=levels)
+
+    def sentences(self) -> list[str]:
+        return [
+            f"Some curves stay at exactly {level:g}, far from the other values. That was kept as a "
+            f"real level. If it means missing, make it NaN, or read with na_values={level:g}."
+            for level in self.levels
         ]
-        return cls(t, medians, np.maximum(floors, limits))
 
     def _median_at(self, t: Array) -> Array:
         return np.column_stack([np.interp(t, self.t, column) for column in self.medians.T])
 
     def _may_exceed(self, data: Observations) -> Mask:
         """Whether each curve leaves the median curve by more than the limits."""
-        flags = np.zeros(len(data), bool)
+        flags, limits = np.zeros(len(data), bool), self.limits
+        if self.extremes is not None:  # a code lies further out than the whole range is wide
+            limits = np.fmin(limits, np.ptp(self.extremes, axis=0))
         if data.is_ragged:
             curve, t, values = data.points()
-            flags[curve[(np.abs(values - self._median_at(t)) > self.limits).any(axis=1)]] = True
+            flags[curve[(np.abs(values - self._median_at(t)) > limits).any(axis=1)]] = True
             return flags
         values, medians = np.atleast_3d(data.values), self._median_at(data.t)
-        low, high, step = (
-            medians - self.limits,
-            medians + self.limits,
-            1 + _BLOCK_VALUES // medians.size,
-        )
+        low, high, step = medians - limits, medians + limits, 1 + _BLOCK_VALUES // medians.size
         for start in range(0, len(data), step):
             block = values[start : start + step]
             # Two reductions clear most blocks far sooner than a comparison of every value.
@@ -131,19 +131,13 @@ class Screen(Recordable):
                 flags[start : start + step] = ((block < low) | (block > high)).any(axis=(1, 2))
         return flags
 
-    def _spikes(self, points: Points) -> Iterator[tuple[Indices, Indices, Points, Array, Mask]]:
-        """For each variable: its rows of `points` and the run of each, then the runs' own values.
-
-        Those are their first points, their spikes, and whether their own curves support them.
-        """
+    def _spikes(self, points: Points) -> Iterator[tuple[Indices, Points, Array, Mask]]:
+        """For each variable: its rows of `points`, those points, their spikes, and whether their
+        own curves support them."""
         for y, medians in zip(points.values.T, self._median_at(points.t).T, strict=True):
             rows = np.flatnonzero(~np.isnan(y))
-            is_new = (np.diff(points.curve[rows], prepend=-1) != 0) | (
-                np.diff(y[rows], prepend=np.nan) != 0
-            )
-            first = rows[is_new]
-            own = Points(points.curve[first], points.t[first], y[first])
-            yield rows, np.cumsum(is_new) - 1, own, *_standing_out(own.curve, (y - medians)[first])
+            own = Points(points.curve[rows], points.t[rows], y[rows])
+            yield rows, own, *_standing_out(own.curve, (y - medians)[rows])
 
     def split(self, data: Data) -> tuple[Data, SetAside]:
         """The data without their gross values, and those."""
@@ -152,9 +146,10 @@ class Screen(Recordable):
         ):
             return data, SetAside.none(data.labels)
         points = data[suspects].points()
-        is_gross = np.zeros(points.values.shape, bool)
-        for variable, (rows, runs, _, spikes, is_supported) in enumerate(self._spikes(points)):
-            is_gross[rows, variable] = ((spikes > self.limits[variable]) & ~is_supported)[runs]
+        cleaned = _without_codes(points, self.medians if self.extremes is None else self.extremes)
+        is_gross = np.isnan(cleaned.values) & ~np.isnan(points.values)
+        for variable, (rows, _, spikes, is_supported) in enumerate(self._spikes(cleaned)):
+            is_gross[rows, variable] = (spikes > self.limits[variable]) & ~is_supported
         row, variables = np.nonzero(is_gross)
         curves = suspects[points.curve[row]]
         found = SetAside(data.labels[curves], points.t[row], variables, points.values[is_gross])
@@ -173,6 +168,14 @@ class Screen(Recordable):
         return data
 
 
+def _without_codes(points: Points, usual: Array | None = None) -> Points:
+    """With NaN for what a file's reader would take for codes, among these and the usual values."""
+    known = points.values if usual is None else np.vstack([points.values, usual])
+    pairs = zip(points.values.T, known.T, strict=True)
+    is_code = np.transpose([np.isin(own, missing_codes(every)) for own, every in pairs])
+    return points._replace(values=np.where(is_code, np.nan, points.values))
+
+
 def _median_curve(points: Points) -> tuple[Array, Array]:
     """Times, and the variables' medians in bins of neighbouring times."""
     ordered = np.sort(points.t)
@@ -184,15 +187,19 @@ def _median_curve(points: Points) -> tuple[Array, Array]:
     return table[:, 0], table[:, 1:]
 
 
-def _usual_deviation(values: Array, deviations: Array) -> float:
-    """The 99th percentile over distinct values, which a frequent code cannot reach."""
+def _usual_deviation(values: Array, deviations: Array, n_curves: int) -> float:
+    """The 99th percentile over distinct values, or a lower one that spikes cannot reach."""
     distinct = deviations[np.unique(values, return_index=True, equal_nan=True)[1]]
     distinct = distinct[~np.isnan(distinct)]
     if len(distinct) < 3:  # the rarer of two levels is no error
         return np.inf
     # Among few values, a few gross ones would reach it all the same.
-    spared = max(len(distinct) // 100, 1 + min(len(distinct) // 5, 3))
-    return float(np.sort(distinct)[-max(spared, 2)])
+    spared = max(
+        np.clip(2 * n_curves, len(distinct) // 100, len(distinct) // 20),
+        1 + min(len(distinct) // 5, 3),
+    )
+    step = np.nanmin(np.diff(np.unique(values)))  # counts go up by whole steps
+    return float(np.sort(distinct)[-max(spared, 2)] + step)
 
 
 def _standing_out(curve: Indices, deviations: Array) -> tuple[Array, Mask]:
@@ -212,21 +219,23 @@ def _standing_out(curve: Indices, deviations: Array) -> tuple[Array, Mask]:
     return spikes, (neighbour > spikes) | (spikes < 2 * np.sqrt(2 * np.log(counts)) * median)
 
 
-def _limit(runs: Points, spikes: Array, most: float) -> float:
-    """A value in the lowest gap with at most so many distinct values above it, or beyond all."""
+def _limit(points: Points, spikes: Array, n_curves: int) -> float:
+    """A spike in the lowest gap that the tail below it cannot explain, or else beyond them all."""
     rising = np.argsort(spikes)[np.sum(spikes == 0) :]
     logs = np.log(spikes[rising])
     if len(logs) < _MIN_VALUES:
         return np.inf
     gaps = 1 + np.flatnonzero(np.diff(logs) > np.log(_GAP))
     for kept in (*gaps[gaps > len(logs) / 2], len(logs)):
-        above = rising[kept:]
-        t = runs.t[above[np.unique(runs.values[above], return_index=True)[1]]]
+        t, above = points.t[rising[kept:]], logs[kept:]
         size, excess = tail(logs[:kept], kept // 4)
-        gap = size * excess * (_FALSE_ALARM_RATE ** (-1 / size) - 1) / max(len(t), 1)
+        gap = size * excess * (_FALSE_ALARM_RATE ** (-1 / size) - 1) / max(len(np.unique(above)), 1)
         limit = logs[kept - 1] + max(gap, np.log(_GAP))
-        # Spikes at one time support each other.
-        is_shared = np.unique(t, return_counts=True)[1].max(initial=0) > max(len(t) / 2, 1)
-        if not len(t) or (logs[kept] > limit and len(t) <= most and not is_shared):
+        if not len(t):
+            break
+        # Spikes support each other if they share a time, or if most curves have one of a size.
+        at_one_time = np.unique(t, return_counts=True)[1].max() > max(len(t) / 2, 1)
+        of_one_size = np.sum(np.abs(above - np.median(above)) < np.log(_GAP) / 2) > n_curves / 2
+        if above[0] > limit and not (at_one_time or of_one_size):
             break
     return float(np.exp(limit))

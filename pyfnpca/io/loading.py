@@ -9,7 +9,7 @@ import numpy as np
 from ..core.archive import ModelFileError, read_archive
 from ..core.records import UnknownKindError, from_record
 from ..estimator.base import CurveEstimator
-from . import version1
+from . import version1, version2
 
 
 def load(path: str | os.PathLike[str]) -> Any:
@@ -24,7 +24,9 @@ def load(path: str | os.PathLike[str]) -> Any:
     if record.get("kind") in ("NonlinearFPCA", "NFunNN"):
         import_module("..nonlinear", __package__)
     try:
-        model = from_record(version1.upgrade(record) if version == 1 else record)
+        for upgrade in (version1.upgrade, version2.upgrade)[version - 1 :]:
+            record = upgrade(record)
+        model = from_record(record)
         # Checksums find damaged bytes; decoding a curve finds parts that do not belong together.
         curves: CurveEstimator = getattr(model, "fpca_", model)  # a regression holds its FPCA
         curves.inverse_transform(np.zeros(curves.n_components_), curves.domain_)

@@ -1,10 +1,11 @@
-"""Records of format version 1, which stored an estimator's attributes, as today's records."""
+"""Records of format version 1, which stored an estimator's attributes, as those of version 2."""
 
 from typing import Any
 
 import numpy as np
 
 from ..core.records import from_record
+from . import version2
 
 Record = dict[str, Any]
 
@@ -38,7 +39,7 @@ def upgrade(model: Record) -> Record:
         **_taken(state, "n_curves", "variance_explained"),
     }
     if state.get("is_partial_"):
-        fit["spread"] = from_record(fit["decomposition"]).spread()
+        fit["spread"] = from_record(version2.upgrade(fit["decomposition"])).spread()
     return {"kind": model["kind"], "settings": settings, "fit": fit}
 
 

@@ -12,8 +12,8 @@ from ..core.times import Domain
 from ..data.curves import Curves
 from ..data.inputs import Data
 from ..estimator.contract import Decomposition
+from ..model.moments import Moments, stack_variables, unstack_variables
 from ..representation.interface import Representation
-from ..representation.moments import Moments, stack_variables, unstack_variables
 from ..smoothing.resampling import resample
 
 

@@ -13,8 +13,8 @@ from ..data.curves import Curves
 from ..data.labels import as_ids
 from ..data.schema import Schema
 from ..estimator.contract import Fit
+from ..model.moments import Moments, stack_variables
 from ..representation.grid_fit import GridFit
-from ..representation.moments import Moments, stack_variables
 from ..representation.smoother import Smoother, process_of
 from .components import Components, products
 from .fpca import FPCA

@@ -7,7 +7,7 @@ from typing import Any, Self, cast
 
 import numpy as np
 
-from ..basis.basis import Basis
+from ..basis.basis import Basis, gram
 from ..basis.operators import Operator
 from ..core.arrays import Array, non_negative, share, whole_number
 from ..core.errors import InputError, Term
@@ -23,9 +23,8 @@ from ..estimator.base import CurveEstimator, fitted
 from ..estimator.contract import SAMPLE_BOUNDS, Fit, Training, is_empty
 from ..estimator.preparation import split_off
 from ..estimator.screening import SetAside
-from ..representation.choice import represent
+from ..representation.choice import Smoothing, represent
 from ..representation.grid_fit import check_stacked_size
-from ..representation.smoother import with_noise
 from .components import Components
 from .identification import warn_unidentified
 from .solving import solve
@@ -91,7 +90,7 @@ class FPCA(CurveEstimator):
     lam_ = fitted("decomposition.representation.lam")
     noise_variance_ = fitted("decomposition.representation.noise_variance")
     noise_share_, support_ = fitted("decomposition.noise_share"), fitted("decomposition.support")
-    sparse_rank_ = fitted("decomposition.representation.rank")
+    sparse_rank_ = fitted("decomposition.representation.sparse_rank")
 
     def __init__(
         self,
@@ -158,9 +157,8 @@ class FPCA(CurveEstimator):
     def partial_fit(self, X: Any, y: Any = None) -> Self:
         """Add curves to the fit, in memory that does not grow with their total.
 
-        `scores_` and `ids_` become those of X. Defaults are chosen afresh while `sample_` holds
-        every curve so far, and then stay. The model is fitted once it has more curves than
-        components.
+        `scores_` and `ids_` become those of X. Each call fits the defaults afresh, to `sample_`.
+        The model is fitted once it has more curves than components.
         """
         self._check_settings()
         fit = self.fitted if self.__sklearn_is_fitted__() else None
@@ -189,13 +187,21 @@ class FPCA(CurveEstimator):
         return self
 
     def _extended(self, fit: Fit, given: Data) -> Fit:
-        """The fit with more curves in its moments, and its way of smoothing kept."""
+        """The fit with more curves in its moments. Its model follows the sample of them all."""
         if self.components.moments is None:
             raise ValueError("This model came without its curves, so it cannot go on. Fit anew.")
         representation = self.components.representation
         data, moments = given[~is_empty(given)], self.components.moments
-        moments = moments + representation.moments(data) if len(data) else moments
         sample = fit.sample and fit.sample.extended(data).thinned(*SAMPLE_BOUNDS)
+        if sample and representation.rank is not None:
+            before, representation = (
+                representation.basis,
+                Smoothing.of(fit.settings).fit(sample.data),
+            )
+            after = representation.basis
+            if after != before:
+                moments = moments.mapped(np.linalg.solve(gram(after, after), gram(after, before)))
+        moments = moments + representation.moments(data) if len(data) else moments
         components = solve(
             self,
             representation.updated(moments),
@@ -261,15 +267,20 @@ class FPCA(CurveEstimator):
     def _fit(self, training: Training) -> Fit:
         pieces, sample = training.pieces, training.sample
         check_stacked_size(getattr(self.harmonic_basis, "n_basis", 0), sample.data.n_variables)
-        representation, moments = represent(pieces, sample, self.basis, self.lam, self.penalty)
-        if training.noise is not None:
-            representation = with_noise(representation, training.noise)
+        representation, moments = represent(pieces, sample, training.smoothing)
         components = solve(self, representation, moments, sample.data.variable_shape, sample.data)
         return training.finish(*_scored(components, pieces))
 
 
 def _scored(components: Components, pieces: Pieces) -> tuple[Components, tuple[Labels, Array]]:
     labels, parts = pieces.gather(components.scores_by_variable)
+    if components.center and components.representation.rank is not None:
+        # The model's mean is smoothed. Along the harmonics it is made that of the scores.
+        mean = components.curves(parts.sum(axis=2).mean(axis=0)[None]).project(
+            components.mean.basis
+        )
+        parts = parts - components.scores_by_variable(mean)
+        components = replace(components, mean=mean)
     kept = parts if parts.shape[2] > 1 else None
     return replace(components, variable_scores=kept), (labels, parts.sum(axis=2))
 
@@ -278,7 +289,10 @@ def _with_scores_of(fit: Fit, piece: Data) -> Fit:
     data, components = split_off(fit.schema, piece)[0], cast(Components, fit.decomposition)
     parts, empty = components.scores_by_variable(data), is_empty(piece) | is_empty(data)
     components = replace(components, variable_scores=parts[~empty] if parts.shape[2] > 1 else None)
-    scores, spread = np.where(empty[:, None], np.nan, parts.sum(axis=2)), components.spread()
+    scores = np.where(empty[:, None], np.nan, parts.sum(axis=2))
+    spread = (
+        fit.spread if fit.sample and len(fit.sample.data) == fit.n_curves else components.spread()
+    )
     return replace(fit, decomposition=components, labels=data.labels, scores=scores, spread=spread)
 
 

@@ -9,7 +9,7 @@ from ..basis.operators import Operator
 from ..core.arrays import Array
 from ..core.progress import track
 from ..data.curves import Curves
-from ..representation.moments import stack_variables
+from ..model.moments import stack_variables
 
 _FOLDS = 10
 _STEPS_A_DECADE = 3

@@ -10,17 +10,16 @@ from ..core.errors import InputError, Term
 from ..data.curves import Curves
 from ..data.inputs import Data
 from ..data.schema import observed
+from ..model.moments import Moments, unstack_variables
 from ..representation.interface import Representation
-from ..representation.moments import Moments, unstack_variables
 from .components import Components
-from .eigenproblem import RankError, Whitening, eigenpairs, numerical_rank, without_negatives
+from .eigenproblem import RankError, Whitening, eigenpairs, numerical_rank
 from .harmonic_penalty import cross_validated_lambda
 from .identification import unidentified
-from .jaggedness import smoothed_harmonics
 from .rotation import varimax_of
 
-# A component that is all noise keeps this share of its variance, so that it has a logarithm.
-_FLOOR = 1e-9
+# Under this share of the variance, noise and components are rounding.
+_EXACT = 1e-8
 
 
 def solve(
@@ -37,7 +36,8 @@ def solve(
         return _solve(*problem, float(model.harmonic_lam))
     if sample is None:
         raise ValueError("This model came without its curves, so it cannot go on. Fit anew.")
-    harmonics, curves = _solve(*problem, 0.0).harmonics, representation.curves(sample)
+    harmonics, rows = _solve(*problem, 0.0).harmonics, representation.coefficients(sample)
+    curves = Curves(representation.basis, unstack_variables(rows, variable_shape))
     lam = cross_validated_lambda(
         curves, harmonics.basis, model.harmonic_penalty, weights, len(harmonics), model.center
     )
@@ -57,24 +57,22 @@ def _solve(
     forward, back, harmonic_basis, support = Whitening.of(
         representation, model.harmonic_basis, lam, model.harmonic_penalty, weights
     )
-    covariance, signal = moments.second(center), representation.signal(moments.second())
-    signal = None if signal is None else signal + covariance - moments.second()
+    covariance, n_supported = moments.second(center), representation.rank
     values, vectors = eigenpairs(forward @ covariance @ forward.T)
     values, metric = values.clip(0), np.kron(np.diag(weights), gram(basis, basis, support))
     squared_level = float(moments.mean @ metric @ moments.mean)
     rank = min(numerical_rank(values, squared_level), moments.count - center)
-    n_supported, total = representation.rank, np.sum(moments.second() * metric)
-    if signal is not None and rank:
-        floor, total, covariance = (
-            _FLOOR * values,
-            total + np.sum((signal - covariance) * metric),
-            signal,
+    total = np.sum(moments.second() * metric)
+    if n_supported is not None:
+        # Only the noise that a model allows even exact data can give rank beyond theirs.
+        noise = representation.noise_variance @ weights * np.ptp(support)
+        is_exact = noise < _EXACT * total
+        rank = (
+            int(np.sum(values > _EXACT * total))
+            if is_exact
+            else min(len(values), moments.count - center)
         )
-        values, vectors = eigenpairs(forward @ covariance @ forward.T)
-        values = without_negatives(values)
-        n_supported, values = int(np.sum(values > floor)), np.maximum(values, floor)
-    elif n_supported is not None:
-        n_supported += not center
+        values, n_supported = values.clip(_EXACT**2 * total), n_supported + (not center)
     count = _count(model.n_components, values, rank)
 
     # 1 - SSE/SST, from the curves' projections on the harmonics' span.
@@ -85,9 +83,6 @@ def _solve(
     )
     captured = np.trace(np.linalg.solve(squares, loadings @ covariance @ loadings.T))
     error = max(np.sum(covariance * metric) - captured, 0)
-    if signal is not None and not lam and model.harmonic_basis is None:
-        rows = smoothed_harmonics(vectors, values, moments.count, representation.supported_basis)
-        span = back @ rows[:, :count]
 
     rotation, tied = np.eye(count), unidentified(values, count, moments.count)
     if model.rotation:

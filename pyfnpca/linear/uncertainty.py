@@ -12,8 +12,7 @@ from ..data.curves import Curves
 from ..data.inputs import Data
 from ..data.observations import Observations
 from ..data.schema import observed
-from ..representation.moments import stack_variables, unstack_variables
-from ..representation.posterior import posteriors
+from ..model.moments import stack_variables, unstack_variables
 from .components import Components
 from .eigenproblem import Whitening, eigenpairs, without_negatives
 
@@ -22,9 +21,8 @@ def covariance_surface(model: Components, t: Array) -> Array:
     """len(t) x len(t) (x p x p), from all the components and not only those that were kept."""
     representation, shape = model.representation, model.mean.variable_shape
     covariance = (model.moments or representation.process.moments(1)).second()
-    signal = representation.signal(covariance)
     forward, back, basis, _ = Whitening.of(representation, None, 0, None, model.weights)
-    values, vectors = eigenpairs(forward @ (covariance if signal is None else signal) @ forward.T)
+    values, vectors = eigenpairs(forward @ covariance @ forward.T)
     rows = (back @ vectors * np.sqrt(without_negatives(values).clip(0))).T
     functions = np.atleast_3d(Curves(basis, unstack_variables(rows, shape))(t))
     surface = np.tensordot(functions, functions, (0, 0)).swapaxes(1, 2)
@@ -36,10 +34,8 @@ def score_covariance(model: Components, data: Data) -> Array:
     process, points = model.representation.process, _measured(data)
     loadings = stack_variables(model.loadings(process.basis)) @ process.factor
     result = np.empty((len(data), len(loadings), len(loadings)))
-    for part in posteriors(points, process.functions, process.noise_at, loadings.shape[1]):
-        seen = (loadings @ part.axes)[:, None]  # g x 1 x K x q
-        prior = part.size[..., None, None] * (loadings @ loadings.T)
-        result[part.rows] = prior - (seen * part.learnt[:, :, None]) @ seen.mT
+    for posterior in process.posteriors(points):
+        result[posterior.rows] = posterior.covariances(loadings)
     return result
 
 

@@ -1,7 +1,8 @@
-"""Both levels' covariances and the share between subjects, from complete curves or sparse ones."""
+"""Both levels' covariances and the share between subjects, from the fitted model."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import stats
@@ -10,21 +11,26 @@ from ..core.arrays import Array, Indices
 from ..core.errors import InputError, Term
 from ..core.progress import track
 from ..core.records import Recordable
+from ..data.curves import Curves
 from ..data.inputs import Data
-from ..data.observations import Observations
+from ..data.schema import observed
 from ..estimator.clusters import subject_groups
 from ..linear.eigenproblem import Whitening
-from ..representation.choice import SPARSE_BOUNDS
+from ..linear.solving import variable_weights
+from ..model.fit import fit_model, refitter
+from ..model.latent import Layout, totals
+from ..model.moments import Moments
+from ..model.results import Levels, levels_of
+from ..model.state import State
+from ..representation.choice import FIT_BOUNDS, Smoothing, affordable, require_variation
 from ..representation.interface import Representation
-from ..representation.latent import Layout
+from ..representation.latent_model import LatentModel
+from ..representation.smoother import Smoother
 from ..representation.support import within
-from ..representation.variational import VariationalFit
-from .anova import Anova
+from ..smoothing.margins import widened
 
 MIN_SUBJECTS = 3
-_MOST_PARTIAL = 0.1  # leaving out this share of the curves costs the covariances little
-_MAX_START_RANK = 25
-_HALVINGS = 10  # each gives the share's standard error one degree of freedom
+_JACKKNIFE_GROUPS = 20  # each gives the share's standard error one degree of freedom
 
 
 @dataclass(frozen=True)
@@ -57,6 +63,7 @@ class Estimate(NamedTuple):
     between: Array
     within: Array
     noise_variance: Array
+    noise_profile: Array | None
     share_error: ShareError
 
 
@@ -73,83 +80,62 @@ def has_both_levels(subjects: Indices) -> bool:
 
 
 def estimate(
-    representation: Representation, whitening: Whitening, data: Data, design: Array
-) -> Estimate:
-    layout = Layout(design, subject_groups(data.labels))
-    if isinstance(data, Observations) and (partial := representation.is_partial(data)).any():
-        dense = np.flatnonzero(~partial)
-        if (
-            partial.mean() > _MOST_PARTIAL
-            or not has_both_levels(layout.subjects[dense])
-            or np.linalg.matrix_rank(design[dense]) < design.shape[1]
-        ):
-            return _from_points(representation, whitening, data, layout)
-        data, layout = data[dense], layout[dense]
-    return _from_curves(representation, whitening, data, layout)
+    data: Data, design: Array, smoothing: Smoothing, given_weights: Any
+) -> tuple[Representation, Whitening, Array, Estimate]:
+    """The curves' representation, inner product and variables' weights, and both levels."""
+    layout, measured = Layout(design, subject_groups(data.labels), n_shared=1), observed(data)
+    _require_freedom(layout)
+    require_variation(measured)
+    basis = data.basis if isinstance(data, Curves) else smoothing.basis_for(data)
+    if not measured.is_complete:
+        most = min(FIT_BOUNDS[0], FIT_BOUNDS[1] * len(data) / measured.size)
+        rows = whole_subjects(layout.subjects, min(most, affordable(measured, basis)))
+        measured, layout = measured[rows], layout[rows]
+    fit = fit_model(within(measured, basis.domain), basis, 0, layout)
+    lam = None if isinstance(data, Curves) else smoothing.lam_for(measured, basis)
+    model = LatentModel.of(fit, measured, lam, None)
+    each = widened(basis, data.domain)[1]
+    wide = np.kron(np.eye(data.n_variables), each if model.hat is None else model.hat @ each)
+    levels = levels_of(fit)
+    total = wide @ (levels.between + levels.within) @ wide.T
+    moments = Moments(1, wide @ levels.effects[0], total)
+    weights = variable_weights(given_weights, model, moments, measured)
+    whitening = Whitening.of(model, None, 0, None, weights)
+    forward = whitening.forward @ wide
+
+    def plain(found: Levels) -> tuple[Array, Array]:
+        within = found.within if smoothing.unseen is None else found.within + smoothing.unseen
+        return forward @ found.between @ forward.T, forward @ within @ forward.T
+
+    noise = model.noise_variance, model.process.noise_profile
+    found = Estimate(levels.effects @ wide.T, *plain(levels), *noise, _share_error(fit, plain))
+    return (
+        Smoother.of_curves(data) if isinstance(data, Curves) else model,
+        whitening,
+        weights,
+        found,
+    )
 
 
-def _from_curves(
-    representation: Representation, whitening: Whitening, data: Data, layout: Layout
-) -> Estimate:
-    coefs, (forward, back, *_) = representation.coefficients(data), whitening
-    mean = coefs.mean(axis=0)
-    if np.ptp(coefs, axis=0).max() <= 1e-13 * np.abs(mean).max():
-        raise ValueError("All curves are the same, so there is no variation to analyse.")
-    anova = Anova((coefs - mean) @ forward.T, layout.subjects, layout.design)
-    if min(anova.freedom) < 1:
+def _require_freedom(layout: Layout) -> None:
+    design, sizes = layout.design, np.bincount(layout.subjects)
+    means = totals(design, layout.subjects) / sizes[:, None]
+    n_varying = np.linalg.matrix_rank(design - means[layout.subjects], tol=1e-8)
+    if min(len(sizes) - design.shape[1] + n_varying, len(design) - len(sizes) - n_varying) < 1:
         raise InputError(
             "A mean for each kind of visit leaves no variation at one of the levels. Set ",
             Term("visit_means", False),
             ".",
         )
-    unbiased = anova.covariances()
-    pooled = anova.pooled(unbiased)
-    effects = anova.effects @ back.T
-    effects[0] += mean
-
-    def signal(covariance: Array) -> Array:
-        found = representation.signal(back @ covariance @ back.T)
-        return covariance if found is None else forward @ found @ forward.T
-
-    def levels(between: Array, within: Array) -> tuple[Array, Array]:
-        """The noise is all within subjects."""
-        return signal(between + within) - signal(within), signal(within)
-
-    between, own = (
-        each * np.clip(np.trace(target) / max(np.trace(each), 1e-300), 0, 2)
-        for each, target in zip(levels(*pooled), levels(*unbiased), strict=True)
-    )
-    traces = anova.traces_without_each()
-    traces += (np.array([np.trace(between), np.trace(own)]) - traces.mean(axis=1))[:, None]
-    count, size = len(anova.sizes), float(anova.sizes.mean())
-    error = float(np.sqrt((count - 1) * _fisher(traces[0], traces[1], size).var()))
-    freedom = min(count - 1, int(np.sum(anova.sizes > 1)))
-    noise = representation.noise_variance
-    return Estimate(effects, between, own, noise, ShareError(error, freedom, size))
 
 
-def _from_points(
-    representation: Representation, whitening: Whitening, data: Observations, layout: Layout
-) -> Estimate:
-    most_curves, most_values = SPARSE_BOUNDS
-    rows = whole_subjects(layout.subjects, min(most_curves, most_values * len(data) / data.size))
-    data, layout, basis = data[rows], layout[rows], representation.supported_basis
-    rank = min((representation.rank or _MAX_START_RANK) + 2, _MAX_START_RANK)
-    fit = VariationalFit(
-        within(data, basis.domain), basis, None, Layout(layout.design, layout.subjects, rank)
-    )
-    effects, *levels, noise = fit.levels()
-    between, own = (whitening.forward @ level @ whitening.forward.T for level in levels)
-
-    # Two halves of the subjects differ by twice the standard error of the whole.
-    rng, count = np.random.default_rng(0), int(layout.subjects.max()) + 1
-    size, shifts = len(rows) / count, []
-    for _ in track(range(_HALVINGS), "Refitting on halves", _HALVINGS):
-        is_first, halves = rng.permutation(count)[layout.subjects] % 2, []
-        for copies in 2 * np.array([is_first, 1 - is_first], float):
-            variances = np.sum((whitening.forward @ fit.resampled(copies, 2).factor) ** 2, axis=0)
-            shared, rest = np.split(variances, [fit.n_shared])
-            halves.append(_fisher(shared.sum(), rest.sum(), size))
-        shifts.append((halves[0] - halves[1]) / 2)
-    error = ShareError(float(np.sqrt(np.mean(np.square(shifts)))), min(_HALVINGS, count - 1), size)
-    return Estimate(effects, between, own, noise, error)
+def _share_error(fit: State, plain: Callable[[Levels], tuple[Array, Array]]) -> ShareError:
+    """By the jackknife, with a refit without each group of subjects."""
+    subjects, sizes = fit.layout.subjects, np.bincount(fit.layout.subjects)
+    count, shares, refit = min(len(sizes), _JACKKNIFE_GROUPS), [], refitter(fit)
+    groups = np.random.default_rng(0).permutation(len(sizes))[subjects] % count
+    for group in track(range(count), "Refitting without some subjects", count):
+        between, within = plain(levels_of(refit(1.0 * (groups != group))))
+        shares.append(_fisher(np.trace(between), np.trace(within), sizes.mean()))
+    freedom = min(count - 1, int(np.sum(sizes > 1)))
+    return ShareError(float(np.sqrt((count - 1) * np.var(shares))), freedom, float(sizes.mean()))

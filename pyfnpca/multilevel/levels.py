@@ -15,11 +15,11 @@ from ..data.schema import observed
 from ..estimator.clusters import subject_groups
 from ..estimator.contract import Decomposition
 from ..linear.eigenproblem import RankError, Whitening, eigenpairs, without_negatives
-from ..representation.evidence import Evidence, curve_evidence
-from ..representation.gaussian_process import GaussianProcess
+from ..model.evidence import Evidence, curve_evidence
+from ..model.latent import totals
+from ..model.moments import unstack_variables
+from ..model.process import GaussianProcess
 from ..representation.interface import Representation
-from ..representation.latent import totals
-from ..representation.moments import unstack_variables
 from .estimation import Estimate, ShareError
 from .scoring import KnownSubjects, latent_means
 from .visits import VisitEffects
@@ -37,6 +37,7 @@ class Spectrum(Recordable):
     kind = "level_spectrum"
     eigenvalues: Array
     harmonics: Array
+    factor: Array  # of the level's covariance
 
     @property
     def kept(self) -> Array:
@@ -80,8 +81,9 @@ class TwoLevels(Decomposition):
             values, vectors = eigenpairs(covariance)
             values = without_negatives(values)
             values[values < _ROUNDING * total] = 0
-            spectra.append(Spectrum(values, (whitening.back @ vectors[:, :count]).T))
             roots.append((vectors * np.sqrt(values))[:, : max(count, int(np.sum(values > 0)))])
+            harmonics = (whitening.back @ vectors[:, :count]).T
+            spectra.append(Spectrum(values, harmonics, whitening.back @ roots[-1]))
         shared, spare = np.split(roots[0], [max(counts[0], _SHARED_RANK)], axis=1)
         own, rest = np.split(roots[1], [counts[1]], axis=1)
         axes, sizes, _ = np.linalg.svd(np.hstack([spare, rest]), full_matrices=False)
@@ -93,7 +95,7 @@ class TwoLevels(Decomposition):
             found.effects[0],
             whitening.back @ np.hstack([shared, own, rest]),
             np.maximum(found.noise_variance, (dropped + _ROUNDING * total) * unit),
-            getattr(representation.process or representation, "noise_profile", None),
+            found.noise_profile,
         )
         representation = replace(representation, process=process)  # type: ignore[type-var]
         between, within = spectra
@@ -107,6 +109,10 @@ class TwoLevels(Decomposition):
     @property
     def is_linear(self) -> bool:
         return True
+
+    @property
+    def effects(self) -> VisitEffects | None:
+        return self.visits
 
     @property
     def weights(self) -> Array:

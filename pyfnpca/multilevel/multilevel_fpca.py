@@ -6,26 +6,21 @@ from typing import Any, Self
 import numpy as np
 
 from ..basis.basis import Basis
-from ..basis.operators import Operator
 from ..core.arrays import Array, non_negative, share, whole_number
 from ..core.errors import InputError, Term, option
 from ..core.limits import MAX_LEVEL_COMPONENTS
 from ..core.warning import DataWarning, warn
 from ..data.curves import Curves
 from ..data.inputs import Data
-from ..data.pieces import Sample, as_pieces
+from ..data.pieces import Sample
 from ..data.schema import observed
-from ..estimator.bands import Bands
 from ..estimator.base import CurveEstimator, fitted
 from ..estimator.clusters import subject_groups
 from ..estimator.contract import Fit, Training, empty_sentences, is_empty
 from ..linear.components import Components
-from ..linear.eigenproblem import Whitening
 from ..linear.fpca import FPCA
 from ..linear.identification import UnidentifiedWarning, unidentified
-from ..linear.solving import variable_weights
-from ..representation.choice import choose
-from ..representation.smoother import with_noise
+from ..model.moments import Moments
 from .estimation import MIN_SUBJECTS, estimate, has_both_levels, whole_subjects
 from .levels import TwoLevels
 from .scoring import KnownSubjects
@@ -135,15 +130,9 @@ class MultilevelFPCA(CurveEstimator):
             )
         kinds, codes, contrasts = visit_design(data.labels) if self.visit_means else _ONE_MEAN
         design = contrasts[np.broadcast_to(codes, len(data))]
-        representation = choose(training.pieces, training.sample, self.basis, self.lam, None)
-        if training.noise is not None:
-            representation = with_noise(representation, training.noise)
-        moments = representation.moments(training.sample.data)
-        weights = variable_weights(
-            self.variable_weights, representation, moments, training.sample.data
+        representation, whitening, weights, found = estimate(
+            data, design, training.smoothing, self.variable_weights
         )
-        whitening = Whitening.of(representation, None, 0, None, weights)
-        found = estimate(representation, whitening, data, design)
         counts = self.n_between, self.n_within
         levels = TwoLevels.of(representation, whitening, weights, found, counts)
         if self.visit_means:
@@ -157,11 +146,6 @@ class MultilevelFPCA(CurveEstimator):
         rows = whole_subjects(subjects, len(training.sample.rows))
         training = replace(training, sample=Sample(data[rows], rows, len(data)))
         return training.finish(replace(levels, known=known), (data.labels, scores))
-
-    def _fit_prepared(self, raw: Training) -> Fit:
-        fit: Any = super()._fit_prepared(raw)
-        steps = (*fit.schema.steps, *filter(None, [fit.decomposition.visits]))
-        return replace(fit, schema=replace(fit.schema, steps=steps))
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Fit the model; `y` is ignored. A fit that fails or is interrupted changes nothing."""
@@ -222,7 +206,7 @@ class MultilevelFPCA(CurveEstimator):
         tied = unidentified(spectrum.eigenvalues, count, len(scores))
         components = LevelComponents(
             levels.representation,
-            moments=None,
+            moments=Moments(1, levels.process.mean, spectrum.factor @ spectrum.factor.T),
             mean=self.mean_,
             harmonics=schema.labelled(levels.as_curves(spectrum.harmonics)),
             support=levels.support,
@@ -257,25 +241,4 @@ class MultilevelFPCA(CurveEstimator):
             scores = levels.scores_given(evidence, subjects, terms)
         for sentence in empty_sentences(data.labels[empty := is_empty(data)]):
             warn(DataWarning(sentence))
-        return np.where(empty[:, None], np.nan, scores)
-
-    def reconstruct(self, X: Any, t: Any = None, deriv: int | Operator = 0) -> Array:
-        """`inverse_transform` of the scores of X, plus what each curve's visit adds to the mean."""
-        return super().reconstruct(X, t, deriv) + self._visit_effects(X, t, deriv)
-
-    def prediction_bands(
-        self, X: Any, t: Any = None, level: float = 0.9, calibration: Any = None
-    ) -> Bands:
-        """As for the other models. Each subject is known only from its curves in X."""
-        bands, effects = (
-            super().prediction_bands(X, t, level, calibration),
-            self._visit_effects(X, t),
-        )
-        edges = (edge + effects for edge in (bands.estimate, bands.lower, bands.upper))
-        return Bands(bands.t, bands.ids, bands.level, *edges)
-
-    def _visit_effects(self, X: Any, t: Any, deriv: int | Operator = 0) -> Any:
-        if (visits := self.levels.visits) is None:
-            return 0
-        labels = as_pieces(X, self.fitted.schema.checked).draw(np.inf).data.labels
-        return visits.of(labels)(self.fitted.schema.times(t), deriv)
+        return self._output(X, np.where(empty[:, None], np.nan, scores))

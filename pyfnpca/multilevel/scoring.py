@@ -10,8 +10,8 @@ from ..core.arrays import Array, Indices, Mask
 from ..core.records import Recordable
 from ..core.warning import warn
 from ..data.observations import Observations
-from ..representation.evidence import Evidence
-from ..representation.latent import totals
+from ..model.evidence import Evidence
+from ..model.latent import totals
 
 _MANY_SUBJECTS = 5  # fewer may all have changed
 

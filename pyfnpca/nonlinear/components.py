@@ -8,6 +8,7 @@ import numpy as np
 from ..core.arrays import Array
 from ..data.curves import Curves
 from ..data.inputs import Data
+from ..model.moments import unstack_variables
 from .baseline import Network
 from .coordinates import Coordinates
 from .network import array, tensor
@@ -64,11 +65,12 @@ class NonlinearComponents(Network):
         linear = self.linear
         if self.surface is None:
             return linear.variance_explained_
-        curves = self.representation.curves(data)
-        products = curves.basis.gram()
+        # With their noise, which adds alike to both errors.
+        coefs = unstack_variables(self.representation.coefficients(data), (data.n_variables,))
+        products = self.representation.basis.gram()
 
         def error(fitted: Curves) -> float:
-            left = np.atleast_3d(curves.coefs) - np.atleast_3d(fitted.coefs)
+            left = coefs - np.atleast_3d(fitted.coefs)
             return float(np.sum(left * (products @ left) * self.weights) / len(left))
 
         gain = error(linear.to_curves(linear.components.scores(data))) - error(self.curves(scores))

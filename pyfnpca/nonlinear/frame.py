@@ -18,7 +18,7 @@ from ..core.times import Domain
 from ..data.curves import Curves
 from ..data.observations import Observations
 from ..linear.fpca import FPCA
-from ..representation.moments import stack_variables, unstack_variables
+from ..model.moments import stack_variables, unstack_variables
 
 _SPLINE_COUNTS = (9, 12, 15, 18, 24, 30, 39, 48, 63, 81, 102)
 # The linear scores that training works on. They hold all but a trace of what K scores can explain.

@@ -175,7 +175,7 @@ class NonlinearFPCA(NeuralEstimator):
         with quiet():
             linear = FPCA(
                 count, basis=self.basis, screen=False, variable_weights=self.variable_weights
-            ).fit(data)
+            ).fit_as_part(data, training)
             verdict, trained = choose(linear, data, settings)
         surface, losses = (trained.surface, trained.errors) if trained else (None, [])
         identity = Coordinates(np.zeros(count), np.eye(count))

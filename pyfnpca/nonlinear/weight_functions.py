@@ -5,7 +5,7 @@ import numpy as np
 from ..basis.basis import Basis
 from ..core.arrays import Array
 from ..data.curves import Curves
-from ..representation.moments import unstack_variables
+from ..model.moments import unstack_variables
 from .coordinates import Coordinates
 from .surface import Surface
 

@@ -1,6 +1,6 @@
-"""Choosing and fitting the representation that suits some training curves."""
+"""Fitting the model to training curves, or fda's least squares where the user asks for that."""
 
-from dataclasses import replace
+from dataclasses import dataclass
 from functools import reduce
 from operator import add
 from typing import Any
@@ -8,33 +8,121 @@ from typing import Any
 import numpy as np
 
 from ..basis.basis import Basis
-from ..basis.operators import Operator
-from ..core.limits import check_magnitude
+from ..core.arrays import Array, whole_number
+from ..core.limits import MAX_SPARSE_BASIS_SIZE, check_magnitude
 from ..data.curves import Curves
+from ..data.inputs import Data
 from ..data.observations import Observations
 from ..data.pieces import Pieces, Sample
 from ..data.schema import observed
-from .dense import are_most, grid_smoother, own_times_smoother
+from ..model.fit import fit_model
+from ..model.moments import Moments
+from ..smoothing.resolution import default_basis
+from ..smoothing.smooth import check_design_size, derivative_penalty, smooth
 from .grid_fit import GridFit, check_stacked_size
 from .interface import Representation
-from .mixed_model import MixedModel
-from .moments import Moments
+from .latent_model import LatentModel
+from .own_times import OwnTimesSmoother
 from .smoother import Smoother
-from .support import profile_beyond, supported_range, within
+from .support import supported_range, within
 
-# The most curves and values that the mixed model is fitted to. All curves enter the moments.
-SPARSE_BOUNDS = 10_000, 1_000_000
+# The most curves and values that the model is fitted to. All curves enter the moments.
+FIT_BOUNDS = 10_000, 1_000_000
+# Curves with gaps have equations of their own, and a fit takes curves with about so many entries
+# in those. It takes 200 curves in any case, if their functions' values fit in the larger bound.
+MAX_EQUATIONS, _MAX_DESIGN = 4_000_000, 50_000_000
+
+
+@dataclass(frozen=True)
+class Smoothing:
+    """An estimator's settings for getting from measurements to curves."""
+
+    basis: Basis | None = None
+    lam: float | str = "auto"
+    penalty: Any = None
+    deriv: int = 0
+    unseen: Array | None = None  # of `Curves` that are predictions, as in `Smoother`
+
+    @classmethod
+    def of(
+        cls, settings: dict[str, Any], deriv: int = 0, unseen: Array | None = None
+    ) -> "Smoothing":
+        basis = settings.get("basis")
+        penalty = derivative_penalty(deriv, basis, settings.get("penalty"))
+        return cls(basis, settings.get("lam", "auto"), penalty, deriv, unseen)
+
+    def basis_for(self, data: Observations) -> Basis:
+        check_stacked_size(getattr(self.basis, "n_basis", 5), data.n_variables)
+        if self.basis is None:
+            support = data.domain if data.is_complete else supported_range(data.points())
+            return default_basis(within(data, support), self.penalty)
+        check_design_size(data, self.basis)
+        if not data.is_complete:
+            whole_number(
+                self.basis.n_basis, "n_basis for curves with gaps", 1, MAX_SPARSE_BASIS_SIZE
+            )
+        return self.basis
+
+    def lam_for(self, data: Observations, basis: Basis) -> float | None:
+        """None leaves the smoothing to the model. So does "gcv" where curves cannot stand alone."""
+        if not isinstance(self.lam, str):
+            return float(self.lam)
+        complete = data.complete_curves()
+        if self.lam == "auto" or 2 * len(complete) < len(data):
+            return None
+        inside = complete.at_times(complete.t == complete.t.clip(*basis.domain))
+        return smooth(inside, basis, self.lam, self.penalty).lam
+
+    def fit(self, data: Data) -> Representation:
+        """Before it is `updated`. For complete curves, a `Smoother` has no process yet."""
+        if isinstance(data, Curves):
+            check_stacked_size(data.basis.n_basis, data.n_variables)
+            return Smoother.of_curves(data, self.unseen)
+        basis = self.basis_for(data)
+        lam = self.lam_for(data, basis)
+        is_exact = self.basis is not None
+        if is_exact and data.is_complete and lam is not None:
+            return Smoother.of_complete(data, GridFit(basis, data.t, lam, self.penalty))
+        require_variation(data)
+        data = data[:: max(round(len(data) / affordable(data, basis)), 1)]
+        fit = fit_model(within(data, basis.domain), basis, self.deriv)
+        model = LatentModel.of(fit, data, lam, self.penalty)
+        if not is_exact or model.is_sparse or lam is None:
+            return model
+        kind = OwnTimesSmoother if data.is_ragged and lam else Smoother
+        grid_fit = GridFit.typical(data, basis, lam, self.penalty)
+        return kind(grid_fit, model.noise_variance, model.process, model.hat)
+
+
+def affordable(data: Observations, basis: Basis) -> float:
+    """How many curves like these a fit can take."""
+    if data.is_complete:
+        return np.inf
+    size = basis.n_basis * data.n_variables
+    seen = np.bincount(data.points().curve, minlength=len(data)) * data.n_variables
+    widths = seen if data.is_ragged else np.minimum(seen, 2 * (data.values[0].size - seen))
+    fewest = np.clip(_MAX_DESIGN / basis.n_basis / (np.mean(widths) + 1), 20, 200)
+    return max(MAX_EQUATIONS / basis.n_basis / (np.mean(np.minimum(widths, size)) + 1), fewest)
+
+
+def require_variation(data: Observations) -> None:
+    if data.is_complete:
+        is_same = np.ptp(data.values, axis=0).max() <= 1e-13 * np.abs(data.values[0]).max()
+    else:
+        values = data.points().values
+        is_same = (np.fmin.reduce(values) == np.fmax.reduce(values)).all()
+    if is_same:
+        raise ValueError("All curves are the same, so there is no variation to analyse.")
 
 
 def represent(
-    pieces: Pieces,
-    sample: Sample,
-    basis: Basis | None = None,
-    lam: float | str = "auto",
-    penalty: Operator | int | None = None,
+    pieces: Pieces, sample: Sample, smoothing: Smoothing | None = None
 ) -> tuple[Representation, Moments]:
     """The representation that `sample` suggests, and the moments of all the pieces under it."""
-    chosen = choose(pieces, sample, basis, lam, penalty)
+    data = sample.data
+    if len(data) < sample.n_curves and not isinstance(data, Curves) and not data.is_complete:
+        data = observed(pieces.draw(*FIT_BOUNDS).data)  # curves with gaps say less each
+    chosen = (smoothing or Smoothing()).fit(data)
     with np.errstate(over="ignore", invalid="ignore"):
         moments = reduce(add, pieces.map(chosen.moments))
     # A huge value may lie outside the sample.
@@ -42,33 +130,3 @@ def represent(
         max(np.sqrt(np.nan_to_num(moments.second(), nan=np.inf, posinf=np.inf).max()), 1)
     )
     return chosen.updated(moments), moments
-
-
-def choose(
-    pieces: Pieces, sample: Sample, basis: Basis | None, lam: float | str, penalty: Any
-) -> Representation:
-    """The representation before it is `updated`. For complete curves it has no process yet."""
-    data = sample.data
-    if isinstance(data, Curves):
-        check_stacked_size(data.basis.n_basis, data.n_variables)
-        unset: Any = None  # until `updated`
-        return Smoother(GridFit(data.basis), np.zeros(data.n_variables), unset)
-    check_stacked_size(basis.n_basis if basis else _fewest_splines(data), data.n_variables)
-    if data.is_complete:
-        return grid_smoother(data, basis, lam, penalty, len(data) < sample.n_curves)
-    support = data.domain if basis else supported_range(data.points())
-    inside = within(data, support)
-    counts, complete = np.bincount(inside.points().curve), inside.complete_curves()
-    if are_most(len(complete), len(complete) * counts.max(), counts):
-        chosen: Any = grid_smoother(complete, basis, lam, penalty, True)
-    elif not (chosen := own_times_smoother(inside, basis, lam, penalty)):
-        if len(data) < sample.n_curves:
-            inside = within(observed(pieces.draw(*SPARSE_BOUNDS).data), support)
-        chosen = MixedModel.fit(inside, basis, 0 if isinstance(lam, str) else lam, penalty)
-    profile = profile_beyond(chosen.process, chosen.supported_basis.domain, data)
-    changes = {"noise_profile": profile} if isinstance(chosen, Smoother) else {}
-    return replace(chosen, process=replace(chosen.process, noise_profile=profile), **changes)
-
-
-def _fewest_splines(data: Observations) -> int:
-    return 5 if data.is_ragged else min(len(data.t), 5)

@@ -1,12 +1,11 @@
 """Turning complete curves into coefficients as in training, and other dense curves to match."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
-from scipy import linalg
 from scipy.interpolate import make_interp_spline
 
 from ..basis.basis import Basis
@@ -16,15 +15,14 @@ from ..core.limits import MAX_STACKED_SIZE
 from ..core.records import Recordable
 from ..data.curves import Curves, combine
 from ..data.observations import Observations
+from ..model.moments import Moments, stack_variables
 from ..smoothing.least_squares import smoother_matrix
 from ..smoothing.margins import widened
-from ..smoothing.pooling import PooledCurves, choose_basis, choose_lambda
-from ..smoothing.smooth import series_groups, smooth
-from .moments import Moments, stack_variables
+from ..smoothing.smooth import series_groups
 
 # A curve is dense if it has a point this near to everywhere, as a share of the domain. That is
 # eight points to a wave of a fifth of the domain.
-_NEAR = 1 / 40
+NEAR = 1 / 40
 _BAND_VALUES = 2**18  # as many as stay in the cache
 _BLOCK_FUNCTIONS = 8
 _MAX_BAND_CONDITION = 1e3  # its square still leaves ten digits
@@ -46,31 +44,6 @@ class GridFit(Recordable):
     lam: float = 0.0
     penalty: Operator | int | None = None
     inner: Basis | None = None  # what is fitted, if `basis` only widens it
-
-    @classmethod
-    def choose(
-        cls,
-        data: Observations,
-        basis: Basis | None,
-        lam: float | str,
-        penalty: Operator | int | None,
-        least_noise: Any = 0,
-    ) -> tuple[Self, Self]:
-        """For complete curves: the smoother, and one that removes only noise.
-
-        The two are the same unless `lam` asks for more.
-        """
-        some = data[:: 1 + len(data) // 100] if basis and lam != "auto" else data
-        pooled = PooledCurves.of(some.values, data.t, least_noise)
-        basis = basis or choose_basis(pooled, data.domain, penalty)
-        check_stacked_size(basis.n_basis, data.n_variables)
-        if lam in ("gcv", "reml"):
-            lam = smooth(data, basis, lam, penalty).lam
-        enough = choose_lambda(pooled, basis, penalty) if lam else 0.0
-        wide = widened(basis, data.domain)[0]
-        lam = enough if lam == "auto" else float(lam)
-        smoother = cls(wide, data.t, lam, penalty, None if wide == basis else basis)
-        return smoother, smoother if lam <= enough else replace(smoother, lam=enough)
 
     @classmethod
     def typical(
@@ -100,10 +73,6 @@ class GridFit(Recordable):
 
     def takes(self, data: Observations) -> bool:
         return data.is_complete and self.t is not None and np.array_equal(data.t, self.t)
-
-    def noise_left(self, variances: Array) -> Array:
-        """The covariance of the stacked coefficients of noise with these times x p variances."""
-        return linalg.block_diag(*(self.matrix * each @ self.matrix.T for each in variances.T))
 
     def is_partial(self, data: Observations) -> Mask:
         partial = np.zeros(len(data) * data.n_variables, bool)
@@ -182,7 +151,7 @@ class GridFit(Recordable):
         """Times, and how near to each a dense curve has a point."""
         grid = np.linspace(*self.basis.domain, 201) if self.t is None else self.t
         gaps = np.pad(np.diff(grid), 1)
-        return grid, 1.001 * np.maximum(gaps[1:], gaps[:-1]).clip(_NEAR * np.ptp(grid))
+        return grid, 1.001 * np.maximum(gaps[1:], gaps[:-1]).clip(NEAR * np.ptp(grid))
 
     def is_dense(self, t: Array) -> bool:
         """Whether these increasing times come near enough to every training time."""

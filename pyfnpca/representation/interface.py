@@ -14,8 +14,8 @@ from ..data.curves import Curves
 from ..data.inputs import Data
 from ..data.observations import Observations
 from ..data.pieces import Pieces
-from .gaussian_process import GaussianProcess
-from .moments import Moments, stack_variables
+from ..model.moments import Moments, stack_variables
+from ..model.process import GaussianProcess
 
 
 class Resampler(NamedTuple):
@@ -32,6 +32,7 @@ class Representation(Recordable, ABC):
     process: GaussianProcess  # the distribution of a new curve
     lam: float
     noise_variance: Array  # of a measurement about its curve, for each variable
+    is_sparse = False  # whether most training curves were partial
 
     @property
     @abstractmethod
@@ -42,14 +43,14 @@ class Representation(Recordable, ABC):
     def supported_basis(self) -> Basis:
         """The splines that `basis` only continues level, beyond the data; else `basis` itself."""
 
-    def signal(self, covariance: Array) -> Array | None:
-        """What a covariance from `moments` would be without noise; None to take it as it is."""
+    @property
+    def rank(self) -> int | None:
+        """How many components the points support, if a model says."""
         return None
 
     @property
-    def rank(self) -> int | None:
-        """How many components the points support, where they limit that."""
-        return None
+    def sparse_rank(self) -> int | None:
+        return self.rank if self.is_sparse else None
 
     @abstractmethod
     def curves(self, data: Data) -> Curves:
@@ -88,9 +89,21 @@ class Representation(Recordable, ABC):
         """About how many operations a resample takes, if it needs a refit; else 0."""
         return 0
 
-    @abstractmethod
-    def resampler(self, pieces: Pieces, moments: Moments, matrix: Array, count: int) -> Resampler:
-        """For the training curves and their moments, exact in the first `count` components."""
+    def resampler(self, pieces: Pieces, moments: Moments, matrix: Array) -> Resampler:
+        """For the training curves and their moments."""
+        coefs = pieces.gather(self.coefficients)[1]
+        mapped = (coefs - coefs.mean(axis=0)) @ matrix.T
+        axes = np.linalg.svd(np.vstack([mapped, matrix @ moments.mean]), False)[2].T
+        reduced, to_axes = mapped @ axes, axes.T @ matrix
+        # What partial curves leave unseen, less the noise, is the same in every resample.
+        offset = to_axes @ moments.second() @ to_axes.T - Moments.of(reduced).second()
+        shift = moments.mean - coefs.mean(axis=0)
+
+        def draw(copies: Indices) -> tuple[Array, Array]:
+            rows = np.repeat(reduced, copies, axis=0)
+            return copies @ coefs / len(rows) + shift, Moments.of(rows).second() + offset
+
+        return Resampler(axes, draw)
 
 
 def variable_products(rows: Array, loadings: Array) -> Array:

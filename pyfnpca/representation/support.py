@@ -6,7 +6,7 @@ from ..core.arrays import Array
 from ..core.times import Domain
 from ..data.observations import Observations
 from ..data.points import Points
-from .gaussian_process import GaussianProcess
+from ..model.process import GaussianProcess
 
 # An end is cut off where points are this many times scarcer than in the middle. Evenly random times
 # leave such a stretch with a chance of exp(-20).

@@ -21,8 +21,10 @@ from .least_squares import (
     minimise_over_lambda,
     smoother_matrix,
 )
-from .margins import IRREGULAR_SLACK, covered_range, widened
-from .pooling import PooledCurves, choose_basis, choose_lambda, spline_basis
+from .margins import widened
+from .resolution import default_basis
+
+_POOLED_CURVES = 200
 
 
 @dataclass(frozen=True)
@@ -124,6 +126,26 @@ def _lambda_by_reml(groups: list[_Group], spectra: list[Spectrum]) -> float:
     return minimise_over_lambda(cost, spectra)
 
 
+def pooled_lambda(data: Observations, basis: Basis, penalty: Operator | int | None) -> float:
+    """By Mallows' Cp on the mean and the first component of complete curves, which hold far less
+    noise than any one curve does. The smaller eigenvalues give the noise."""
+    rows, spectrum = [], Spectrum.of(basis(data.t), basis.penalty_root(penalty))
+    for values in np.atleast_3d(data.values[:: 1 + len(data) // _POOLED_CURVES]).T:
+        mean, count = values.mean(axis=1), values.shape[1]
+        _, sizes, axes = np.linalg.svd(values.T - mean, full_matrices=False)
+        if count == 1:
+            return _lambda_by_gcv(series_groups(data), [spectrum])
+        noise = np.quantile(sizes[: count - 1], 0.4, method="lower") / np.sqrt(max(values.shape))
+        rows += list(
+            np.array([np.sqrt(count) * mean, sizes[0] * axes[0]])
+            / max(noise, 1e-9 * values.std(), 1e-100)
+        )
+    error = spectrum.residual_sum(np.array(rows))
+    return minimise_over_lambda(
+        lambda lam: error(lam) + 2 * len(rows) * spectrum.df(lam), [spectrum]
+    )
+
+
 def derivative_penalty(deriv: int, basis: Basis | None, penalty: Any) -> Operator | int | None:
     """The curvature of that derivative, unless the user chose a basis or a penalty."""
     return deriv + 2 if deriv and basis is None and penalty is None else penalty
@@ -147,17 +169,6 @@ def _lambda_by_df(groups: list[_Group], spectra: list[Spectrum], df: float) -> f
 def check_design_size(data: Observations, basis: Basis) -> None:
     longest = max(map(len, data.t)) if data.is_ragged else len(data.t)
     whole_number(longest * basis.n_basis, "n_basis times the points a curve", 0, MAX_DESIGN_SIZE)
-
-
-def _default_basis(data: Observations, penalty: Operator | int | None) -> Basis:
-    """Cubic splines that resolve the data."""
-    if data.is_complete:
-        data = data.sorted()
-        return choose_basis(PooledCurves.of(data.values, data.t), data.domain, penalty)
-    points = data.points()
-    size = np.clip(np.bincount(points.curve).max(), 8, 200)
-    t = np.unique(points.t)
-    return spline_basis(t, covered_range(t, data.domain, IRREGULAR_SLACK), int(size), penalty)
 
 
 def smooth(
@@ -193,7 +204,7 @@ def smooth(
         raise TypeError("These Curves are smooth already. Pass Observations or a matrix.")
     observations.require_curves(1)
     penalty = derivative_penalty(whole_number(deriv, "deriv", 0, MAX_DERIVATIVE), basis, penalty)
-    basis = basis or _default_basis(observations, penalty)
+    basis = basis or default_basis(observations, penalty)
     check_design_size(observations, basis)
     groups = series_groups(observations, weights)
     if df is not None and lam != "gcv":
@@ -221,8 +232,7 @@ def smooth(
         return results
 
     if lam == "auto" and observations.is_complete:
-        ordered = observations.sorted()
-        lam = choose_lambda(PooledCurves.of(ordered.values, ordered.t), basis, penalty)
+        lam = pooled_lambda(observations, basis, penalty)
     elif isinstance(lam, str):
         spectra = solve_each(lambda design: Spectrum.of(design, root))
         criterion = _lambda_by_reml if deriv or lam == "reml" else _lambda_by_gcv

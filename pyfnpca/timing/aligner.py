@@ -16,7 +16,7 @@ from ..data.inputs import Data
 from ..data.observations import Observations
 from ..data.pieces import as_pieces
 from ..data.schema import observed
-from ..smoothing.pooling import PooledCurves, choose_basis
+from ..smoothing.resolution import default_basis
 from .clocks import Shifts
 from .evidence import plain_rival
 from .learning import Learner
@@ -66,8 +66,7 @@ def _own_basis(data: Data, count: int, periodic: bool) -> Basis:
         return data.basis
     size = int(np.clip(count + 2, 40, 200))
     if count > size and len(complete := data.complete_curves()):
-        pooled = PooledCurves.of(complete.values, complete.t)
-        size = max(size, choose_basis(pooled, data.domain).n_basis)
+        size = max(size, default_basis(complete).n_basis)
     if periodic:
         return FourierBasis(data.domain, size)
     levels = np.linspace(0, 1, size - 2)

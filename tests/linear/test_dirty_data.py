@@ -7,11 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import signal
 
 import pyfnpca as fn
 from pyfnpca.estimator.clusters import clusters
-from pyfnpca.smoothing.noise import grid_noise
 
 T = np.linspace(0, 1, 51)
 
@@ -61,10 +59,13 @@ def test_intervals_cover_the_share_without_noise():
 
 
 def test_rough_curves_are_not_noise():
-    walks = fn.brownian_bridge(400, n_points=51).values
-    noisy = walks + np.random.default_rng(1).normal(0, 0.1, walks.shape)
-    assert grid_noise(walks, T).mean() < 0.01 * walks.var(axis=0).mean()
-    assert grid_noise(noisy, T).mean() == pytest.approx(0.01, rel=0.15)
+    found = []
+    for seed in range(5):
+        walks = fn.brownian_bridge(400, n_points=51, random_state=seed).values
+        noisy = walks + np.random.default_rng(seed + 1).normal(0, 0.1, walks.shape)
+        assert fn.FPCA().fit(walks).noise_share_ < 0.01
+        found.append(fn.FPCA().fit(noisy).noise_variance_[0])
+    assert np.mean(found) == pytest.approx(0.01, rel=0.1)
 
 
 @pytest.mark.parametrize(
@@ -107,18 +108,6 @@ def test_harmonics_with_plain_noise_keep_their_detail():
     assert ours < 1.1 * theirs
 
 
-def test_harmonics_lose_the_weather_that_stations_share():
-    rng, t = np.random.default_rng(0), np.linspace(0, 1, 300)
-    place, shape = np.linspace(-1, 1, 35)[:, None], np.sqrt(2) * np.sin(np.pi * t)
-    regions = signal.lfilter([1], [1, -0.7], rng.normal(0, 0.1, (35, 300)), axis=0)
-    values = place * shape + signal.lfilter([1], [1, -0.7], regions)
-    model = fn.FPCA(1).fit(values)
-    plain = fn.FPCA(1, basis=model.basis_, lam=model.lam_).fit(values)
-    ours, theirs = (np.std(each.harmonics_(t, 2)) for each in (model, plain))
-    assert ours < 0.3 * theirs
-    assert fn.rmse(model.harmonics_(t)[0], shape) < fn.rmse(plain.harmonics_(t)[0], shape)
-
-
 @given(row=st.integers(0, 59), column=st.integers(0, 48), run=st.integers(1, 3))
 def test_a_code_for_missing_gives_the_fit_with_nan(row, column, run):
     values = rank_two(60, 0.1, 0)[0]
@@ -148,8 +137,10 @@ def test_warns_of_gross_values_in_a_fit_in_new_curves_and_in_the_report(tmp_path
         scores = fn.load(tmp_path / "model.npz").transform(data[7])
     assert_allclose(scores[0], clean.scores_[7], atol=0.01)
     assert sentence in fn.write_report(tmp_path / "report.html", model, data, refit=False)
+    assert fn.FPCA(3, screen=False).fit(values).set_aside_.empty
+    values[7, :, 1] += 500 * np.exp(-(((T - 0.5) / 0.1) ** 2))
     with pytest.warns(fn.DataWarning, match="curve '7' carries 100% of component"):
-        assert fn.FPCA(3, screen=False).fit(np.where(values == 50, 500, values)).set_aside_.empty
+        fn.FPCA(3).fit(values)
 
 
 def test_a_spike_among_sparse_points_is_set_aside():

@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import pyfnpca as fn
-from pyfnpca.representation.gaussian_process import GaussianProcess
+from pyfnpca.model.process import GaussianProcess
 
 GRID = np.linspace(0, 1, 101)
 

@@ -16,6 +16,8 @@ FOLDER = Path(__file__).parent
 NAMES = sorted(
     f"{path.parent.name}/{path.name.split('.')[0]}" for path in FOLDER.glob("version*/*.npz*")
 )
+# A level gave the covariance of both levels together.
+WRONG_ANSWERS = {"version2/FPCA-level": ["covariance"]}
 
 
 def contents(name):
@@ -46,6 +48,8 @@ def test_a_released_file_gives_the_results_it_gave_also_once_saved_again(name, r
         assert type(model).__name__ == Path(name).name.split("-")[0]
         for number, record in enumerate(json.loads(contents(f"{name}.json"))):
             case = Case(**{key: record.pop(key) for key in INPUTS if key in record})
+            for question in WRONG_ANSWERS.get(name, ()):
+                record.pop(question, None)
             for question, expected in record.items():
                 given, place = answer(question, model, case), f"{question} of case {number}"
                 assert given.shape == np.shape(expected), place

@@ -9,8 +9,8 @@ from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
 
 import pyfnpca as fn
+from pyfnpca.analysis.refitting import _drawn
 from pyfnpca.cli import main
-from pyfnpca.multilevel.anova import Anova
 
 pytestmark = pytest.mark.filterwarnings("ignore::pyfnpca.UnidentifiedWarning")
 
@@ -57,16 +57,6 @@ def test_both_levels_are_recovered(n_subjects, n_points):
     lower, upper = model.between_share_interval()
     assert lower < SHARE < upper < lower + 1.5 / np.sqrt(n_subjects)
     assert model.noise_variance_ == pytest.approx(0.09, rel=0.15)
-
-
-@given(seed=st.integers(0, 1000))
-def test_a_balanced_design_gives_the_analysis_of_variance(seed):
-    rows = np.random.default_rng(seed).normal(size=(20, 3, 4)).cumsum(axis=2)
-    anova = Anova(rows.reshape(60, 4), np.repeat(range(20), 3), np.ones((60, 1)))
-    within = np.mean([np.cov(own.T) for own in rows], axis=0)
-    assert_allclose(
-        anova.covariances(), [np.cov(rows.mean(axis=1).T) - within / 3, within], atol=1e-9
-    )
 
 
 @settings(max_examples=5)
@@ -143,6 +133,39 @@ def test_bands_and_outliers_hold_for_new_subjects():
     inside = (bands.lower < new.values) & (new.values < bands.upper)
     assert inside[:, T > 0.5].mean() == pytest.approx(0.9, abs=0.04)
     assert model.outliers(new).outlier.mean() < 0.04
+
+
+def test_each_level_has_its_own_covariance(model):
+    for level, shapes, variances in (
+        (model.between_, BETWEEN, [4, 1]),
+        (model.within_, WITHIN, [1, 0.25]),
+    ):
+        truth = shapes.T * variances @ shapes
+        assert np.linalg.norm(level.covariance(T) - truth) < 0.15 * np.linalg.norm(truth)
+
+
+def test_a_subject_drawn_twice_is_two_subjects():
+    data = repeated(60)[0]
+    result = fn.bootstrap(fn.MultilevelFPCA(1, 1).fit(data), data)
+    estimate, lower, upper = (np.abs(x[1, -1] - x[1, 2]).mean() for x in result.modes)
+    assert (lower + upper) / 2 == pytest.approx(estimate, rel=0.05)
+    drawn = _drawn(data, data.subjects, np.full(len(data), 2))
+    assert_array_equal(np.unique(drawn.subjects, return_counts=True)[1].max(), 5)
+
+
+def test_a_table_of_scores_keeps_the_ids():
+    data = repeated(20)[0]
+    data = data.with_ids([f"c{row}" for row in range(len(data))])
+    model = fn.MultilevelFPCA().set_output(transform="pandas").fit(data)
+    assert_array_equal(model.transform(data).index, data.ids)
+
+
+def test_rough_variation_between_subjects_stays_between_them():
+    rng, subjects = np.random.default_rng(0), np.repeat(range(150), 3)
+    between, within = (rng.normal(size=(n, 60)).cumsum(axis=1) for n in (150, 450))
+    data = fn.Observations(between[subjects] + within / 4, np.arange(60), subjects=subjects)
+    truth = 1 / (1 + within.var(axis=0).sum() / 16 / between.var(axis=0).sum())
+    assert fn.MultilevelFPCA().fit(data).between_share_ == pytest.approx(truth, abs=0.005)
 
 
 def test_several_variables_and_curves_work_alike(model):

@@ -50,7 +50,7 @@ def test_number_of_weights(data, j, k, size):
 def test_loss_is_the_right_hand_riemann_sum(data):
     model = fn.NFunNN(n_loss_points=4, learning_rate=0, epochs=1).fit(data)
     t = np.linspace(10, 15, 4)[1:]
-    errors = fn.smooth(data, lam="auto").curves(t) - model.reconstruct(data, t)
+    errors = model.fitted.decomposition.representation.curves(data)(t) - model.reconstruct(data, t)
     assert model.loss_history_[0] == pytest.approx(np.mean(errors**2), rel=1e-4)
 
 

@@ -3,6 +3,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from numpy.testing import assert_allclose
 import torch
 from scipy.spatial.distance import pdist
 
@@ -304,3 +305,10 @@ def test_progress_is_reported_and_an_interruption_keeps_the_old_fit(monkeypatch)
 def test_bad_settings_are_named(train, settings, message):
     with pytest.raises(ValueError, match=message):
         fn.NonlinearFPCA(**settings).fit(train.observations)
+
+
+def test_the_linear_part_of_a_derivative_is_that_of_fpca():
+    data = fn.simulate_case(1, 40, noise=1).observations
+    ours, theirs = fn.NonlinearFPCA(2, deriv=1).fit(data).linear_, fn.FPCA(2, deriv=1).fit(data)
+    assert_allclose(ours.eigenvalues_, theirs.eigenvalues_, atol=1e-9)
+    assert_allclose(ours.transform(data), theirs.scores_, atol=1e-9)

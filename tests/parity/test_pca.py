@@ -11,7 +11,7 @@ import pytest
 
 import pyfnpca as fn
 import r_bridge
-from pyfnpca.representation.moments import Moments, stack_variables
+from pyfnpca.model.moments import Moments, stack_variables
 from r_bridge.fda_calls import fd_par
 
 from .cases import N_CASES, N_NAMED, all_cases, named_cases, relative

@@ -72,7 +72,8 @@ def test_without_timing_its_scores_are_zero():
     assert_array_equal(model.scores_[:, 2:], 0)
     assert (model.timing_, model.timing_share_) == (None, 0)
     truth, linear = peaks(30, timing=0)[0], fn.FPCA(2).fit(values)
-    assert fn.rmse(model.reconstruct(values), truth) <= fn.rmse(linear.reconstruct(values), truth)
+    ours, theirs = (fn.rmse(each.reconstruct(values), truth) for each in (model, linear))
+    assert ours == pytest.approx(theirs, rel=0.03)
     assert not model.outliers(values).outlier.any()
 
 

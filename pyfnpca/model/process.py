@@ -1,7 +1,8 @@
 """Curves as Gaussian coefficients plus noise: what lets one curve borrow from the others."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -15,11 +16,11 @@ from ..core.times import Domain
 from ..data.curves import Curves
 from ..data.observations import Observations
 from ..smoothing.margins import widened
+from .batches import Batch, batches
 from .moments import Moments, unstack_variables
-from .posterior import Posterior, posteriors
+from .posterior import Information, Posterior, scale_prior, solve
+from .state import MIN_NOISE
 
-# Exact data count as having this much noise variance, relative to their own.
-MIN_NOISE = 1e-10
 # Variation past this many components counts as noise, which bounds the cost of a prediction.
 MAX_RANK = 150
 # Components past twice the root of the number of curves are mostly sampling error. Their variance
@@ -38,26 +39,29 @@ class GaussianProcess(Recordable):
     noise_variance: Array  # one for each variable
     # Rows of a time and each variable's noise there, as a multiple of `noise_variance`.
     noise_profile: Array | None = None
+    scales: Array = field(default_factory=scale_prior)  # of a curve's own size and noise
+    dispersion: float = 1.0  # divides the log likelihood of those, for noise with heavy tails
+    # The share of each column's variance that only stands for the errors of the fit.
+    error_shares: Array | None = None
 
     @classmethod
     def from_moments(
-        cls, basis: Basis, moments: Moments, noise_variance: Array, error: Array | None = None
+        cls, basis: Basis, moments: Moments, noise_variance: Array, left: Any = None
     ) -> Self:
         """The model of a new curve from the population that gave these moments.
 
-        `error` is a covariance to add: that of estimated parameters, or minus that of the noise
-        which smoothing left in the coefficients.
+        `left` is the covariance of the noise that smoothing left in the coefficients.
         """
         frequencies, p = DemmlerReinsch.of(basis), len(noise_variance)
         to_frequencies = np.kron(np.eye(p), frequencies.from_basis)
         covariance = to_frequencies @ moments.second() @ to_frequencies.T
-        extra = 0 * covariance if error is None else to_frequencies @ error @ to_frequencies.T
-        variances = (np.diag(covariance) + np.diag(extra).clip(0)).reshape(p, -1).sum(axis=1)
+        extra = 0 * covariance if left is None else to_frequencies @ left @ to_frequencies.T
+        variances = np.diag(covariance).reshape(p, -1).sum(axis=1)
         variances = np.where(variances > 0, variances, 1)
         scales = np.repeat(np.sqrt(variances), len(frequencies.roughness))
         units = np.outer(scales, scales)
         covariance = _widened(covariance / units, moments.count, frequencies.roughness)
-        values, vectors = np.linalg.eigh(covariance + extra / units)
+        values, vectors = np.linalg.eigh(covariance - extra / units)
         rank = np.clip(np.sum(values > MIN_NOISE / 100), 1, MAX_RANK)
         factor = (scales[:, None] * vectors * np.sqrt(values.clip(0)))[:, ::-1]
         shares = np.sum(factor.reshape(p, len(frequencies.roughness), -1) ** 2, axis=1)
@@ -82,32 +86,74 @@ class GaussianProcess(Recordable):
         """The mean (len(t) x p) and the columns of `factor` (len(t) x p x rank) at times t."""
         p = len(self.noise_variance)
         coefs = np.column_stack([self.mean, self.factor]).reshape(p, self.basis.n_basis, -1)
-        pieces = np.array_split(t, 1 + len(t) * self.basis.n_basis // 2**22)
-        values = np.concatenate([self.basis(piece) @ coefs for piece in pieces], axis=1)
-        return values[..., 0].T, values[..., 1:].swapaxes(0, 1)
+        design = self.basis.design(t)
+        values = np.stack([design @ each for each in coefs], axis=1)
+        return values[..., 0], values[..., 1:]
 
     def noise_at(self, t: Array) -> Array:
-        return self.noise_variance * relative_noise(self.noise_profile, t, len(self.noise_variance))
+        """len(t) x p."""
+        if (profile := self.noise_profile) is None:
+            return np.tile(self.noise_variance, (len(t), 1))
+        relative = [np.interp(t, profile[:, 0], column) for column in profile.T[1:]]
+        return self.noise_variance * np.column_stack(relative)
 
-    def _posteriors(self, data: Observations) -> Iterator[Posterior]:
-        return posteriors(data, self.functions, self.noise_at, self.factor.shape[1])
+    def standardised(self, batch: Batch) -> tuple[Array, Array, Array]:
+        """At a batch's times, with all variables in a row: the mean, the inverse deviation of the
+        noise, and the loadings in its units. Padding has 0 for the last two."""
+        distinct, place = np.unique(batch.t, return_inverse=True)
+        (mean, loadings), roots = self.functions(distinct), self.noise_at(distinct)[place] ** -0.5
+        roots, shape = roots * batch.seen, (len(batch.t), -1)
+        loadings = (loadings[place] * roots[..., None]).reshape(*shape, self.factor.shape[1])
+        return mean[place].reshape(shape), roots.reshape(shape), loadings
+
+    @cached_property
+    def _latest(self) -> dict[bytes, tuple[Array, Array, Information]]:
+        """What the last shared times gave, since every piece of the data needs the same."""
+        return {}
+
+    def _prepared(self, batch: Batch) -> tuple[Array, Array, Information]:
+        key = batch.t.tobytes() + batch.seen.tobytes()
+        if (found := self._latest.get(key)) is None:
+            mean, roots, loadings = self.standardised(batch)
+            found = mean, roots, Information.of(loadings)
+            if len(batch.t) == 1:
+                self._latest.clear()
+                self._latest[key] = found
+        return found
+
+    def posteriors(self, data: Observations) -> Iterator[Posterior]:
+        for batch in batches(data, self.factor.shape[1]):
+            mean, roots, information = self._prepared(batch)
+            residuals = batch.values.reshape(len(batch.rows), -1) - mean
+            residuals *= roots
+            if not batch.seen.all():
+                residuals = np.where(roots > 0, residuals, 0)
+            seen = ~np.isnan(batch.values) if batch.has_gaps else batch.seen
+            law = self.scales, self.dispersion, batch.has_gaps
+            yield solve(batch.rows, information, residuals, seen.sum(axis=(1, 2)), *law)
+
+    def latent(self, data: Observations) -> Array:
+        """Each curve's posterior mean of z."""
+        latent = np.empty((len(data), self.factor.shape[1]))
+        for posterior in self.posteriors(data):
+            latent[posterior.rows] = posterior.mean
+        return latent
 
     def predict(self, data: Observations) -> Curves:
         """Each curve's conditional expectation given its points."""
-        latent = np.empty((len(data), self.factor.shape[1]))
-        for posterior in self._posteriors(data):
-            latent[posterior.rows] = posterior.mean
-        coefs = unstack_variables(self.mean + latent @ self.factor.T, data.variable_shape)
-        return Curves(self.basis, coefs).with_labels(data.labels)
+        rows = self.mean + self.latent(data) @ self.factor.T
+        return Curves(self.basis, unstack_variables(rows, data.variable_shape)).with_labels(
+            data.labels
+        )
 
     def expected_moments(self, data: Observations) -> Moments:
         """The moments that these curves' coefficients are expected to have, given their points."""
         rank = self.factor.shape[1]
-        latent, unseen = np.empty((len(data), rank)), len(data) * np.eye(rank)
-        for rows, mean, size, axes, learnt, _ in self._posteriors(data):
-            latent[rows] = mean
-            shares = np.sum(learnt / size[..., None], axis=1)
-            unseen -= np.sum((axes * shares[:, None]) @ axes.mT, axis=0)
+        latent, unseen = np.empty((len(data), rank)), np.zeros((rank, rank))
+        for posterior in self.posteriors(data):
+            latent[posterior.rows], unseen = posterior.mean, unseen + posterior.total_covariance()
+        if self.error_shares is not None:  # they count only as far as the points bear them out
+            unseen = unseen * np.sqrt(np.outer(1 - self.error_shares, 1 - self.error_shares))
         seen = Moments.of(latent)
         scatter = self.factor @ (seen.scatter + unseen) @ self.factor.T
         return Moments(len(data), self.mean + self.factor @ seen.mean, scatter)
@@ -116,21 +162,12 @@ class GaussianProcess(Recordable):
         """The n x len(t) x p variance of a new measurement of each curve, given its points."""
         loadings = self.functions(t)[1]
         result = np.empty((len(data), *loadings.shape[:2]))
-        flat = loadings.reshape(-1, loadings.shape[2])
-        for rows, _, size, axes, learnt, noise in self._posteriors(data):
-            signal = size[..., None] * np.sum(flat**2, axis=1)
-            for part in np.array_split(np.arange(len(rows)), 1 + len(rows) * flat.size // 2**24):
-                signal[part] -= learnt[part] @ (axes[part].mT @ flat.T) ** 2
-            signal = signal.clip(0).reshape(*rows.shape, *result.shape[1:])
-            result[rows] = signal + with_noise * noise[..., None, None] * self.noise_at(t)
+        for each in self.posteriors(data):
+            signal = each.variances(loadings.reshape(-1, loadings.shape[2])).reshape(
+                -1, *result.shape[1:]
+            )
+            result[each.rows] = signal + with_noise * each.noise[:, None, None] * self.noise_at(t)
         return result
-
-
-def relative_noise(profile: Array | None, t: Array, n_variables: int) -> Array:
-    """A `noise_profile` at these times, len(t) x p."""
-    if profile is None:
-        return np.ones((len(t), n_variables))
-    return np.column_stack([np.interp(t, profile[:, 0], column) for column in profile.T[1:]])
 
 
 def _widened(covariance: Array, count: int, roughness: Array) -> Array:

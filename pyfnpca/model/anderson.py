@@ -12,7 +12,7 @@ _LONGEST_LEAP = 10  # plain steps
 _SETTLED = 1e-4
 
 
-def fixed_point(step: Callable[[Array], Array], start: Array, tolerance: float, most: int) -> None:
+def fixed_point(step: Callable[[Array], Array], start: Array, tolerance: float, most: int) -> Array:
     """Call `step` until the next move would be under `tolerance` times the way so far."""
     point, results, moves = start, [], []
     for count in range(1, most + 1):
@@ -24,5 +24,6 @@ def fixed_point(step: Callable[[Array], Array], start: Array, tolerance: float, 
         length, plain = np.linalg.norm(leap), np.linalg.norm(moves[-1])
         way = np.linalg.norm(results[-1] - start)
         if count >= _MIN_STEPS and max(length, plain) <= tolerance * way + _SETTLED:
-            return
+            break
         point = results[-1] + leap * min(1, _LONGEST_LEAP * plain / (length + 1e-300))
+    return results[-1]

@@ -1,0 +1,74 @@
+"""Records of format version 2 as today's records."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..core.records import from_record
+from ..model.moments import stack_variables
+
+Record = dict[str, Any]
+
+
+def upgrade(record: Any) -> Any:
+    """Each part is converted after the parts that it holds."""
+    if isinstance(record, list):
+        return [upgrade(item) for item in record]
+    if not isinstance(record, dict):
+        return record
+    convert = _CONVERSIONS.get(record.get("kind", ""), lambda new, old: new)
+    return convert({name: upgrade(item) for name, item in record.items()}, record)
+
+
+def _process(new: Record, old: Record) -> Record:
+    """Every model had this prior on a curve's size, and on its noise for that size."""
+    sizes, ratios = 6.0 ** np.array([(s, r) for s in range(4) for r in range(-s, 14)]).T
+    logs = -1.3 * np.log(sizes) - 5.0 * (ratios != 1) - 0.1 * np.abs(np.log(ratios))
+    return new | {"scales": np.column_stack([sizes, sizes * ratios, logs])}
+
+
+def _smoother(new: Record, old: Record) -> Record:
+    """It held the covariance of the noise that it left in the curves."""
+    noise, _ = new.pop("noise", None), new.pop("noise_profile", None)
+    return new | {"unseen": None if noise is None else -noise}
+
+
+def _components(new: Record, old: Record) -> Record:
+    """Their moments held that noise, and the shrinkage of smoothing."""
+    smoother, moments = old["representation"], new["moments"]
+    if moments is None or smoother.get("noise") is None:
+        return new
+    scatter = moments["scatter"] - moments["count"] * smoother["noise"]
+    if smoother["hat"] is None and smoother["grid_fit"]["lam"]:
+        hat = from_record(smoother["grid_fit"]).hat
+        twicing = np.kron(np.eye(len(scatter) // len(hat)), 2 * np.eye(len(hat)) - hat)
+        scatter = twicing @ scatter @ twicing.T
+    return new | {"moments": moments | {"scatter": scatter}}
+
+
+def _level(new: Record, old: Record) -> Record:
+    """One level, saved alone, held no covariance of its own beyond that of its harmonics."""
+    rows = stack_variables(new["harmonics"]["coefs"])
+    scatter = rows.T * new["eigenvalues"][: len(rows)] @ rows
+    mean = stack_variables(new["mean"]["coefs"])[0]
+    return new | {"moments": {"kind": "moments", "count": 1, "mean": mean, "scatter": scatter}}
+
+
+def _two_levels(new: Record, old: Record) -> Record:
+    between, within = np.split(new["process"]["factor"], [new["n_shared"]], axis=1)
+    factors = {"between": between, "within": within}
+    return new | {name: new[name] | {"factor": factor} for name, factor in factors.items()}
+
+
+_CONVERSIONS: dict[str, Callable[[Record, Record], Record]] = {
+    "gaussian_process": _process,
+    "smoother": _smoother,
+    "own_times_smoother": _smoother,
+    "differentiation": _smoother,
+    # Its scores were conditional expectations, however dense the curve.
+    "mixed_model": lambda new, old: new | {"kind": "latent_model", "reach": 0.0},
+    "components": _components,
+    "level_components": _level,
+    "two_levels": _two_levels,
+}

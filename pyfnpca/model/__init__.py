@@ -1,0 +1,1 @@
+"""The latent Gaussian model beneath every default (docs/model.md)."""

@@ -1,0 +1,64 @@
+"""Where EM starts: from the principal components of lightly smoothed curves."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import linalg
+
+from ..core.arrays import Array
+from .latent import totals
+from .state import State
+
+MAX_RANK = 25
+_MAX_RANK_SHARE = 0.6  # of the functions: with more, the noise is not identified (Ledermann 1937)
+_PROFILE_TOLERANCE = 0.5  # the first profile is crude, and only a strong one needs to come so early
+
+
+def start(state: State, has_subjects: bool) -> None:
+    """First a model of a mean and a remainder alone gives the curves, and their roughness."""
+    variables, brownian = state.variables, [variable.remainder for variable in state.variables]
+    state.integrate()
+    state.step()
+    state.adapt_noise(state.parts()[1], _PROFILE_TOLERANCE)
+    for variable in variables:
+        variable.noise = variable.FIRST_NOISE
+    for count in range(2):
+        state.integrate()
+        state.step()
+        parts = state.parts()[1]
+        if not count:
+            curves = np.hstack([v.remainders(p) for v, p in zip(variables, parts, strict=True)])
+        for variable, each in zip(variables, parts, strict=True):
+            variable.update_remainder(each)
+    shared, own = _components(state, curves, has_subjects)
+    state.layout = replace(state.layout, n_shared=shared.shape[1])
+    columns = np.split(np.hstack([shared, own]), len(variables))
+    for variable, functions, shape in zip(variables, columns, brownian, strict=True):
+        functions = np.hstack([variable.functions, functions])
+        variable.start(functions, np.sum(functions**2, axis=0))
+        variable.noise = min(variable.noise, variable.residual_variance / 2)
+        # The remainder keeps only the roughness that dense curves show.
+        found = (variable.remainder - shape / 100).clip(0)
+        rough = np.minimum(found, shape * found[-1] / shape[-1]) * state.density**2
+        variable.remainder = rough + shape * variable.noise / 10
+
+
+def _components(state: State, curves: Array, has_subjects: bool) -> tuple[Array, Array]:
+    """Between subjects, if there are any, and within them."""
+    longest, subjects = max(batch.seen[0].size for batch in state.batches), state.layout.subjects
+    most = min(MAX_RANK, 2 * longest, round(_MAX_RANK_SHARE * curves.shape[1]))
+    shared = np.empty((curves.shape[1], 0))
+    if has_subjects:
+        means, most = totals(curves, subjects) / np.bincount(subjects)[:, None], min(most, longest)
+        shared, curves = _principal(means, min(most, len(means) - 2)), curves - means[subjects]
+    room = len(curves) - state.layout.design.shape[1] - 1 - shared.shape[1]
+    return shared, _principal(curves, min(most, room))
+
+
+def _principal(rows: Array, count: int) -> Array:
+    """The leading principal axes as columns, each as long as its deviation. At least one."""
+    is_wide = len(rows) < rows.shape[1]
+    gram = (rows @ rows.T if is_wide else rows.T @ rows) / len(rows)
+    values, vectors = linalg.eigh(gram, subset_by_index=[len(gram) - max(count, 1), len(gram) - 1])
+    axes = rows.T @ vectors / np.sqrt(len(rows)) if is_wide else vectors * np.sqrt(values.clip(0))
+    return axes[:, ::-1]

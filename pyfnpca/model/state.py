@@ -1,0 +1,117 @@
+"""All that variational EM knows of some curves, and its steps (docs/model.md)."""
+
+import copy
+from dataclasses import replace
+from functools import reduce
+from operator import add
+from typing import Self
+
+import numpy as np
+
+from ..basis.basis import Basis
+from ..core.arrays import Array, Mask
+from ..data.observations import Observations
+from .batches import batches
+from .latent import Latent, Layout, Terms
+from .measurements import Measurements
+from .noise import Residuals, Scales, scales_between
+from .variable import Block, Part, Variable
+
+# Exact data count as having this much noise, relative to their variance.
+MIN_NOISE = 1e-10
+# With two levels, less would let detail of no size decide which level the large variation is in.
+_MIN_NOISE_OF_LEVELS = 1e-4
+
+
+class State:
+    """At first it has no components.
+
+    Attributes:
+        copies: How often each curve counts.
+        density: The points of a curve as a share of the basis's functions, up to 1.
+    """
+
+    def __init__(self, data: Observations, basis: Basis, deriv: int, layout: Layout) -> None:
+        self.basis, self.deriv, self.layout = basis, deriv, replace(layout, n_shared=0)
+        self.batches = list(batches(data, basis.n_basis * data.n_variables))
+        t = np.unique(np.concatenate([each.t[each.seen.any(axis=2)] for each in self.batches]))
+        counts = sum(np.sum(~np.isnan(batch.values), axis=(0, 1)) for batch in self.batches)
+        if not np.all(counts):
+            name = repr(data.variables[np.argmin(counts)]) if data.variables else np.argmin(counts)
+            raise ValueError(f"Variable {name} has no values. Leave it out.")
+        self.density = min(float(np.mean(counts)) / len(data) / basis.n_basis, 1)
+        order = min(2 + deriv, getattr(basis, "order", 3 + deriv) - 1)
+        least = _MIN_NOISE_OF_LEVELS if layout.n_shared else MIN_NOISE
+        self.variables = []
+        for v in range(data.n_variables):
+            own = [b._replace(seen=b.seen[..., v], values=b.values[..., v]) for b in self.batches]
+            measurements = Measurements.of(own, basis, order, t)
+            self.variables.append(Variable(measurements, deriv, layout.design.shape[1], least))
+        self.copies = np.ones(len(data))
+        self.scales = Scales(self.copies, 0, 1, self.copies)
+
+    def with_copies(self, copies: Array) -> Self:
+        """A state that goes on from this one."""
+        other = copy.copy(self)
+        other.copies, other.variables = copies, [copy.copy(each) for each in self.variables]
+        return other
+
+    def integrate(self) -> None:
+        """Integrate the remainders and the noise out, as they now stand."""
+        scales, self._blocks = self.scales.rounded, []
+        for index, batch in enumerate(self.batches):
+            for scale in np.unique(scales[batch.rows]):
+                members = np.flatnonzero(scales[batch.rows] == scale)
+                self._blocks.append(Block(index, members, batch.rows[members], scale))
+        for variable in self.variables:
+            variable.integrate(self._blocks)
+
+    def _posterior(self) -> Latent:
+        terms = []
+        for index, block in enumerate(self._blocks):
+            parts = zip(*(variable.terms(index) for variable in self.variables), strict=True)
+            terms.append(Terms(block.rows, *(reduce(add, each) for each in parts)))
+        return self.layout.posterior(terms)
+
+    def parts(self) -> tuple[Latent, list[list[Part]]]:
+        """The posterior of x, and each variable's blocks under it."""
+        latent = self._posterior()
+        return latent, [variable.parts(latent) for variable in self.variables]
+
+    def step(self, adapt: bool = False, prune: bool = False) -> None:
+        """One step of EM for the functions. Then x is made white, which speeds it up.
+
+        To `adapt` is to choose the priors anew, and to turn the components to principal axes. To
+        `prune` as well drops those whose scores add nothing to the bound on the likelihood.
+        """
+        latent, layout = self._posterior(), self.layout
+        seconds = latent.seconds(self.copies)
+        for variable in self.variables:
+            variable.update_functions(latent.mean * self.copies[:, None], seconds)
+            if adapt:
+                variable.update_priors()
+        matrix = layout.whitening(latent, seconds, self.copies)
+        if adapt:
+            is_kept, (known, *levels) = (layout.gains(latent) > 0) | (not prune), layout.blocks
+            shared, own = (self._turned(matrix[:, each], is_kept[each]) for each in levels)
+            matrix = np.hstack([matrix[:, known], shared, own])
+            self.layout = replace(layout, n_shared=shared.shape[1])
+            for variable in self.variables:
+                variable.priors = variable.priors @ matrix**2
+        for variable in self.variables:
+            variable.change_coordinates(matrix)
+
+    def _turned(self, columns: Array, is_kept: Mask) -> Array:
+        """Orthogonal combinations of the kept columns, down to one standard error. One stays."""
+        columns = columns[:, is_kept | (np.arange(len(is_kept)) == 0)]
+        scaled = np.vstack([v.functions * np.sqrt(v.information[:, :1]) for v in self.variables])
+        _, sizes, turn = np.linalg.svd(scaled @ columns, full_matrices=False)
+        return columns @ turn[: max(int(np.sum(sizes > 1)), 1)].T
+
+    def adapt_noise(self, parts: list[list[Part]], tolerance: float) -> list[bool]:
+        """Update the curves' scales and the variables' profiles. Says which of those changed."""
+        before = [variable.data for variable in self.variables]
+        found = [v.update_profile(p, tolerance) for v, p in zip(self.variables, parts, strict=True)]
+        rows = np.tile(np.concatenate([block.rows for block in self._blocks]), len(found))
+        self.scales = scales_between(Residuals.joined(found).by(rows))
+        return [v.data is not old for v, old in zip(self.variables, before, strict=True)]
