@@ -72,7 +72,15 @@ class Prepared:
     def restore(self, fit: Fit) -> Fit:
         """A fit to `training`, with a row of NaN for each curve that had no value."""
         schema, effects = self.training.schema, fit.decomposition.effects
-        schema = schema if effects is None else replace(schema, steps=(*schema.steps, effects))
+        # The model of the measurements themselves judges the suspect values of later curves.
+        first = next((x for x in schema.steps if isinstance(x, Differentiation)), fit.decomposition)
+        steps = [
+            replace(step, process=first.representation.process)
+            if isinstance(step, Screen)
+            else step
+            for step in schema.steps
+        ]
+        schema = replace(schema, steps=(*steps, *([] if effects is None else [effects])))
         fit = replace(fit, schema=schema, set_aside=self.set_aside)
         rows, n_curves = np.flatnonzero(self.is_measured), len(self.is_measured)
         if len(rows) == n_curves or len(rows) != len(fit.scores):

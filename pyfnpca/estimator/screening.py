@@ -1,7 +1,7 @@
-"""Gross values: those beyond the tail of the noise, and codes for missing values.
+"""Gross values: those that the model's heavy-tailed noise cannot give, and codes for missing ones.
 
-A value's spike is its residual under the model's starting form: its distance from the mean, less
-what its neighbours share of that. Spikes have a Pareto tail, whose index comes from the data.
+The model must be fitted without them, so suspects are found first, by their spikes: how far a value
+stands out from the median curve and from its neighbours. The model then judges those.
 """
 
 from collections.abc import Iterator, Sequence
@@ -10,6 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from ..core.arrays import Array, Indices, Mask
 from ..core.errors import Term
@@ -20,7 +21,10 @@ from ..data.inputs import Data
 from ..data.labels import Labels
 from ..data.observations import Observations
 from ..data.points import Points
+from ..data.schema import observed
 from ..data.spelling import missing_codes
+from ..model.process import GaussianProcess
+from ..representation.choice import Smoothing
 from .tails import tail
 
 _MIN_CURVES = 4  # for a median that one gross value cannot move
@@ -30,6 +34,7 @@ _VALUES_A_BIN = 15
 _FLOOR = 2  # times the 99th percentile of the deviations: a smaller spike does no harm
 _GAP = 1.5  # times the next largest spike, which normal values in their hundreds never leave
 _FALSE_ALARM_RATE = 0.05  # of a whole data set whose spikes have a Pareto tail
+_GROSS_CHANCE = 1e-6  # about one value in a sample of training curves
 _BLOCK_VALUES = 2**16  # as many as stay in the cache
 
 
@@ -80,6 +85,7 @@ class Screen(Recordable):
     limits: Array  # the largest spike of each variable that is not gross
     extremes: Array | None = None  # 2 x p: the least and the greatest value that is no code
     levels: tuple[float, ...] = ()  # far from the rest, at which some curves stay for a while
+    process: GaussianProcess | None = None  # judges the suspects; without one, all are gross
 
     @classmethod
     def of(cls, data: Observations) -> Self | None:
@@ -97,11 +103,17 @@ class Screen(Recordable):
         screen = replace(screen, limits=floors)
         # The other curves matter only where they have spikes as large as that.
         points = _without_codes(data[is_chosen | screen._may_exceed(data)].points())
-        limits = [_limit(own, spikes, len(data)) for _, own, spikes, _ in screen._spikes(points)]
+        limits = [_limit(own.t, _spikes(own), len(data)) for _, own in screen._deviations(points)]
         is_far = np.abs(points.values - screen._median_at(points.t))[1:] > floors
         stays = points.values[1:][is_far & (np.diff(points.values, axis=0) == 0)]
         levels = tuple(pd.Series(stays).mode()[:1]) if len(stays) >= _MIN_VALUES else ()
-        return replace(screen, limits=np.maximum(floors, limits), levels=levels)
+        screen = replace(screen, limits=np.maximum(floors, limits), levels=levels)
+        if not screen._suspects(points)[1].any():
+            return screen
+        cleaned = observed(screen.split(data)[0])
+        return replace(
+            screen, process=Smoothing().fit(cleaned[np.unique(cleaned.points().curve)]).process
+        )
 
     def sentences(self) -> list[str]:
         return [
@@ -131,13 +143,20 @@ class Screen(Recordable):
                 flags[start : start + step] = ((block < low) | (block > high)).any(axis=(1, 2))
         return flags
 
-    def _spikes(self, points: Points) -> Iterator[tuple[Indices, Points, Array, Mask]]:
-        """For each variable: its rows of `points`, those points, their spikes, and whether their
-        own curves support them."""
-        for y, medians in zip(points.values.T, self._median_at(points.t).T, strict=True):
+    def _deviations(self, points: Points) -> Iterator[tuple[Indices, Points]]:
+        """For each variable: its rows of `points`, and its deviations from the median curve."""
+        for y in (points.values - self._median_at(points.t)).T:
             rows = np.flatnonzero(~np.isnan(y))
-            own = Points(points.curve[rows], points.t[rows], y[rows])
-            yield rows, own, *_standing_out(own.curve, (y - medians)[rows])
+            yield rows, Points(points.curve[rows], points.t[rows], y[rows])
+
+    def _suspects(self, points: Points) -> tuple[Mask, Mask]:
+        """Which values are codes, and which others have a spike past the limit."""
+        cleaned = _without_codes(points, self.medians if self.extremes is None else self.extremes)
+        is_suspect = np.zeros(points.values.shape, bool)
+        for v, (rows, own) in enumerate(self._deviations(cleaned)):
+            if (is_large := (spikes := _spikes(own)) > self.limits[v]).any():
+                is_suspect[rows, v] = is_large & ~_is_supported(own, spikes)
+        return np.isnan(cleaned.values) & ~np.isnan(points.values), is_suspect
 
     def split(self, data: Data) -> tuple[Data, SetAside]:
         """The data without their gross values, and those."""
@@ -146,10 +165,10 @@ class Screen(Recordable):
         ):
             return data, SetAside.none(data.labels)
         points = data[suspects].points()
-        cleaned = _without_codes(points, self.medians if self.extremes is None else self.extremes)
-        is_gross = np.isnan(cleaned.values) & ~np.isnan(points.values)
-        for variable, (rows, _, spikes, is_supported) in enumerate(self._spikes(cleaned)):
-            is_gross[rows, variable] = (spikes > self.limits[variable]) & ~is_supported
+        is_gross, is_suspect = self._suspects(points)
+        if self.process is not None and is_suspect.any():
+            is_suspect &= _is_beyond_noise(self.process, data[suspects], is_gross | is_suspect)
+        is_gross |= is_suspect
         row, variables = np.nonzero(is_gross)
         curves = suspects[points.curve[row]]
         found = SetAside(data.labels[curves], points.t[row], variables, points.values[is_gross])
@@ -166,6 +185,23 @@ class Screen(Recordable):
                 DataWarning(sentence, " To keep such values, fit with ", Term("screen=False"), ".")
             )
         return data
+
+
+def _is_beyond_noise(process: GaussianProcess, data: Observations, hidden: Mask) -> Mask:
+    """Whether each hidden value is too far from what its curve's other values predict.
+
+    The noise is taken as Student's, with the kurtosis that the model found.
+    """
+    (curve, t, values), rows = data.points(), hidden.any(axis=1)
+    rest, (times, place) = (
+        data.hide(hidden if data.variable_shape else rows),
+        np.unique(t[rows], return_inverse=True),
+    )
+    errors = np.zeros(values.shape)
+    errors[rows] = values[rows] - process.predict(rest).at(curve[rows], t[rows])
+    errors[rows] /= np.sqrt(process.variance(rest, times)[curve[rows], place])
+    freedom = 4 + 3 / max(process.dispersion - 1, 1e-9)
+    return special.stdtr(freedom, -np.abs(errors) / np.sqrt(1 - 2 / freedom)) < _GROSS_CHANCE
 
 
 def _without_codes(points: Points, usual: Array | None = None) -> Points:
@@ -202,24 +238,27 @@ def _usual_deviation(values: Array, deviations: Array, n_curves: int) -> float:
     return float(np.sort(distinct)[-max(spared, 2)] + step)
 
 
-def _standing_out(curve: Indices, deviations: Array) -> tuple[Array, Mask]:
-    """Each value's spike, and whether it is in keeping with its own curve all the same."""
-    sizes, signs = np.abs(deviations), np.sign(deviations)
-    is_joined = np.diff(curve) == 0
+def _spikes(deviations: Points) -> Array:
+    """Each deviation's size, less as much as either neighbour has of it."""
+    curve, _, values = deviations
+    signs, is_joined = np.sign(values), np.diff(curve) == 0
     before, after = np.zeros((2, len(curve)))
-    before[1:], after[:-1] = deviations[:-1] * is_joined, deviations[1:] * is_joined
-    neighbour = np.maximum(signs * before, signs * after).clip(0)
-    spikes = (sizes - neighbour).clip(0)
+    before[1:], after[:-1] = values[:-1] * is_joined, values[1:] * is_joined
+    return (np.abs(values) - np.maximum(signs * before, signs * after).clip(0)).clip(0)
+
+
+def _is_supported(deviations: Points, spikes: Array) -> Mask:
+    """Whether each spike is in keeping with its own curve all the same."""
+    curve, _, values = deviations
     # Of m normal values, the largest is about 1.5 sqrt(2 log m) times their median size, or step.
     counts, starts = np.bincount(curve)[curve], np.searchsorted(curve, curve)
-    steps = np.where(np.append(False, is_joined), np.abs(deviations - before), np.inf)
-    median = np.minimum(
-        *(x[np.lexsort((x, curve))][starts + (counts - 1) // 2] for x in (sizes, steps))
-    )
-    return spikes, (neighbour > spikes) | (spikes < 2 * np.sqrt(2 * np.log(counts)) * median)
+    steps = np.where(deviations.ranks() > 0, np.abs(np.diff(values, prepend=0)), np.inf)
+    middle = starts + (counts - 1) // 2
+    median = np.minimum(*(x[np.lexsort((x, curve))][middle] for x in (np.abs(values), steps)))
+    return (np.abs(values) > 2 * spikes) | (spikes < 2 * np.sqrt(2 * np.log(counts)) * median)
 
 
-def _limit(points: Points, spikes: Array, n_curves: int) -> float:
+def _limit(times: Array, spikes: Array, n_curves: int) -> float:
     """A spike in the lowest gap that the tail below it cannot explain, or else beyond them all."""
     rising = np.argsort(spikes)[np.sum(spikes == 0) :]
     logs = np.log(spikes[rising])
@@ -227,7 +266,7 @@ def _limit(points: Points, spikes: Array, n_curves: int) -> float:
         return np.inf
     gaps = 1 + np.flatnonzero(np.diff(logs) > np.log(_GAP))
     for kept in (*gaps[gaps > len(logs) / 2], len(logs)):
-        t, above = points.t[rising[kept:]], logs[kept:]
+        t, above = times[rising[kept:]], logs[kept:]
         size, excess = tail(logs[:kept], kept // 4)
         gap = size * excess * (_FALSE_ALARM_RATE ** (-1 / size) - 1) / max(len(np.unique(above)), 1)
         limit = logs[kept - 1] + max(gap, np.log(_GAP))

@@ -47,7 +47,7 @@ def updated(score: Score, remainder: Array, noise: float, shapes: Array) -> tupl
     change[:-1] += np.outer(NUGGET * shapes.sum(axis=1) / noise, change[-1])
     target = change @ np.append(rows @ (cross + slope), overall + overall_slope)
     fisher = change @ fisher @ change.T
-    lengths = np.sqrt(np.diag(fisher).clip(1e-300))
+    lengths = np.sqrt(np.diag(fisher).clip(1e-12 * n_points))
     values, vectors = np.linalg.eigh(fisher / np.outer(lengths, lengths))
     roots = np.sqrt(values.clip(1e-9))
     design, pseudo = (vectors * roots).T, target / lengths @ vectors / roots

@@ -12,7 +12,7 @@ from .process import GaussianProcess
 from .state import State
 
 _PROFILE_TIMES = 1_000
-_VISIBLE = 1e-5  # of the noise in a curve's own coefficient: less variance only costs time
+_VISIBLE = 1e-3  # of the noise in a curve's own coefficient: less variance only costs time
 
 
 def _functions(fit: State) -> Array:

@@ -32,6 +32,8 @@ def supported_range(points: Points) -> Domain:
 
 def within(data: Observations, support: Domain) -> Observations:
     """The data without their points outside `support`."""
+    if support == data.domain:
+        return data
     t = data.points().t
     is_outside = (t < support[0]) | (t > support[1])
     return data.hide(is_outside) if is_outside.any() else data

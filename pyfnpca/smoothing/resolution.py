@@ -48,7 +48,9 @@ def default_basis(data: Observations, penalty: Operator | int | None = None) -> 
     most = _MAX_OWN_TIMES_SIZE if data.is_ragged else MAX_DEFAULT_BASIS_SIZE
     most = max(min(most, MAX_STACKED_SIZE // 4 // data.n_variables), 5)
     size = _resolution(data, t) if len(t) > _FEWEST else len(t)
-    size *= 1 if penalty is None else 2  # such as for a derivative, which magnifies what is left out
+    size *= (
+        1 if penalty is None else 2
+    )  # such as for a derivative, which magnifies what is left out
     # Just short of one spline a time, the knots would fall badly among the times.
     size = len(t) if 2 * size > len(t) else size
     size = size if size <= most else min(most, len(t) * 3 // 4)

@@ -1,5 +1,7 @@
 """What the default model must get right, whatever the curves, the noise and the gaps."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -121,6 +123,19 @@ def test_an_outage_and_a_gross_value_each_make_an_outlier():
     table = model.outliers(new)
     assert table.outlier.tolist() == [True, True, True, False]
     assert table.set_aside.tolist() == [0, 1, 48, 0]
+
+
+def test_a_large_value_that_its_curve_predicts_is_kept():
+    train, new = (
+        fn.simulate_case(
+            4, n, n_points=8, irregular=True, random_state=[7, n]
+        ).observations.on_domain((0, 1))
+        for n in (35, 5000)
+    )
+    model = fn.FPCA(2).fit(train)
+    (screen,) = model.fitted.schema.steps
+    suspects = replace(screen, process=None).split(new)[1]
+    assert len(screen.split(new)[1].t) < len(suspects.t) / 2
 
 
 @pytest.mark.parametrize(("n_hit", "n_points"), [(30, 500), (200, 500), (120, 60)])
