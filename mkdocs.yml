@@ -30,9 +30,9 @@ nav:
       - smoothing.md
       - linear.md
       - nonlinear.md
+      - model.md
       - measurements.md
       - sparse.md
-      - mixed-model.md
       - uncertainty.md
       - timing.md
       - multilevel.md

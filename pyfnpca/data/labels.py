@@ -52,7 +52,7 @@ REPLICATE_NAMES = ("replicate", "rep", "duplicate", "aliquot", "reading")
 VARIABLE_NAMES = ("variable",)
 
 
-_KEPT_AS_OBJECTS = ("datetime64", "timedelta64", "date", "period")
+_KEPT_AS_OBJECTS = ("datetime64", "datetime", "timedelta64", "date", "period")
 
 
 def key(name: str) -> str:

@@ -36,6 +36,11 @@ def _chosen(rows: Indices, size: int) -> Indices:
     return np.sort(np.argpartition(golden_turns, size - 1)[:size])
 
 
+def spread_rows(n_curves: int, size: float) -> Indices:
+    """At most so many row numbers. Every k-th row could miss a group that alternates."""
+    return _chosen(np.arange(n_curves), max(int(min(size, n_curves)), 1))
+
+
 def _sample_size(max_curves: float, max_values: float, width: int) -> int:
     return int(min(max_curves, max(max_values / width, _MIN_SAMPLE_CURVES), 2**62))
 

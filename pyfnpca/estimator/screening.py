@@ -20,6 +20,7 @@ from ..core.warning import DataWarning, listed, warn
 from ..data.inputs import Data
 from ..data.labels import Labels
 from ..data.observations import Observations
+from ..data.pieces import spread_rows
 from ..data.points import Points
 from ..data.schema import observed
 from ..data.spelling import missing_codes
@@ -34,7 +35,7 @@ _VALUES_A_BIN = 15
 _FLOOR = 2  # times the 99th percentile of the deviations: a smaller spike does no harm
 _GAP = 1.5  # times the next largest spike, which normal values in their hundreds never leave
 _FALSE_ALARM_RATE = 0.05  # of a whole data set whose spikes have a Pareto tail
-_GROSS_CHANCE = 1e-6  # about one value in a sample of training curves
+_GROSS_CHANCE = 1e-6  # in either tail: about once in the largest sample that is fitted
 _BLOCK_VALUES = 2**16  # as many as stay in the cache
 
 
@@ -91,7 +92,7 @@ class Screen(Recordable):
     def of(cls, data: Observations) -> Self | None:
         """From training curves, which may hold gross values themselves."""
         step = min(1 + data.size // _REFERENCE_VALUES, max(len(data) // _MIN_VALUES, 1))
-        is_chosen = np.arange(len(data)) % step == 0
+        is_chosen = np.isin(np.arange(len(data)), spread_rows(len(data), len(data) / step))
         points = _without_codes(data[is_chosen].points())
         if len(data) < _MIN_CURVES or not len(points.t):
             return None
@@ -99,12 +100,15 @@ class Screen(Recordable):
         screen = cls(*_median_curve(points), np.zeros(data.n_variables), extremes)
         deviations = np.abs(points.values - screen._median_at(points.t))
         pairs = zip(points.values.T, deviations.T, strict=True)
-        floors = _FLOOR * np.array([_usual_deviation(*pair, is_chosen.sum()) for pair in pairs])
+        floors = _FLOOR * np.array(
+            [_usual_deviation(*pair, int(is_chosen.sum())) for pair in pairs]
+        )
         screen = replace(screen, limits=floors)
         # The other curves matter only where they have spikes as large as that.
         points = _without_codes(data[is_chosen | screen._may_exceed(data)].points())
         limits = [_limit(own.t, _spikes(own), len(data)) for _, own in screen._deviations(points)]
         is_far = np.abs(points.values - screen._median_at(points.t))[1:] > floors
+        is_far &= (np.diff(points.curve) == 0)[:, None]
         stays = points.values[1:][is_far & (np.diff(points.values, axis=0) == 0)]
         levels = tuple(pd.Series(stays).mode()[:1]) if len(stays) >= _MIN_VALUES else ()
         screen = replace(screen, limits=np.maximum(floors, limits), levels=levels)
@@ -259,7 +263,7 @@ def _is_supported(deviations: Points, spikes: Array) -> Mask:
 
 
 def _limit(times: Array, spikes: Array, n_curves: int) -> float:
-    """A spike in the lowest gap that the tail below it cannot explain, or else beyond them all."""
+    """The largest ordinary spike: below the first gap that their tail cannot explain, if any."""
     rising = np.argsort(spikes)[np.sum(spikes == 0) :]
     logs = np.log(spikes[rising])
     if len(logs) < _MIN_VALUES:

@@ -38,9 +38,9 @@ class FPCA(CurveEstimator):
         n_components: A count, or the share of variance to reach, between 0 and 1.
         t: The times of data that carry none.
         basis: The basis for smoothing; splines that resolve the data unless given.
-        lam: The weight of the smoothing penalty: a number, "gcv", or "auto", which smooths only as
-            much as the mean and the components need.
-        penalty: The roughness operator for smoothing; fda's default for the basis unless given.
+        lam: "auto" leaves the smoothing to the model. A number or "gcv" is the weight of a penalty
+            that smooths further, or, with a `basis`, as fda does.
+        penalty: That penalty's roughness operator; fda's default for the basis unless given.
         harmonic_basis: The basis of the harmonics; the data's unless given.
         harmonic_lam: The weight of the roughness penalty on the harmonics, or "cv" to choose it by
             cross-validation.
@@ -61,7 +61,7 @@ class FPCA(CurveEstimator):
         harmonics_: The K harmonics, as `Curves`.
         mean_: The mean, as `Curves`.
         basis_: The basis of the smoothed curves.
-        lam_: The lambda that smoothed them.
+        lam_: The given lambda, or one that would smooth about as much as the model does.
         harmonic_lam_: The harmonics' lambda.
         noise_variance_: The variance of a measurement about its curve, for each variable.
         variable_scores_: With several variables, the training curves' `variable_scores`.

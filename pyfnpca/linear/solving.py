@@ -123,7 +123,7 @@ def variable_weights(
             )
             for center in (True, False)
         )
-        # A constant variable varies by rounding, or by the floor of a mixed model.
+        # A constant variable varies by rounding, or by the floor of the model.
         varies = variances > 1e-24 * levels
         if sample is not None:
             values = observed(sample).points().values

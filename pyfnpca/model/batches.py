@@ -12,7 +12,7 @@ _BATCH_VALUES = 2**22
 # Curves that share their times with this many others are solved as one system.
 _MIN_SHARED = 8
 _MAX_SHARED = 1_500
-_MAX_PADDING = 6  # cells a value
+_MAX_PADDING = 6  # such a table may have so many cells for each value
 
 
 class Batch(NamedTuple):
@@ -38,6 +38,7 @@ def batches(data: Observations, size: int, share_gaps: bool = True) -> Iterator[
         for rows in shared:
             seen = ~np.isnan(values[rows[0]])
             used, block = seen.any(axis=1), values if len(rows) == len(values) else values[rows]
+            used[0] |= not used.any()  # curves with no value still need a width
             block = block if used.all() else block[:, used]
             yield Batch(rows, data.t[None, used], seen[None, used], block)
         alone = np.setdiff1d(alone, np.concatenate([alone[:0], *shared]), assume_unique=True)

@@ -1,4 +1,4 @@
-"""The latent coordinates of the mixed model: those that a subject's curves share, and their own.
+"""The latent coordinates of the model: those that a subject's curves share, and their own.
 
 A curve's coordinates are x = (d, z, u): its row of a known design, its subject's z, and its own u.
 Its points enter through the quadratic and linear terms in x of their log likelihood.

@@ -75,7 +75,7 @@ class Scales(NamedTuple):
     of_curves: Array
     spread: float  # their variance
     dispersion: float
-    found: Array  # each curve's part of the mean, by its residuals alone
+    found: Array  # each curve's sum of squared residuals, relative to the mean variance
 
     @property
     def rounded(self) -> Array:

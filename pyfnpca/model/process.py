@@ -152,7 +152,7 @@ class GaussianProcess(Recordable):
         latent, unseen = np.empty((len(data), rank)), np.zeros((rank, rank))
         for posterior in self.posteriors(data):
             latent[posterior.rows], unseen = posterior.mean, unseen + posterior.total_covariance()
-        if self.error_shares is not None:  # they count only as far as the points bear them out
+        if self.error_shares is not None:  # errors of the fit are no variation among the curves
             unseen = unseen * np.sqrt(np.outer(1 - self.error_shares, 1 - self.error_shares))
         seen = Moments.of(latent)
         scatter = self.factor @ (seen.scatter + unseen) @ self.factor.T

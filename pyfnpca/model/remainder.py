@@ -38,7 +38,7 @@ def updated(score: Score, remainder: Array, noise: float, shapes: Array) -> tupl
     """
     slope, overall_slope, information, cross, overall, n_points = score
     rows = np.vstack([shapes, remainder])
-    # The present V is one more candidate, and the noise is what the remainder leaves of it.
+    # First for the spectra, the present remainder and V. The noise is then V less that remainder.
     fisher = np.block(
         [[rows @ information @ rows.T, (rows @ cross)[:, None]], [rows @ cross, overall]]
     )

@@ -24,7 +24,7 @@ class Frequencies(NamedTuple):
     def of(cls, basis: Basis, order: int, t: Array, weights: Array) -> Self:
         """Under the penalty on this derivative, and the weighted sum over the times t."""
         mass, unit = weighted_products(basis, basis, t, weights), np.pi / np.ptp(basis.domain)
-        # A trace of the slope orders the polynomials, which the penalty leaves tied.
+        # A slight penalty on the slope orders the polynomials, which the other one leaves tied.
         rough, slope = (
             weighted_products(basis, basis, *basis.quadrature(), d) * unit ** (1 - 2 * d) / np.pi
             for d in (order, min(order, 1))

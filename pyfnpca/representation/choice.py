@@ -13,7 +13,7 @@ from ..core.limits import MAX_SPARSE_BASIS_SIZE, check_magnitude
 from ..data.curves import Curves
 from ..data.inputs import Data
 from ..data.observations import Observations
-from ..data.pieces import Pieces, Sample
+from ..data.pieces import Pieces, Sample, spread_rows
 from ..data.schema import observed
 from ..model.fit import fit_model
 from ..model.moments import Moments
@@ -84,7 +84,11 @@ class Smoothing:
         if is_exact and data.is_complete and lam is not None:
             return Smoother.of_complete(data, GridFit(basis, data.t, lam, self.penalty))
         require_variation(data)
-        data = data[:: max(round(len(data) / affordable(data, basis)), 1)]
+        data = (
+            data
+            if len(data) <= (most := affordable(data, basis))
+            else data[spread_rows(len(data), most)]
+        )
         fit = fit_model(within(data, basis.domain), basis, self.deriv)
         model = LatentModel.of(fit, data, lam, self.penalty)
         if not is_exact or model.is_sparse or lam is None:

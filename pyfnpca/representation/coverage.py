@@ -67,7 +67,12 @@ class Coverage:
 
     def restored(self, residuals: Points, n_curves: int) -> Array:
         """The coefficients of one variable's residuals, times the square of each curve's cover."""
-        (curve, t, values), (times, place) = residuals, np.unique(residuals.t, return_inverse=True)
+        is_first = (np.diff(residuals.curve, prepend=-1) != 0) | (
+            np.diff(residuals.t, prepend=0) != 0
+        )
+        (curve, t, _), ties = residuals.where(is_first), np.cumsum(is_first) - 1
+        values = np.bincount(ties, residuals.values) / np.bincount(ties)  # replicates count as one
+        times, place = np.unique(t, return_inverse=True)
         spans = self._spans(curve, t)
         covered = np.bincount(curve, spans)[curve]
         values, shape = values * covered**2, (n_curves, len(times))

@@ -11,6 +11,7 @@ from ..core.arrays import Array
 from ..core.limits import MAX_STACKED_SIZE
 from ..core.times import Domain
 from ..data.observations import Observations
+from ..data.pieces import spread_rows
 from ..data.points import Points, stretches
 from .margins import IRREGULAR_SLACK, covered_range
 
@@ -68,7 +69,7 @@ def is_even_grid(t: Array, basis: Basis) -> bool:
 def _resolution(data: Observations, t: Array) -> int:
     """For the curves one by one, and for their mean and deviation, which show finer detail."""
     if data.size > _SAMPLE_VALUES:
-        data = data[:: 1 + data.size // _SAMPLE_VALUES]
+        data = data[spread_rows(len(data), len(data) * _SAMPLE_VALUES / data.size)]
     if data.is_complete:
         values, white = np.atleast_3d(data.values), np.ones(len(t))
     else:

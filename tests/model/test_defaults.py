@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy import signal
@@ -207,6 +208,27 @@ def test_a_few_one_point_curves_move_nothing():
     # The hundred points do hold information, which alone gives a deviation of 2%.
     assert abs(np.mean(changes)) < 0.02
     assert np.std(changes) < 0.035
+
+
+def test_many_curves_may_lie_beyond_the_support():
+    values = np.random.default_rng(0).normal(size=(300, 60)).cumsum(axis=1)
+    values[:, 30:], values[:8] = np.nan, np.nan
+    values[np.arange(8), 52 + np.arange(8)] = 1
+    assert np.isfinite(fn.FPCA(2).fit(values).scores_).all()
+
+
+@pytest.mark.parametrize("shift", [0, 1e-3])
+def test_replicates_count_by_their_mean_in_any_order(shift):
+    rng = np.random.default_rng(0)
+    model = fn.FPCA(3).fit(rng.normal(rng.normal(0, [2, 1], (100, 2)) @ WAVES, 0.5))
+    t, values = (T + shift).clip(0, 1), rng.normal(WAVES[0], 0.5, (4, 101))
+    table = pd.DataFrame({"id": 0, "t": np.tile(t, 4), "y": values.ravel()})
+    first, second = (
+        model.transform(fn.Observations.from_long(rows, repeat=False))
+        for rows in (table, table[::-1])
+    )
+    assert_allclose(first, second, atol=1e-10)
+    assert_allclose(first, model.transform(fn.Observations(values.mean(axis=0), t)), atol=0.003)
 
 
 def test_unrelated_sparse_variables_keep_their_components():

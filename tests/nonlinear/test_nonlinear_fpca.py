@@ -3,8 +3,8 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_allclose
 import torch
+from numpy.testing import assert_allclose
 from scipy.spatial.distance import pdist
 
 import pyfnpca as fn

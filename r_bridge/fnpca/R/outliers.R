@@ -8,6 +8,7 @@
 #' @return A data frame with `plot` and `autoplot` methods and one row a curve: its
 #'   `id`, `score_distance` and
 #'   `residual`, their p-values, and the flags `by_score`, `by_residual` and `outlier`.
+#'   `set_aside` counts a curve's gross values, which also make it an outlier.
 #' @examples
 #' heights <- growth$hgtf
 #' heights[15:20, "girl05"] <- heights[15:20, "girl05"] + 20

@@ -36,6 +36,7 @@ fit.}
 A data frame with \code{plot} and \code{autoplot} methods and one row a curve: its
 \code{id}, \code{score_distance} and
 \code{residual}, their p-values, and the flags \code{by_score}, \code{by_residual} and \code{outlier}.
+\code{set_aside} counts a curve's gross values, which also make it an outlier.
 }
 \description{
 Flags curves whose scores are far from the others', and curves that the model reconstructs
