@@ -61,7 +61,22 @@ def _two_levels(new: Record, old: Record) -> Record:
     return new | {name: new[name] | {"factor": factor} for name, factor in factors.items()}
 
 
+def _nonlinear(new: Record, old: Record) -> Record:
+    """Its scores were linear in the decoder's inputs, and no gain was measured."""
+    count = len(new["coordinates"]["offset"])
+    none = {
+        "kind": "straightening",
+        "inner": np.empty((0, 1 + count)),
+        "outer": np.empty((count, 0)),
+    }
+    coordinates = new["coordinates"] | {"straightening": none}
+    ruler = coordinates | {"offset": np.zeros(count), "axes": np.eye(count)}
+    surface = new["surface"] and new["surface"] | {"ruler": ruler}
+    return new | {"coordinates": coordinates, "surface": surface, "gain": None}
+
+
 _CONVERSIONS: dict[str, Callable[[Record, Record], Record]] = {
+    "nonlinear_components": _nonlinear,
     "gaussian_process": _process,
     "smoother": _smoother,
     "own_times_smoother": _smoother,

@@ -54,7 +54,7 @@ def _solve(
     lam: float,
 ) -> Components:
     basis, center = representation.basis, bool(model.center)
-    forward, back, harmonic_basis, support = Whitening.of(
+    forward, back, harmonic_basis, support = whitening = Whitening.of(
         representation, model.harmonic_basis, lam, model.harmonic_penalty, weights
     )
     covariance, n_supported = moments.second(center), representation.rank
@@ -75,8 +75,12 @@ def _solve(
         values, n_supported = values.clip(_EXACT**2 * total), n_supported + (not center)
     count = _count(model.n_components, values, rank)
 
+    vectors = vectors[:, :count]
+    if n_supported is not None:
+        vectors = whitening.steady(vectors, weights)
+
     # 1 - SSE/SST, from the curves' projections on the harmonics' span.
-    span = back @ vectors[:, :count]
+    span = back @ vectors
     loadings = span.T @ np.kron(np.diag(weights), gram(harmonic_basis, basis, support))
     squares = (
         span.T @ np.kron(np.diag(weights), gram(harmonic_basis, harmonic_basis, support)) @ span

@@ -2,17 +2,19 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
 from ..core.arrays import Array
 from ..data.curves import Curves
 from ..data.inputs import Data
-from ..model.moments import unstack_variables
+from ..estimator.gain import Gain
+from ..linear.fpca import FPCA
 from .baseline import Network
 from .coordinates import Coordinates
 from .network import array, tensor
-from .scoring import latent_scores
+from .scoring import latent_scores, measured_curves
 from .settings import torch_defaults
 from .shares import score_shares
 from .surface import Surface
@@ -23,8 +25,15 @@ class NonlinearComponents(Network):
     kind = "nonlinear_components"
     surface: Surface | None
     coordinates: Coordinates
+    gain: Gain | None
     verdict: str
     largest_residual: float
+
+    @classmethod
+    def of(cls, linear: FPCA, surface: Surface | None) -> Self:
+        """In the latent scores, with nothing measured yet."""
+        identity = Coordinates.identity(linear.n_components_)
+        return cls(linear, np.empty(0), surface, identity, None, "", np.inf)
 
     @property
     def is_linear(self) -> bool:
@@ -40,7 +49,7 @@ class NonlinearComponents(Network):
     def encode(self, data: Data) -> Array:
         if self.surface is None:
             return self.scores(data)
-        return self.coordinates.scores(self.surface.encode(self.representation.curves(data)))
+        return self.coordinates.scores(self.surface.encode(measured_curves(self.linear, data)))
 
     @torch_defaults()
     def curves(self, scores: Array) -> Curves:
@@ -66,7 +75,7 @@ class NonlinearComponents(Network):
         if self.surface is None:
             return linear.variance_explained_
         # With their noise, which adds alike to both errors.
-        coefs = unstack_variables(self.representation.coefficients(data), (data.n_variables,))
+        coefs = np.atleast_3d(measured_curves(linear, data).coefs)
         products = self.representation.basis.gram()
 
         def error(fitted: Curves) -> float:

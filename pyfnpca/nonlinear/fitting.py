@@ -1,42 +1,36 @@
-"""From curves to a `Surface`, with shared units on a tether or with free ones."""
+"""From curves to a `Surface`: what all training shares, and shared units on a tether."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+import pandas as pd
 import torch
 from torch import Tensor
 
 from ..core.arrays import Array, Indices, whole_number
-from ..core.limits import MAX_WEIGHTS
 from ..data.curves import Curves
+from ..data.inputs import Data
 from ..data.observations import Observations
+from ..data.schema import observed
+from ..estimator.clusters import clusters
+from ..estimator.gain import Gain
 from ..linear.fpca import FPCA
 from .coordinates import Coordinates
 from .frame import Frame, Spectrum
 from .gaps import fill_gaps
-from .nested import Nested, nested_scores, without_horseshoe
-from .network import Decoder, Layout, array, tensor
-from .prior import Prior
-from .projection import MAX_ANCHORS, Problem
-from .refining import Refiner, neighbour_means
-from .ridge import regress, validate
+from .nested import nested_axes, nested_gains, straighten
+from .network import Decoder, array, tensor
+from .projection import MAX_ANCHORS
+from .ridge import regress
+from .scoring import measured_curves
 from .surface import Surface
 from .tethering import decoder_units, pull, tether
-from .unfolding import straightest, unfold, unrolled
-from .units import Units
 
-_MAX_STEPS = 16
-_MAX_EXTRA_STEPS = 4
-# Bounds the largest tensor of a training step: nodes x weight functions x curves.
-_MAX_FEATURES = 30_000_000
-_MAX_NORMAL_VALUES = 100_000_000
 _MAX_SHARED_UNITS = 4_000
-# A free encoder's input is a linear score over sqrt(its eigenvalue + this share of the first).
-_INPUT_FLOOR = 0.05
-_ENCODER_UNITS = 60
-_HORSESHOE = 0.15  # the share of a score that earlier ones may predict
+# Leaving a cluster out costs the cube of its size.
+_MAX_CLUSTER_SIZE = 100
 _TETHERED_KERNEL = 0.2
 
 
@@ -52,7 +46,7 @@ class Settings(NamedTuple):
 
 class Trained(NamedTuple):
     surface: Surface
-    reference: Array  # K x A: what the anchors' scores are to resemble, in the curves' scaled units
+    deviations: Array  # K: the scaled length of a unit step in each latent score
     errors: list[float]  # the share of the variance left at each step
 
 
@@ -65,7 +59,23 @@ class Job:
     curves: Curves
     clusters: Indices
     spectrum: Spectrum
+    measured: Array  # d x n: the spectrum's scores with their noise
+    rows: Indices  # those that train
     settings: Settings
+
+    @classmethod
+    def of(cls, linear: FPCA, data: Data, settings: Settings) -> Self:
+        """`linear` was fitted to `data`."""
+        groups, points = clusters(data), observed(data)
+        curves = linear.components.representation.curves(data)
+        spectrum = Spectrum.of(linear, curves, points)
+        measured = spectrum.frame.inputs(measured_curves(linear, data))
+        # In this order the fit does not depend on that of the rows, and strides are stratified.
+        rows = np.argsort(spectrum.scores[0], kind="stable")
+        members = pd.Series(groups[rows]).groupby(groups[rows])
+        strides = 1 + (members.transform("size") - 1) // _MAX_CLUSTER_SIZE
+        rows = rows[members.cumcount() % strides == 0]
+        return cls(linear, points, curves, groups, spectrum, measured, rows, settings)
 
     @cached_property
     def is_sparse(self) -> bool:
@@ -76,9 +86,34 @@ class Job:
         """A tensor of the kind that training uses."""
         return torch.zeros(1, dtype=torch.float32, device=self.settings.device)
 
-    def nested(self, rows: Indices) -> Nested:
-        inputs, count = self.spectrum.scores[:, rows], self.settings.n_components
-        return nested_scores(inputs, count, self.clusters[rows], self.spectrum.reference, self.like)
+    @cached_property
+    def axes(self) -> Array:
+        inputs, groups = self.spectrum.scores[:, self.rows], self.clusters[self.rows]
+        return nested_axes(inputs, self.settings.n_components, groups, self.like)
+
+    @cached_property
+    def gains(self) -> list[Gain]:
+        """Of the bend over the plane, with 1 to K scores, and one more if there is room."""
+        inputs, measured = self.spectrum.scores[:, self.rows], self.measured[:, self.rows]
+        count, groups = self.settings.n_components, self.clusters[self.rows]
+        count += len(inputs) > count + 1 and groups.max() + 1 > 2 * (count + 2)
+        return nested_gains(inputs, measured, count, groups, self.like)
+
+    @property
+    def shrinkage(self) -> float:
+        """A model keeps the bend of any smaller one, and moving its scores can take the next's."""
+        return max(gain.shrinkage for gain in self.gains)
+
+    @property
+    def deviations(self) -> Array:
+        """Of the nested latent scores, as scaled lengths."""
+        return 1 / np.linalg.norm(self.axes, axis=1)
+
+    def ruler(self, latent: Array, rows: Indices, shrinkage: float = 1.0) -> Coordinates:
+        """Standardised scores with no horseshoe, from the latent ones of these rows."""
+        return Coordinates.white(
+            latent, straighten(latent, self.clusters[rows], shrinkage, self.like)
+        )
 
     def surface(
         self,
@@ -87,6 +122,7 @@ class Job:
         encoder: list[Array],
         rows: Indices,
         latent: Array,
+        ruler: Coordinates,
         tether: float,
     ) -> Surface:
         """`decoder` holds spline coefficients, and `latent` the scores of these rows."""
@@ -100,6 +136,7 @@ class Job:
             encoder=encoder,
             encoder_activation="sine",
             tether=tether,
+            ruler=ruler,
             anchors=anchors,
             # Scott's rule. A tethered surface is rougher, and less like the curves between them.
             kernel=len(rows) ** (-1 / (len(latent) + 4)) * (_TETHERED_KERNEL if tether else 1),
@@ -124,133 +161,32 @@ def _thinned(columns: Any) -> Any:
     return columns[..., :: 1 + (columns.shape[-1] - 1) // MAX_ANCHORS]
 
 
-def train_tethered(job: Job, rows: Indices) -> Trained:
+def train_tethered(job: Job, rows: Indices, shrinkage: float) -> Trained:
     """A wide decoder whose inner weights are fixed and the same at all times."""
-    settings, nested = job.settings, job.nested(rows)
+    settings, axes = job.settings, job.axes
     units = decoder_units(settings.n_components, settings.n_units, settings.activation or "sine")
     whole_number(
         len(units.sizes), "The number of weights a spline (see hidden_units)", 1, _MAX_SHARED_UNITS
     )
-    inputs, clusters = job.spectrum.scores[:, rows], job.clusters[rows]
-    scores, _, weights, penalty, errors = tether(
-        inputs, nested.scores, units, clusters, settings.decay, job.like
+    inputs, groups = job.spectrum.scores[:, rows], job.clusters[rows]
+    ruler = job.ruler(axes @ inputs, rows, shrinkage)
+    scores, penalty, errors = tether(
+        inputs, axes @ inputs, ruler, units, groups, settings.decay, shrinkage, job.like
     )
     frame = job.spectrum.fine_frame(settings.n_splines)
-    places, values, shares = fill_gaps(scores, frame.at_nodes(job.curves[rows]), weights, penalty)
+    places, values, shares = fill_gaps(
+        scores, ruler, frame.at_nodes(job.curves[rows]), penalty, shrinkage
+    )
     hidden = units(places, job.like)
-    fit = regress(places, hidden, values, shares, penalty * len(weights) / len(shares))
+    fit = regress(places, hidden, values, penalty * len(rows) / len(shares), shrinkage, shares)
     squares = frame.weights[:, 0] @ (values - fit(places, hidden)) ** 2
-    misfit = np.average(squares[: len(rows)], weights=weights)
+    misfit = squares[: len(rows)].mean()
     outer, bypass = map(frame.to_splines, (fit.outer * units.sizes, fit.bypass))
     decoder = Decoder(tensor(units.inner[None]), tensor(outer), tensor(bypass), units.activation)
-    surface = job.surface(
-        frame, decoder, nested.encoder, rows, scores, pull(float(misfit), len(scores))
+    bypass = np.pad(axes, [(0, 0), (1, 0)])
+    encoder, strength = (
+        [bypass[:0], np.empty((len(axes), 0)), bypass],
+        pull(float(misfit), len(axes)),
     )
-    return Trained(surface, _thinned(nested.deviations[:, None] * nested.scores), errors)
-
-
-class FreeTraining:
-    """A narrow decoder whose weight functions are all trained, with no tether on the scores."""
-
-    def __init__(self, job: Job, rows: Indices, encoder_units: int) -> None:
-        settings, count = job.settings, job.settings.n_components
-        self._job, self._frame = job, job.spectrum.coarse_frame(settings.n_splines, count)
-        self._prior = _prior(self._frame, settings, job.like)
-        n_features = len(self._frame.weights) * self._prior.layout.n_functions
-        stride = 1 + (len(rows) - 1) // max(_MAX_FEATURES // n_features, 500)
-        self._rows = rows = rows[::stride]
-
-        variances = job.spectrum.variances[: 3 * count + 6]
-        self._conditioning = np.eye(len(variances), len(job.spectrum.scores))
-        self._conditioning /= np.sqrt(variances + _INPUT_FLOOR * variances[0])[:, None]
-        nested, linear = job.nested(rows), job.spectrum.scores[:, rows]
-        self._reference = unrolled(nested.deviations[:, None] * nested.scores, linear)
-        start = straightest(self._reference, linear)
-        inputs = np.vstack([start / start.std(axis=1, keepdims=True), self._inputs()])
-        self._train(inputs, encoder_units)
-
-    def _train(self, inputs: Array, encoder_units: int) -> None:
-        job, smoothed = self._job, self._smoothed()
-        self._state, errors = unfold(
-            self._prior, tensor(inputs, job.like), smoothed, encoder_units, job.settings.rng
-        )
-        self._refiner = Refiner(self._prior, errors)
-        if job.is_sparse:
-            self._refine(smoothed, _MAX_EXTRA_STEPS)
-        self._refine(self._problem(), _MAX_STEPS)
-
-    def finish(self, rows: Indices, latent: Array) -> Trained:
-        """Go on training, with these curves too, which start at these latent scores."""
-        self._rows, like = np.concatenate([self._rows, rows]), self._job.like
-        joined = torch.cat([self._state.scores, tensor(latent, like)], dim=1)
-        self._state = self._state._replace(scores=joined)
-        self._refine(self._problem(), _MAX_EXTRA_STEPS)
-
-        # Taking out a horseshoe changes only the coordinates, but the decoder must learn them.
-        latent = array(self._state.scores)
-        scores = Coordinates.of(latent, latent, self._resembling(latent)).scores(latent).T
-        scores /= scores.std(axis=1, keepdims=True)
-        straight = without_horseshoe(scores, self._job.clusters[self._rows], like)
-        if np.min(np.mean(scores * straight, axis=1) ** 2) < 1 - _HORSESHOE:
-            self._reference = straight * self._reference.std(axis=1, keepdims=True)
-            self._train(straight, 0)
-        return self.trained()
-
-    def _resembling(self, latent: Array) -> Array:
-        """The reference scores at these latent ones, by regression on the curves that have both."""
-        known = np.vstack([np.ones(len(self._rows)), array(self._state.scores)])
-        slopes = np.linalg.lstsq(known.T[: len(self._reference.T)], self._reference.T)[0][1:]
-        fitted = slopes.T @ latent
-        return fitted * (self._reference.std(axis=1) / fitted.std(axis=1))[:, None]
-
-    def trained(self) -> Trained:
-        """The network as it stands."""
-        latent, decoder = array(self._state.scores), self._prior.layout.decoder(self._state.coefs)
-        surface = self._job.surface(self._frame, decoder, self._encoder(), self._rows, latent, 0)
-        # Free units extrapolate well, so a search for scores may begin beyond the anchors too.
-        anchors = surface.anchors
-        outermost = anchors[:, np.argsort(np.sum(anchors**2, axis=0))[-len(anchors.T) // 10 :]]
-        starts = np.hstack([anchors, 1.15 * outermost, 1.3 * outermost, 1.5 * outermost])
-        reference = self._resembling(anchors)
-        return Trained(replace(surface, starts=starts), reference, self._refiner.errors)
-
-    def _encoder(self) -> list[Array]:
-        """Its weights, by regression of the scores on the inputs."""
-        inputs, latent, ones = self._inputs(), array(self._state.scores), np.ones(len(self._rows))
-        units = Units.of_level(len(inputs), _ENCODER_UNITS, 2.0)
-        hidden = units(inputs, self._job.like)
-        check = validate(inputs, hidden, latent, ones, self._job.clusters[self._rows])
-        fit = regress(inputs, hidden, latent, ones, check.penalty)
-        inner, bypass = (
-            np.hstack([weights[:, :1], weights[:, 1:] @ self._conditioning])
-            for weights in (units.inner, fit.bypass)
-        )
-        return [inner, fit.outer * units.sizes, bypass]
-
-    def _refine(self, problem: Problem, max_steps: int) -> None:
-        neighbours = neighbour_means(self._smoothed())
-        self._state = self._refiner.run(problem, self._state, neighbours, max_steps)
-
-    def _inputs(self) -> Array:
-        return self._conditioning @ self._job.spectrum.scores[:, self._rows]
-
-    def _smoothed(self) -> Problem:
-        values = self._frame.at_nodes(self._job.curves[self._rows])
-        return Problem(tensor(values, self._job.like), tensor(self._frame.weights, self._job.like))
-
-    def _problem(self) -> Problem:
-        job, rows = self._job, self._rows
-        if not job.is_sparse:
-            return self._smoothed()
-        values, weights = self._frame.binned(job.observed[rows], job.curves[rows])
-        return Problem(tensor(values, job.like), tensor(weights, job.like))
-
-
-def _prior(frame: Frame, settings: Settings, like: Tensor) -> Prior:
-    layout = Layout(settings.n_units, settings.n_components, settings.activation or "sine+tanh")
-    n_variables = len(frame.scales)
-    n_weights = n_variables * frame.splines.n_basis * layout.n_functions
-    limit = min(MAX_WEIGHTS, _MAX_NORMAL_VALUES // (3 * layout.n_functions))
-    whole_number(n_weights, "The number of weights (see hidden_units, n_splines)", 1, limit)
-    design = tensor(np.kron(np.eye(n_variables), frame.splines(frame.nodes)), like)
-    return Prior(layout, design, n_variables, settings.decay)
+    surface = job.surface(frame, decoder, encoder, rows, scores, ruler, strength)
+    return Trained(surface, job.deviations, errors)

@@ -17,6 +17,7 @@ from ..core.records import Recordable
 from ..core.times import Domain
 from ..data.curves import Curves
 from ..data.observations import Observations
+from ..linear.eigenproblem import steady_signs
 from ..linear.fpca import FPCA
 from ..model.moments import stack_variables, unstack_variables
 
@@ -182,9 +183,6 @@ class Spectrum:
     points_a_curve: float
     noise: float  # the variance that white measurement noise gives each score
     edge: float  # the largest that it gives any, by Marchenko and Pastur
-    # d: a score is signed to raise the curves where they vary most. Early times count a little
-    # more, which decides for a change that is symmetric in time.
-    reference: Array
 
     @classmethod
     def of(cls, linear: FPCA, curves: Curves, data: Observations) -> Self:
@@ -200,9 +198,8 @@ class Spectrum:
         values /= np.sqrt(total)
         variances, axes = _principal_axes(values, max(_N_INPUTS, 3 * linear.n_components_ + 6))
 
-        tilt = np.tile(np.interp(frame.nodes, splines.domain, [2, 1]), len(weights))
-        reference = axes @ (np.mean(values**2, axis=0) / roots * tilt)
-        axes *= np.where(reference < 0, -1, 1)[:, None]
+        places = np.tile(np.interp(frame.nodes, splines.domain, [0, 1]), len(weights))
+        axes *= steady_signs(axes / roots, places, roots**2)[:, None]
         scales = np.sqrt(total / weights)
         to_inputs = frame.each_variable(frame.to_nodes.T, (axes * roots).T).T
         frame = replace(
@@ -213,8 +210,7 @@ class Spectrum:
         noise = np.max(linear.noise_variance_ * weights) / n_points / total
         shape = min(basis.n_basis, n_points) * len(weights) / len(rows)
         edge = max(_EDGE_MARGIN * noise * (1 + np.sqrt(shape)) ** 2, 1e-9)
-        scores, reference = axes @ values.T, np.abs(reference)
-        return cls(frame, axes / roots, scores, variances, n_points, noise, edge, reference)
+        return cls(frame, axes / roots, axes @ values.T, variances, n_points, noise, edge)
 
     def fine_frame(self, n_splines: int | None) -> Frame:
         if n_splines is None:

@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.neighbors import NearestNeighbors
 
 from ..core.arrays import Array
+from .coordinates import Coordinates
 
 _N_PLACES = 300
 _N_NEIGHBOURS = 10
@@ -20,26 +21,30 @@ _OVER_PENALTY = 20
 
 
 def fill_gaps(
-    scores: Array, values: Array, weights: Array, penalty: float
+    scores: Array, ruler: Coordinates, values: Array, penalty: float, shrinkage: float
 ) -> tuple[Array, Array, Array]:
-    """Standardised K x n scores, M x n values and n weights, with columns for empty places added.
+    """Standardised K x n scores and M x n values, with columns for empty places added; and weights.
 
-    The places lie along each score's axis, and between random pairs of curves.
+    The places lie along each of the ruler's axes, and between random pairs of curves.
     """
-    rng, usual = np.random.default_rng(0), np.flatnonzero(weights > 0.5)
-    first, second = scores[:, rng.choice(usual, (2, _N_PLACES))].swapaxes(0, 1)
+    rng, n_curves = np.random.default_rng(0), scores.shape[1]
+    first, second = scores[:, rng.choice(n_curves, (2, _N_PLACES))].swapaxes(0, 1)
     between = first + rng.uniform(size=_N_PLACES) * (second - first)
-    places = np.hstack([np.kron(np.eye(len(scores)), _AXIS), between])
-    search = NearestNeighbors(n_neighbors=min(_N_NEIGHBOURS, 1 + len(usual) // 10))
-    search.fit(scores[:, usual].T)
+    places = np.hstack(
+        [ruler.latent(np.vstack([np.outer(_AXIS, axis) for axis in np.eye(len(scores))])), between]
+    )
+    search = NearestNeighbors(n_neighbors=min(_N_NEIGHBOURS, 1 + n_curves // 10))
+    search.fit(scores.T)
     distances, nearest = search.kneighbors(places.T)
     empty = max(_EMPTY, np.median(search.kneighbors(n_neighbors=1)[0]))
-    shares = min(_WEIGHT, _OVER_PENALTY * penalty * len(weights)) * np.clip(
-        distances[:, 0] / empty - 1, 0, 1
+    shares = (
+        shrinkage
+        * min(_WEIGHT, _OVER_PENALTY * penalty * n_curves)
+        * np.clip(distances[:, 0] / empty - 1, 0, 1)
     )
-    means = values[:, usual[nearest[shares > 0]]].mean(axis=2)
+    means = values[:, nearest[shares > 0]].mean(axis=2)
     return (
         np.hstack([scores, places[:, shares > 0]]),
         np.hstack([values, means]),
-        np.concatenate([weights, shares[shares > 0]]),
+        np.concatenate([np.ones(n_curves), shares[shares > 0]]),
     )

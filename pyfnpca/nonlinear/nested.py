@@ -1,93 +1,115 @@
-"""Scores in order, by nested regression (Laparra, Malo and Camps-Valls 2015).
+"""Scores in order, by nested regression (after Laparra, Malo and Camps-Valls 2015).
 
-Score 1 is the first linear score. Each later one is the first linear score of what a smooth
-regression on the earlier ones leaves. So no score is predictable from those before it, none
-depends on K or on a seed, and all are lengths in L2.
+Latent score k is linear score k, tilted towards later ones as far as the earlier scores predict
+it. Users see each latent score less that prediction. So no score is predictable from those before
+it, none depends on K or on a seed, and without a bend they are the linear scores.
 """
 
-from typing import NamedTuple
+from collections.abc import Iterator
 
 import numpy as np
+import pandas as pd
+from scipy import linalg
 from torch import Tensor
 
 from ..core.arrays import Array, Indices
-from .ridge import regress, validate
+from ..estimator.gain import Gain, error_ratios
+from .coordinates import Straightening
+from .ridge import Regression, Validation, regress, validate
 from .units import Units
 
 # Smoother than the decoder: whatever these regressions get wrong becomes part of a score.
 _UNITS_A_SCORE = 20
 _FREQUENCY = 2.0
+# Errors under this share of the curves' variance are rounding.
+_EXACT = 1e-8
+_FOLDS = 10
+_ENOUGH_CURVES = 200  # to leave out, after which the other folds are skipped
 
 
-class Nested(NamedTuple):
-    scores: Array  # K x n, standardised
-    deviations: Array  # K: their standard deviations before that
-    encoder: list[Array]  # the inner, outer and bypass weights of sine units that give them
+def nested_axes(inputs: Array, count: int, clusters: Indices, like: Tensor) -> Array:
+    """K x d: from d x n linear scores to white latent ones."""
+    *_, (axes, _) = _levels(inputs, count, clusters, like)
+    return axes
 
 
-def nested_scores(
-    inputs: Array, count: int, clusters: Indices, reference: Array, like: Tensor
-) -> Nested:
-    """From d x n linear scores. Each new score grows in the direction of `reference`."""
-    n_curves = inputs.shape[1]
-    weights, affine = np.ones(n_curves), np.vstack([np.ones(n_curves), inputs])
-    intercept, deviations = np.eye(1, len(affine)), np.empty(count)
-    inner, outer, bypass = intercept[:0], np.zeros((0, 0)), intercept[:0]
-    # What the earlier scores leave is `linear @ affine + waves @ sin(inner @ affine)`.
-    left, linear, waves = inputs, np.eye(len(affine))[1:], np.zeros((len(inputs), 0))
-    for level in range(1, count + 1):
-        axis = leading_axis(left, weights, reference)
-        deviations[level - 1] = deviation = max(np.std(axis @ left), 1e-6)
-        bypass = np.vstack([bypass, axis @ linear / deviation])
-        outer = np.vstack([outer, axis @ waves / deviation])
-        scores = bypass @ affine + outer @ np.sin(inner @ affine)
-        if level == count > 1:  # a lone score goes on, only so that its encoder has units
+def nested_gains(
+    inputs: Array, measured: Array, count: int, clusters: Indices, like: Tensor
+) -> list[Gain]:
+    """Over linear FPCA with 1 to K scores, by cross-validating the plane and its bend.
+
+    `measured` are the d x n linear scores with their noise. No score is moved to fit, so a crumpled
+    surface earns nothing, and under a linear model there is nothing to earn.
+    """
+    folds, errors, tested = pd.factorize(clusters)[0] % _FOLDS, [], np.empty(0, np.intp)
+    for fold in np.unique(folds):
+        train, test = folds != fold, np.flatnonzero(folds == fold)
+        mean = inputs[:, train].mean(axis=1, keepdims=True)
+        turn = np.linalg.eigh(np.cov(inputs[:, train]))[1].T[::-1]
+        turn *= np.where(np.diag(turn) < 0, -1, 1)[:, None]
+        old, new = turn @ (inputs[:, train] - mean), turn @ (measured[:, test] - mean)
+        left = []
+        for level, (axes, fit) in enumerate(_levels(old, count, clusters[train], like), start=1):
+            bent = new - fit(axes @ new, _units(level)(axes @ new, like))
+            left.append([np.sum(bent**2, axis=0), np.sum(new[level:] ** 2, axis=0)])
+        errors.append(left)
+        if len(tested := np.append(tested, test)) >= _ENOUGH_CURVES:
             break
-        # The units read the linear parts of the earlier scores, which determine those scores.
-        # That keeps the encoder to the paper's one hidden layer.
-        reading = _whitened(bypass, affine)
-        units = _units(level)
-        hidden = units(reading @ affine, like)
-        check = validate(scores, hidden, inputs, weights, clusters)
-        fit = regress(scores, hidden, inputs, weights := check.weights, check.penalty)
-        left = inputs - fit(scores, hidden)
-        linear = np.eye(len(affine))[1:] - fit.bypass @ np.vstack([intercept, bypass])
-        waves = -np.hstack([fit.bypass[:, 1:] @ outer, fit.outer * units.sizes])
-        inner = np.vstack([inner, units.inner @ np.vstack([intercept, reading])])
-        outer = np.pad(outer, [(0, 0), (0, len(units.sizes))])
-    return Nested(scores, deviations, [inner, outer, bypass])
+    pairs = np.sqrt(np.concatenate(errors, axis=2) + _EXACT)
+    return [Gain.of(bent, plane, clusters[tested]) for bent, plane in pairs]
 
 
-def without_horseshoe(scores: Array, clusters: Indices, like: Tensor) -> Array:
-    """Each of the K x n standardised scores, less its smooth regression on those before it."""
-    result, weights = scores[:1], np.ones(scores.shape[1])
-    for level, score in enumerate(scores[1:, None], start=1):
-        hidden = _units(level)(result, like)
-        penalty = validate(result, hidden, score, weights, clusters).penalty
-        left = score - regress(result, hidden, score, weights, penalty)(result, hidden)
-        result = np.vstack([result, left / left.std()])
-    return result
+def _levels(
+    inputs: Array, count: int, clusters: Indices, like: Tensor
+) -> Iterator[tuple[Array, Regression]]:
+    """The axes of the first k latent scores, and the inputs' regression on those scores."""
+    axes, axis = np.empty((0, len(inputs))), np.eye(1, len(inputs))[0]
+    for level in range(1, count + 1):
+        axis = axis - (axes @ inputs) @ (axis @ inputs) / len(clusters) @ axes
+        axes = np.vstack([axes, axis / np.std(axis @ inputs)])
+        hidden = _units(level)(latent := axes @ inputs, like)
+        check = validate(latent, hidden, inputs, clusters)
+        yield axes, regress(latent, hidden, inputs, check.penalty)
+        if level < count:
+            sure = _sure_part(latent, hidden, inputs, check, clusters)
+            axis = _next_axis(inputs - sure(latent, hidden))
+
+
+def straighten(latent: Array, clusters: Indices, shrinkage: float, like: Tensor) -> Straightening:
+    """What each of K x n white latent scores has in common with those before it: a horseshoe."""
+    count = len(latent)
+    inner, outers, slopes = np.empty((0, 1 + count)), [np.empty((1, 0))], np.eye(count)
+    for level in range(1, count):
+        units, earlier = _units(level), latent[:level]
+        problem = earlier, units(earlier, like), latent[[level]]
+        fit = _sure_part(*problem, validate(*problem, clusters), clusters)
+        inner = np.vstack([inner, np.pad(units.inner, [(0, 0), (0, count - level)])])
+        outers.append(shrinkage * fit.outer * units.sizes)
+        slopes[level, :level] = -shrinkage * fit.bypass[0, 1:]
+    return Straightening(inner, np.linalg.solve(slopes, linalg.block_diag(*outers)))
 
 
 def _units(level: int) -> Units:
     return Units.of_level(level, _UNITS_A_SCORE * min(level, 3), _FREQUENCY)
 
 
-def leading_axis(rows: Array, weights: Array, reference: Array) -> Array:
-    """The first principal axis of d x n centred rows, on the side of `reference`.
+def _sure_part(
+    latent: Array, hidden: Array, targets: Array, bent: Validation, clusters: Indices
+) -> Regression:
+    """Each target's regression, shrunk to nothing where its gain is within a standard error."""
+    flat = validate(latent, hidden[:0], targets, clusters)
+    # In squares, so that a bend which merely passes through a few odd curves comes to nothing.
+    ratios, doubts = error_ratios(bent.residuals**2, flat.residuals**2, clusters)
+    shrinkage = 1 - (doubts / np.maximum(-np.log(ratios), doubts + 1e-300)) ** 4
+    return regress(latent, hidden, targets, bent.penalty, shrinkage[:, None])
 
-    An eigenvalue has a relative standard error of sqrt(2 / n). Axes within about two of those of
-    the first would swap from sample to sample, so `reference` chooses among them too.
+
+def _next_axis(left: Array) -> Array:
+    """The first of these d x n residuals, or the next as far as some later one is larger.
+
+    One power step then turns it towards their first principal axis. That axis itself would swap
+    from sample to sample wherever two have like variances.
     """
-    variances, axes = np.linalg.eigh(rows * weights @ rows.T)
-    ties = (variances.clip(0) / variances[-1]) ** max(np.sqrt(len(weights) / 2) / 2, 4)
-    axis = axes @ (ties * (reference @ axes)) + 1e-12 * np.linalg.norm(reference) * axes[:, -1]
-    return axis / np.linalg.norm(axis)
-
-
-def _whitened(functionals: Array, affine: Array) -> Array:
-    """The same rows, changed in their order to give centred, white values."""
-    centred = functionals - np.eye(1, len(affine)) * (functionals @ affine.mean(axis=1))[:, None]
-    covariance = np.atleast_2d(np.cov(centred @ affine, bias=True))
-    root = np.linalg.cholesky(covariance + 1e-9 * np.diag(np.diag(covariance) + 1))
-    return np.linalg.solve(root, centred)
+    deviations = left.std(axis=1)
+    kept = deviations / np.maximum.accumulate(deviations[::-1])[::-1].clip(1e-150)
+    return left @ (kept * np.cumprod(np.r_[1, 1 - kept[:-1]]) @ left)

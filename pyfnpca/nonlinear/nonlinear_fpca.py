@@ -19,11 +19,15 @@ from ..estimator.misfit import residuals
 from ..linear.fpca import FPCA
 from .activations import check_activation
 from .components import NonlinearComponents
-from .coordinates import Coordinates
+from .coordinates import Coordinates, Straightening
 from .fitting import Settings
 from .selection import choose
 from .settings import NeuralEstimator, torch_device
 from .weight_functions import surface_functions
+
+_NOTHING_TO_MEASURE = (
+    "It stayed linear: the plane holds these curves, or they are too few to leave any out."
+)
 
 
 class NonlinearFPCA(NeuralEstimator):
@@ -32,7 +36,8 @@ class NonlinearFPCA(NeuralEstimator):
     A network bends the plane of linear FPCA into a surface, as far as the data support, and a
     curve's scores mark its place on that surface. Score 1 follows the first linear score, and each
     later one follows what those before it cannot predict. They are centred, uncorrelated and in the
-    curves' L2 units. Where no bend is supported, the model is linear FPCA.
+    curves' L2 units. The bend shrinks with its gain on curves that are left out, and without a gain
+    the model is linear FPCA.
 
     Args:
         n_components: K. A fit with a larger K has nearly the same leading scores.
@@ -56,7 +61,9 @@ class NonlinearFPCA(NeuralEstimator):
 
     Attributes:
         is_linear_: Whether the model stayed linear.
-        verdict_: Why it did or did not, as a sentence.
+        gain_: The bend's error on curves left out as a share of linear FPCA's: its `error_ratio`,
+            the 95% `interval`, and whether the gain `is_real`. None if it cannot be measured.
+        verdict_: The same as a sentence.
         linear_: The linear `FPCA` with the same K.
         explained_variance_ratio_: What each score adds to those before it, in falling order. They
             add up to `variance_explained_`.
@@ -76,6 +83,7 @@ class NonlinearFPCA(NeuralEstimator):
     linear_, is_linear_ = fitted("decomposition.linear"), fitted("decomposition.is_linear")
     verdict_, loss_history_ = fitted("decomposition.verdict"), fitted("decomposition.loss_history")
     largest_residual_ = fitted("decomposition.largest_residual")
+    gain_ = fitted("decomposition.gain")
     _components = fitted("decomposition")
 
     def __init__(
@@ -141,10 +149,17 @@ class NonlinearFPCA(NeuralEstimator):
 
         return self.fitted.each_curve(X, flags).astype(bool)
 
+    def decoder_inputs(self, scores: Any) -> Array:
+        """The n x K scores with their horseshoe put back, as the decoder reads them."""
+        coordinates = self._components.coordinates
+        latent = coordinates.latent(self._checked_scores(scores))
+        return replace(coordinates, straightening=Straightening.none(len(latent))).scores(latent)
+
     def weight_functions(self) -> dict[str, Curves]:
         """The paper's `beta`, `a` and `gamma`, and the output weights `u`, which vary in time here.
 
-        `beta` multiplies the centred curve, and `gamma` the scores. A linear model has none.
+        `beta` multiplies the centred curve, and `gamma` the `decoder_inputs`. A linear model has
+        none.
         """
         if self.is_linear_:
             raise ValueError(
@@ -176,15 +191,17 @@ class NonlinearFPCA(NeuralEstimator):
             linear = FPCA(
                 count, basis=self.basis, screen=False, variable_weights=self.variable_weights
             ).fit_as_part(data, training)
-            verdict, trained = choose(linear, data, settings)
-        surface, losses = (trained.surface, trained.errors) if trained else (None, [])
-        identity = Coordinates(np.zeros(count), np.eye(count))
-        model = NonlinearComponents(linear, np.array(losses), surface, identity, verdict, np.inf)
+            gain, trained = choose(linear, data, settings)
+        model = NonlinearComponents.of(linear, trained and trained.surface)
         labels, scores = training.pieces.gather(model.scores)
         if trained:
-            reference = trained.reference * trained.surface.frame.unit(linear.variable_weights_)
-            coordinates = Coordinates.of(scores.T, trained.surface.anchors, reference)
-            model, scores = replace(model, coordinates=coordinates), coordinates.scores(scores.T)
+            surface, deviations, losses = trained
+            lengths = deviations * surface.frame.unit(linear.variable_weights_)
+            coordinates = Coordinates.of(scores.T, surface.ruler.straightening, lengths)
+            model = replace(model, coordinates=coordinates, loss_history=np.array(losses))
+            scores = coordinates.scores(scores.T)
+        verdict = gain.verdict(model.is_linear) if gain else _NOTHING_TO_MEASURE
+        model = replace(model, gain=gain, verdict=verdict)
         # The floor keeps rounding from flagging exact curves.
         floor = 1e-7 * np.sqrt(linear.eigenvalues_.sum() / np.ptp(linear.domain_))
         largest = max(np.nanmax(residuals(model, data, scores[sample.rows])), floor)

@@ -10,6 +10,7 @@ from .network import Decoder
 # In standard deviations of the scores. Longer steps land on distant folds of the surface.
 _MAX_STEP = 1.0
 MAX_ANCHORS = 2_000
+_OUTSKIRTS = 1.15, 1.3, 1.5
 
 
 class Problem(NamedTuple):
@@ -19,9 +20,19 @@ class Problem(NamedTuple):
     weights: Tensor  # M x n, or M x 1
     pull: float = 0.0
     centres: Tensor | None = None  # K x n; zero unless given
+    ruler: Decoder | None = None  # from the scores to the coordinates in which the pull acts
+
+    @classmethod
+    def tethered(
+        cls, values: Tensor, weights: Tensor, pull: float, scores: Tensor, ruler: Decoder
+    ) -> "Problem":
+        return cls(values, weights, pull, ruler(scores), ruler)
+
+    def places(self, scores: Tensor) -> Tensor:
+        return scores if self.ruler is None else self.ruler(scores)
 
     def offsets(self, scores: Tensor) -> Tensor:
-        return scores if self.centres is None else scores - self.centres
+        return self.places(scores) if self.centres is None else self.places(scores) - self.centres
 
     def cost(self, decoded: Tensor, scores: Tensor) -> Tensor:
         error = (self.weights * (self.values - decoded).square()).sum(-2)
@@ -30,7 +41,7 @@ class Problem(NamedTuple):
     def columns(self, curves: Tensor) -> "Problem":
         weights = self.weights if self.weights.shape[-1] == 1 else self.weights[..., curves]
         centres = None if self.centres is None else self.centres[..., curves]
-        return Problem(self.values[..., curves], weights, self.pull, centres)
+        return Problem(self.values[..., curves], weights, self.pull, centres, self.ruler)
 
 
 class Projection(NamedTuple):
@@ -52,8 +63,14 @@ def _expand(decoder: Decoder, problem: Problem, scores: Tensor) -> tuple[Project
     """The cost and curvature at these scores, and half the cost's downhill gradient."""
     values, tangents, *_ = decoder.linearise(scores if scores.ndim == 2 else scores.unsqueeze(-3))
     pulls = (problem.weights * (problem.values - values)).unsqueeze(-2)
-    downhill = (tangents * pulls).sum(-3) - problem.pull * problem.offsets(scores)
-    hessian = curvature(tangents, problem.weights, problem.pull)
+    downhill, offsets = (tangents * pulls).sum(-3), problem.pull * problem.offsets(scores)
+    if problem.ruler is None:
+        downhill, hessian = downhill - offsets, curvature(tangents, problem.weights, problem.pull)
+    else:
+        slopes = problem.ruler.linearise(scores).tangents
+        downhill = downhill - (slopes * offsets.unsqueeze(1)).sum(0)
+        hessian = curvature(tangents, problem.weights, 0)
+        hessian += curvature(slopes, torch.full_like(offsets, problem.pull), 0)
     return Projection(scores, problem.cost(values, scores), hessian), downhill
 
 
@@ -110,6 +127,7 @@ def converge(decoder: Decoder, problem: Problem, start: Tensor) -> Tensor:
 
 def distances(problem: Problem, places: Tensor, decoded: Tensor) -> Tensor:
     """n x A: each curve's cost at A places with these decoded curves, less its own constant."""
+    places = problem.places(places)
     squares = problem.weights.mT @ decoded.square() + problem.pull * places.square().sum(0)
     costs = torch.addmm(squares, (problem.weights * problem.values).mT, decoded, alpha=-2)
     if problem.centres is None:
@@ -117,9 +135,16 @@ def distances(problem: Problem, places: Tensor, decoded: Tensor) -> Tensor:
     return costs.addmm_(problem.centres.mT, places, alpha=-2 * problem.pull)
 
 
-def restart(decoder: Decoder, problem: Problem, scores: Tensor, decoded: Tensor) -> Tensor:
-    """Two steps from each curve's own scores or, if that ends better, from another curve's."""
+def with_outskirts(scores: Tensor) -> Tensor:
+    """K x n white scores, then places beyond the outermost tenth: free units extrapolate well."""
+    outermost = scores[:, scores.square().sum(0).argsort()[-scores.shape[1] // 10 :]]
+    return torch.cat([scores, *(factor * outermost for factor in _OUTSKIRTS)], dim=1)
+
+
+def restart(decoder: Decoder, problem: Problem, scores: Tensor) -> Tensor:
+    """Two steps from each curve's own scores or, if that ends better, from another place."""
     stride = 1 + (scores.shape[1] - 1) // MAX_ANCHORS
-    costs = distances(problem, scores[:, ::stride], decoded[:, ::stride])
+    places = with_outskirts(scores[:, ::stride])
+    costs = distances(problem, places, decoder(places))
     costs[::stride].diagonal().fill_(torch.inf)
-    return best_of(decoder, problem, [scores, scores[:, ::stride][:, costs.argmin(1)]], 2).scores
+    return best_of(decoder, problem, [scores, places[:, costs.argmin(1)]], 2).scores

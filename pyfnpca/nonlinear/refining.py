@@ -21,6 +21,9 @@ _NEIGHBOUR_PULL = 1.5
 # Below this misfit, as a share of the curves' variance, the pull towards neighbours fades.
 _CLOSE_FIT = 0.005
 _RESTART_EVERY = 5
+# A curve counts as no more than this many usual ones, lest one that is stuck on the wrong fold
+# pull the surface out of shape.
+_ODD = 300
 # Training stops when a step gains less than this many curves' worth of the loss.
 _MIN_GAIN = 3.0
 _CURVES_A_STEP = 30
@@ -54,7 +57,9 @@ class Refiner:
             decoder = layout.decoder(design @ coefs)
             decoded = decoder(scores)
             self.errors.append(float(problem.cost(decoded, scores).mean()))
-            noise = misfit(problem.values - decoded, problem.weights)
+            costs = problem.cost(decoded, scores)
+            weights = problem.weights / (costs / (_ODD * costs.median())).clamp(min=1)
+            noise = misfit(problem.values - decoded, weights)
             penalties = self.prior.decay(noise, n_curves) * self.prior.penalties
 
             # A pull towards the neighbours keeps the surface from tearing similar curves apart
@@ -63,10 +68,10 @@ class Refiner:
             scatter = scatter or float((scores - centres).square().mean()) + 1e-3
             local = _NEIGHBOUR_PULL * noise / scatter * noise / (noise + _CLOSE_FIT)
             pull = local + self._pull_to_zero(penalties, coefs)
-            pulled = problem._replace(pull=pull, centres=centres * (local / pull))
+            pulled = problem._replace(weights=weights, pull=pull, centres=centres * (local / pull))
 
-            if step % _RESTART_EVERY == 0:
-                state = State(coefs, restart(decoder, pulled, scores, decoded))
+            if step % _RESTART_EVERY == 1:
+                state = State(coefs, restart(decoder, pulled, scores))
             state, self.damping, gain = marquardt_step(
                 layout, design, penalties, pulled, state, self.damping
             )

@@ -15,9 +15,6 @@ from ..core.arrays import Array, Indices
 _PENALTIES = 10.0 ** np.arange(-7, 1.1, 0.5)
 # Stretching the intercept and the scores by this much all but frees them from the penalty.
 _LINEAR_SIZE = 100.0
-# A curve loses weight if the others predict it this many times worse, in squares, than they do
-# nine curves in ten.
-_ODD = 4
 
 
 class Regression(NamedTuple):
@@ -32,13 +29,11 @@ class Regression(NamedTuple):
 
 class Validation(NamedTuple):
     penalty: float
-    errors: Array  # each curve's squared error when it is left out
+    residuals: Array  # D x n, of each curve when it is left out
 
     @property
-    def weights(self) -> Array:
-        """1 for most curves. It falls fast, since a lone curve bends a fit at little weight."""
-        limit = _ODD * np.quantile(self.errors, 0.9) + 1e-12
-        return (limit / np.maximum(self.errors, limit)) ** 4
+    def errors(self) -> Array:
+        return np.einsum("dn,dn->n", self.residuals, self.residuals)
 
 
 def _design(scores: Array, hidden: Array) -> Array:
@@ -46,40 +41,50 @@ def _design(scores: Array, hidden: Array) -> Array:
 
 
 def regress(
-    scores: Array, hidden: Array, targets: Array, weights: Array, penalty: float
+    scores: Array,
+    hidden: Array,
+    targets: Array,
+    penalty: float,
+    shrinkage: float | Array = 1.0,
+    weights: float | Array = 1.0,
 ) -> Regression:
-    """Scores are K x n, the units' values R x n, and targets D x n."""
-    design = _design(scores, hidden)
-    weighted = design * (weights / len(weights))
+    """Scores are K x n, the units' values R x n, and targets D x n.
+
+    The fit goes from the linear regression to the ridge's by the share `shrinkage`.
+    """
+    design, width = _design(scores, hidden), 1 + len(scores)
+    weighted = design * (weights / design.shape[1])
     normal = weighted @ design.T + max(penalty, _PENALTIES[0]) * np.eye(len(design))
-    coefs = linalg.cho_solve(linalg.cho_factor(normal), weighted @ targets.T).T
-    return Regression(_LINEAR_SIZE * coefs[:, : 1 + len(scores)], coefs[:, 1 + len(scores) :])
+    products = weighted @ targets.T
+    coefs = shrinkage * linalg.cho_solve(linalg.cho_factor(normal), products).T
+    coefs[:, :width] += (1 - shrinkage) * np.linalg.solve(
+        normal[:width, :width], products[:width]
+    ).T
+    return Regression(_LINEAR_SIZE * coefs[:, :width], coefs[:, width:])
 
 
-def validate(
-    scores: Array, hidden: Array, targets: Array, weights: Array, clusters: Indices
-) -> Validation:
+def validate(scores: Array, hidden: Array, targets: Array, clusters: Indices) -> Validation:
     """The penalty with the least error on clusters that are left out, one at a time.
 
     No refit is needed: with hat matrix H, a cluster's errors are (I - H)^-1 times its residuals.
     """
-    design, shares = _design(scores, hidden).T, weights / len(weights)
-    variances, axes = np.linalg.eigh(design.T * shares @ design)
+    design = _design(scores, hidden).T / np.sqrt(len(clusters))
+    variances, axes = np.linalg.eigh(design.T @ design)
     design = design @ axes
-    products, squares = design.T * shares @ targets.T, design**2 * shares[:, None]
+    products, squares = design.T @ targets.T, design**2
     order = np.argsort(clusters, kind="stable")
     sizes = np.bincount(clusters)[clusters[order]]
     batches = [order[sizes == size].reshape(-1, size) for size in np.unique(sizes[sizes > 1])]
 
-    def errors(penalty: float) -> Array:
+    def left_out(penalty: float) -> Array:
         gains = 1 / (variances.clip(0) + penalty)
         residuals = targets.T - design @ (gains[:, None] * products)
-        left_out = residuals / (1 - squares @ gains)[:, None]
+        result = residuals / (1 - squares @ gains)[:, None]
         for rows in batches:
-            hat = (design[rows] * gains) @ design[rows].mT * shares[rows][:, None]
-            left_out[rows] = np.linalg.inv(np.eye(rows.shape[1]) - hat) @ residuals[rows]
-        return np.einsum("nd,nd->n", left_out, left_out)
+            hat = (design[rows] * gains) @ design[rows].mT
+            result[rows] = np.linalg.inv(np.eye(rows.shape[1]) - hat) @ residuals[rows]
+        return result
 
-    table = np.array([errors(penalty) for penalty in _PENALTIES])
-    best = np.argmin(table @ weights)
-    return Validation(float(_PENALTIES[best]), table[best])
+    penalties = _PENALTIES if len(hidden) else _PENALTIES[:1]
+    best = min(penalties, key=lambda penalty: np.sum(left_out(penalty) ** 2))
+    return Validation(float(best), left_out(best).T)

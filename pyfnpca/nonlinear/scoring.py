@@ -6,6 +6,7 @@ from ..core.arrays import Array
 from ..data.curves import Curves
 from ..data.inputs import Data
 from ..linear.fpca import FPCA
+from ..model.moments import unstack_variables
 from .partial import expected_curves
 from .surface import Surface
 
@@ -13,10 +14,19 @@ from .surface import Surface
 _CAUTION = 4
 
 
+def measured_curves(linear: FPCA, data: Data) -> Curves:
+    """The curves whose projections the linear scores are. Dense ones keep their noise."""
+    if isinstance(data, Curves):
+        return data
+    representation = linear.components.representation
+    coefs = unstack_variables(representation.coefficients(data), (data.n_variables,))
+    return Curves(representation.basis, coefs)
+
+
 def latent_scores(surface: Surface, linear: FPCA, data: Data) -> Array:
     """K x n."""
     representation = linear.components.representation
-    curves = representation.curves(data)
+    curves = measured_curves(linear, data)
     values, centres = surface.frame.at_nodes(curves), surface.encode(curves)
     guesses = centres.copy()
     if not isinstance(data, Curves) and (partial := representation.is_partial(data)).any():

@@ -17,13 +17,11 @@ def score_shares(scores: Array, values: Array) -> Array:
     The shares add to 1. A score can work only together with an earlier one, and then seem to add
     more than that did. Such scores divide their shares equally, so that the shares never rise.
     """
-    ones, each = np.ones(scores.shape[1]), np.arange(scores.shape[1])
+    each = np.arange(scores.shape[1])
     left = [np.sum(values.var(axis=1))]
     for count in range(1, len(scores)):
         leading = scores[:count] / scores[:count].std(axis=1, keepdims=True)
         hidden = decoder_units(count, _WIDTH, "sine")(leading, torch.zeros(1, dtype=torch.float64))
-        fit = regress(
-            leading, hidden, values, ones, validate(leading, hidden, values, ones, each).penalty
-        )
-        left.append(min(np.sum((values - fit(leading, hidden)) ** 2) / len(ones), left[-1]))
+        fit = regress(leading, hidden, values, validate(leading, hidden, values, each).penalty)
+        left.append(min(np.sum((values - fit(leading, hidden)) ** 2) / len(each), left[-1]))
     return np.asarray(isotonic_regression(-np.diff([*left, 0]) / left[0], increasing=False))

@@ -9,6 +9,7 @@ import torch
 from ..core.arrays import Array
 from ..core.records import Recordable
 from ..data.curves import Curves
+from .coordinates import Coordinates
 from .frame import Frame
 from .network import Decoder, Encoder, array, passes, tensor
 from .projection import Problem, best_of, converge, distances
@@ -26,7 +27,8 @@ class Surface(Recordable):
     detail: Array  # stacked basis x (1 + K): the part of the bypass too fine for the splines
     encoder: list[Array]  # its inner, outer and bypass weights
     encoder_activation: str
-    tether: float  # the cost of a squared step of the latent scores from the encoder's
+    tether: float  # the cost of a squared step of the scores from the encoder's
+    ruler: Coordinates  # in which that step is measured
     anchors: Array  # K x A: the latent scores of training curves
     kernel: float  # the standard deviation of new curves' latent scores about an anchor
     starts: Array  # K x S: where a search for scores may begin
@@ -82,9 +84,10 @@ class Surface(Recordable):
         decoder, starts = self.node_decoder, tensor(self.starts)
         decoded, weights, parts = decoder(starts), tensor(self.frame.weights), []
         for part in passes(values.shape[1], decoder):
-            problem = Problem(
-                tensor(values[:, part]), weights, self.tether, tensor(centres[:, part])
-            )
+            given, ends = tensor(values[:, part]), tensor(centres[:, part])
+            problem = Problem(given, weights)
+            if self.tether:
+                problem = Problem.tethered(given, weights, self.tether, ends, self.ruler.network())
             nearest = distances(problem, starts, decoded).topk(2, largest=False).indices
             tries = [tensor(guesses[:, part]), *(starts[:, column] for column in nearest.T)]
             parts.append(converge(decoder, problem, best_of(decoder, problem, tries, 2).scores))

@@ -26,6 +26,10 @@ _FIRST_SLOPE = 0.65  # of a unit in the scores
 _FIRST_OUTPUT = 0.1
 
 
+class NoSheetError(Exception):
+    """Unfolding was too slow to be worth finishing."""
+
+
 def straightest(nested: Array, linear: Array) -> Array:
     """The K x n nested scores, but a linear one in place of any that is much like it."""
     leading = linear[: len(nested)]
@@ -65,11 +69,17 @@ def _new_decoder(prior: Prior, values: Tensor, scores: Tensor, rng: np.random.Ge
 
 
 def unfold(
-    prior: Prior, inputs: Tensor, problem: Problem, n_units: int, rng: np.random.Generator
+    prior: Prior,
+    inputs: Tensor,
+    problem: Problem,
+    n_units: int,
+    rng: np.random.Generator,
+    bar: float,
 ) -> tuple[State, list[float]]:
     """The decoder with the encoder's scores, and each step's error.
 
-    The scores start as the first inputs, which are standardised. The encoder has `n_units`.
+    The scores start as the first inputs, which are standardised. The encoder has `n_units`. It
+    gives up a third of the way if the error is still over `bar`.
     """
     layout, n_curves = prior.layout, inputs.shape[1]
     inner = tensor(rng.normal(0, 0.5, (n_units, 1 + len(inputs))), inputs)
@@ -100,4 +110,6 @@ def unfold(
     # The rate warms up, holds and then falls to zero.
     for step in track(range(_N_STEPS), "Unfolding", _N_STEPS):
         adam.step(loss, next(stream), _RATE * min(1, (step + 1) / 20, 2 * (1 - step / _N_STEPS)))
+        if step + 1 == _N_STEPS // 3 and np.mean(errors[-10:]) > bar:
+            raise NoSheetError
     return State(coefs, encoder(inputs)), errors

@@ -37,7 +37,8 @@ def surface_functions(
     inner = np.dstack([intercepts, inner[..., 1:] @ coordinates.axes])
     inner = np.broadcast_to(inner, (len(outer), *inner.shape[1:]))
     outer = outer.T * np.repeat(frame.scales, frame.splines.n_basis)
-    products = surface.encoder[0][:, 1:] @ frame.to_inputs
+    units, _, bypass = surface.encoder
+    products = (units if len(units) else bypass)[:, 1:] @ frame.to_inputs
     beta = frame.each_variable(np.linalg.inv(frame.basis.gram()), products.T).T
     return {
         "beta": numbered("beta", frame.basis, beta, variable_shape),

@@ -12,12 +12,14 @@ from scipy import stats
 
 from ..analysis.bootstrap import bootstrap
 from ..analysis.refitting import fold_agreement
-from ..core.arrays import Array
+from ..core.arrays import Array, Indices
 from ..core.times import describe_time
 from ..core.warning import quiet
 from ..data.inputs import Data
 from ..data.schema import observed
 from ..estimator.base import CurveEstimator
+from ..estimator.clusters import clusters
+from ..estimator.gain import Gain
 from ..linear.eigenproblem import RankError
 from ..linear.fpca import FPCA
 from ..linear.identification import NO_PAIRS
@@ -35,7 +37,6 @@ NEGLIGIBLE_SHARE = 0.01
 SPARSE_RESAMPLES, MOST_SPARSE_WORK = 100, 1e8
 # Nonlinearity has paid if it cuts the held-out error by this share, and by more than chance.
 WORTHWHILE_GAIN = 0.05
-STANDARD_ERRORS = 2
 # Scores that agree this well between refits have four fifths, or half, of their variance in common.
 FIRM, ROUGH = 0.9, 0.7
 
@@ -45,32 +46,26 @@ class HeldOut(NamedTuple):
 
     linear: float
     nonlinear: float
-    gain_se: float
+    gain: Gain  # in squares
     n_curves: int
 
     @classmethod
-    def of(cls, linear: Array, nonlinear: Array) -> "HeldOut":
-        """From each curve's mean squared error under both models."""
+    def of(cls, linear: Array, nonlinear: Array, groups: Indices) -> "HeldOut":
+        """From each curve's mean squared error under both models, and its cluster."""
         seen = ~np.isnan(linear + nonlinear)
-        linear, nonlinear = linear[seen], nonlinear[seen]
-        first, second = np.sqrt(linear.mean()), np.sqrt(nonlinear.mean())
-        # The delta method for the ratio of two paired root means.
-        paired = nonlinear / second**2 - linear / first**2
-        se = second / first * paired.std(ddof=1) / (2 * np.sqrt(len(paired)))
-        return cls(float(first), float(second), float(se), len(paired))
-
-    @property
-    def gain(self) -> float:
-        return 1 - self.nonlinear / self.linear
+        first, second = (float(np.sqrt(errors[seen].mean())) for errors in (linear, nonlinear))
+        gain = Gain.of(nonlinear[seen], linear[seen], groups[seen])
+        return cls(first, second, gain, int(seen.sum()))
 
     def verdict(self) -> str:
+        ratio, (lower, upper) = self.nonlinear / self.linear, np.sqrt(self.gain.interval)
         change = (
-            f"its held-out error is {abs(self.gain):.0%} {'below' if self.gain > 0 else 'above'} "
-            f"that of linear FPCA (standard error {self.gain_se:.0%})"
+            f"its held-out error is {ratio:.2f} times that of linear FPCA "
+            f"(95% interval {lower:.2f} to {upper:.2f})"
         )
-        if self.gain < WORTHWHILE_GAIN:
+        if ratio > 1 - WORTHWHILE_GAIN:
             return f"Nonlinearity did not pay: {change}. Linear FPCA is the simpler choice."
-        if self.gain < STANDARD_ERRORS * self.gain_se:
+        if not self.gain.is_real:
             return f"Nonlinearity may have paid, but the data are too few to be sure: {change}."
         return f"Nonlinearity paid: {change}."
 
@@ -158,7 +153,8 @@ class Findings:
         if not self.is_nonlinear:
             return f"Nonlinearity did not pay. {getattr(self.model, 'verdict_', '')}"
         if self.held_out is None:
-            return f"Whether nonlinearity paid was not checked. {self.omitted['held_out']}"
+            checked = f"It was not checked by refits. {self.omitted['held_out']}"
+            return f"{getattr(self.model, 'verdict_', '')} {checked}".strip()
         return self.held_out.verdict()
 
 
@@ -229,4 +225,5 @@ def _held_out(model: CurveEstimator) -> HeldOut:
     folds: list[Any] = model.held_out_folds()
     linear = [_baseline(fold.model, fold.train).hidden_errors(fold.held_out) for fold in folds]
     nonlinear = [fold.model.hidden_errors(fold.held_out) for fold in folds]
-    return HeldOut.of(np.concatenate(linear), np.concatenate(nonlinear))
+    groups = [clusters(fold.held_out) * len(folds) + k for k, fold in enumerate(folds)]
+    return HeldOut.of(np.concatenate(linear), np.concatenate(nonlinear), np.concatenate(groups))

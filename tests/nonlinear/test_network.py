@@ -7,11 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import pyfnpca as fn
+from pyfnpca.estimator.gain import Gain
 from pyfnpca.nonlinear.activations import ACTIVATIONS
 from pyfnpca.nonlinear.adam import Adam
 from pyfnpca.nonlinear.banded import BandedNormal
-from pyfnpca.nonlinear.evidence import dependence, is_bent
 from pyfnpca.nonlinear.marquardt import State, marquardt_step
+from pyfnpca.nonlinear.nested import nested_gains
 from pyfnpca.nonlinear.network import Decoder, Layout, tensor
 from pyfnpca.nonlinear.projection import Problem, converge, distances, project
 from pyfnpca.nonlinear.ridge import regress, validate
@@ -86,14 +87,10 @@ def test_distances_rank_places_by_their_cost_with_the_tether():
 def test_the_errors_of_leaving_a_cluster_out_equal_those_of_refits(seed):
     rng = np.random.default_rng(seed)
     scores, hidden, noise = (rng.normal(size=(rows, 24)) for rows in (2, 5, 3))
-    targets, weights, clusters = (
-        hidden[:3] + noise,
-        rng.uniform(0.2, 1, 24),
-        rng.integers(14, size=24),
-    )
-    check = validate(scores, hidden, targets, weights, clusters)
+    targets, clusters = hidden[:3] + noise, rng.integers(14, size=24)
+    check = validate(scores, hidden, targets, clusters)
     for cluster in np.unique(clusters):
-        fit = regress(scores, hidden, targets, weights * (clusters != cluster), check.penalty)
+        fit = regress(scores, hidden, targets, check.penalty, weights=1.0 * (clusters != cluster))
         errors = np.sum((targets - fit(scores, hidden)) ** 2, axis=0)
         np.testing.assert_allclose(*np.array([check.errors, errors])[:, clusters == cluster], 1e-6)
 
@@ -165,18 +162,31 @@ def linear_scores(seed, bend=0.0, growth=0.0):
     return sizes[:, None] * axes
 
 
-def test_the_permutation_test_holds_its_level():
-    plain = np.array([dependence(linear_scores(seed), 1) for seed in range(60)])
-    # Residuals are uncorrelated with the scores by construction, which errs on the safe side.
-    assert -1 < plain.mean() < 0
-    assert np.mean(plain > 2) < 0.05
-    assert dependence(linear_scores(0, bend=0.1), 1) > 4
+def gain(scores, copies=1, count=1):
+    scores, clusters = np.tile(scores, copies), np.tile(np.arange(120), copies)
+    return nested_gains(scores, scores, 2, clusters, torch.zeros(1))[count - 1]
 
 
-def test_the_regression_test_tells_a_bend_from_growing_noise_and_from_copies():
-    def verdict(scores, copies=1):
-        return is_bent(np.tile(scores, copies), 1, np.tile(np.arange(120), copies), torch.zeros(1))
+@pytest.mark.parametrize(("growth", "copies"), [(0, 1), (3, 1), (0, 3)])
+def test_a_gain_is_seldom_claimed_without_a_bend(growth, copies):
+    gains = [gain(linear_scores(seed, growth=growth), copies, 2) for seed in range(60)]
+    assert np.mean([each.is_real for each in gains]) <= 0.05
+    assert np.mean([each.shrinkage == 0 for each in gains]) > 0.6
 
-    assert all(verdict(linear_scores(seed, bend=0.04)) for seed in range(5))
-    assert not any(verdict(linear_scores(seed, growth=3)) for seed in range(20))
-    assert not any(verdict(linear_scores(seed), copies=3) for seed in range(5))
+
+def test_the_bend_comes_in_by_degrees_as_the_curves_bend():
+    gains = [gain(linear_scores(0, bend=bend)) for bend in np.linspace(0, 0.06, 31)]
+    kept = np.array([each.shrinkage for each in gains])
+    assert kept[0] == 0 < 0.95 < kept[-1]
+    assert np.sum((kept > 0) & (kept < 0.95)) >= 3
+    assert gains[-1].is_real
+
+
+def test_the_interval_of_a_gain_covers_the_true_ratio():
+    rng, clusters = np.random.default_rng(0), np.repeat(np.arange(30), 3)
+    covered = []
+    for _ in range(1000):
+        sizes = rng.gamma(8, size=(2, 30))[:, clusters] * rng.gamma(8, size=90)
+        lower, upper = Gain.of(0.8 * sizes[0], sizes[1], clusters).interval
+        covered.append(lower < 0.8 < upper)
+    assert 0.93 < np.mean(covered) < 0.97

@@ -84,7 +84,7 @@ def test_noise_that_grows_with_the_curve_is_not_taken_for_a_bend(n_curves, size)
     for seed in range(4):
         values = fn.simulate_case(1, n_curves, noise=0, random_state=seed).observations.values
         noise = np.random.default_rng(seed).normal(size=values.shape) * (0.05 + np.abs(values) / 7)
-        assert fn.NonlinearFPCA().fit(values + size * noise).is_linear_
+        assert not fn.NonlinearFPCA().fit(values + size * noise).gain_.is_real
 
 
 def test_few_curves_with_a_clear_bend_gain_from_it():
@@ -165,12 +165,11 @@ def test_weight_functions_rebuild_the_bend(model):
         waves, steps = np.split(functions["a"] + np.tensordot(scores, gamma, 1), 2)
         return np.sum(functions["u"] * np.vstack([np.sin(waves), np.tanh(steps)]), axis=0)
 
-    # A second difference removes the bypass.
-    scores = np.array([[1.0, -1], [0, 0], [-1, 1]])
-    expected = [1, -2, 1] @ model.inverse_transform(scores, GRID)
-    np.testing.assert_allclose(
-        [1, -2, 1] @ np.array([units(s) for s in scores]), expected, atol=0.02
-    )
+    scores = model.scores_[:20]
+    inputs = model.decoder_inputs(scores)
+    bypass = model.inverse_transform(scores, GRID) - [units(row) for row in inputs]
+    design = np.c_[np.ones(20), inputs]
+    assert_allclose(design @ np.linalg.lstsq(design, bypass)[0], bypass, atol=0.02)
 
 
 def test_units_origin_and_row_order_do_not_matter(model, train, new):

@@ -9,9 +9,10 @@ from scipy.spatial.distance import cdist, pdist
 from torch.utils._python_dispatch import TorchDispatchMode
 
 import pyfnpca as fn
-from pyfnpca.nonlinear import fitting
-from pyfnpca.nonlinear.nested import nested_scores
-from pyfnpca.nonlinear.network import Encoder, array, tensor
+from pyfnpca.nonlinear import fitting, free
+from pyfnpca.nonlinear.coordinates import Coordinates
+from pyfnpca.nonlinear.nested import nested_axes, straighten
+from pyfnpca.nonlinear.network import array, tensor
 from pyfnpca.nonlinear.shares import score_shares
 
 T = np.linspace(0, 1, 48)
@@ -113,14 +114,26 @@ def test_shares_are_those_of_an_additive_truth_and_scores_that_work_together_div
 
 @settings(max_examples=10)
 @given(st.integers(1, 4), st.integers(0, 1000))
-def test_the_encoder_gives_the_nested_scores_whatever_k(count, seed):
+def test_nested_scores_are_white_one_to_one_and_the_same_whatever_k(count, seed):
     z = np.random.default_rng(seed).normal(size=(6, 80)) * np.c_[[3, 2, 1, 0.5, 0.3, 0.2]]
     z[1:3] += [z[0] ** 2 / 4, np.sin(z[1])]
-    z -= z.mean(axis=1, keepdims=True)
-    ours, most = (nested_scores(z, k, np.arange(80), np.ones(6), tensor([0])) for k in (count, 5))
-    encoded = array(Encoder(*map(tensor, ours.encoder), "sine")(tensor(z)))
-    np.testing.assert_allclose(encoded, most.scores[:count], atol=1e-8)
-    np.testing.assert_allclose(encoded.std(axis=1), 1)
+    z, each, like = z - z.mean(axis=1, keepdims=True), np.arange(80), tensor([0])
+    latent, most = (nested_axes(z, k, each, like) @ z for k in (count, 5))
+    ruler, larger = (Coordinates.white(x, straighten(x, each, 1, like)) for x in (latent, most))
+    scores = ruler.scores(latent)
+    np.testing.assert_allclose(scores, larger.scores(most)[:, :count], atol=1e-8)
+    np.testing.assert_allclose(scores.T @ scores / 80, np.eye(count), atol=1e-8)
+    np.testing.assert_allclose(ruler.scores(ruler.latent(5 * scores)), 5 * scores, atol=1e-8)
+    steps = array(ruler.network()(tensor(latent))).T - scores
+    np.testing.assert_allclose(steps - steps[0], 0, atol=1e-8)
+
+
+def test_a_second_score_passes_over_a_linear_one_that_is_all_horseshoe():
+    z = np.random.default_rng(0).normal(size=(6, 400))
+    weights = np.c_[2 * z[0], z[0] ** 2 - 1 + 0.15 * z[1], 0.7 * z[2], 0.3 * z[3:].T]
+    values = weights @ np.cos(np.outer(np.arange(6), np.pi * T))
+    scores = fn.NonlinearFPCA().fit(values).scores_
+    assert abs(np.corrcoef(scores[:, 1], z[2])[0, 1]) > 0.9
 
 
 @pytest.mark.parametrize("seed", [0, 1])
@@ -151,14 +164,15 @@ def test_copies_and_near_copies_are_no_evidence_of_a_bend(copies, jitter):
             noise[:, column] += 0.9 * noise[:, column - 1]
         harmonics = np.sqrt(2) * np.sin(np.outer([1, 2], np.pi * T))
         values = np.tile(rng.normal(size=(100, 2)) * [2, 1] @ harmonics + noise, (copies, 1))
-        assert fn.NonlinearFPCA().fit(values + rng.normal(0, jitter, values.shape)).is_linear_
+        model = fn.NonlinearFPCA().fit(values + rng.normal(0, jitter, values.shape))
+        assert not model.gain_.is_real
 
 
 def test_a_subjects_curves_are_no_evidence_of_a_bend():
     rng, subjects = np.random.default_rng(0), np.repeat(np.arange(26), 5)
     weights = (rng.normal(size=(26, 8))[subjects] + rng.normal(0, 0.3, (130, 8))) / np.arange(1, 9)
     values = weights @ np.sin(np.outer(np.arange(1, 9), np.pi * T))
-    assert fn.NonlinearFPCA().fit(fn.Observations(values, T, subjects=subjects)).is_linear_
+    assert not fn.NonlinearFPCA().fit(fn.Observations(values, T, subjects=subjects)).gain_.is_real
 
 
 def test_the_verdict_stands_when_a_tenth_of_the_curves_is_dropped(train):
@@ -169,10 +183,11 @@ def test_the_verdict_stands_when_a_tenth_of_the_curves_is_dropped(train):
 
 def test_weight_functions_of_shared_units_rebuild_the_bend(models):
     functions = {name: curves(T) for name, curves in models[2].weight_functions().items()}
-    scores, gamma = np.array([[1, -0.3], [0, 0], [-1, 0.3]]), functions["gamma"].reshape(2, -1, 48)
-    units = np.sum(functions["u"] * np.sin(functions["a"] + np.tensordot(scores, gamma, 1)), axis=1)
-    expected = [1, -2, 1] @ models[2].inverse_transform(scores)
-    np.testing.assert_allclose([1, -2, 1] @ units, expected, atol=0.01)
+    scores = models[2].scores_[:20]
+    inputs, gamma = models[2].decoder_inputs(scores), functions["gamma"].reshape(2, -1, 48)
+    units = np.sum(functions["u"] * np.sin(functions["a"] + np.tensordot(inputs, gamma, 1)), axis=1)
+    bypass, design = models[2].inverse_transform(scores) - units, np.c_[np.ones(20), inputs]
+    np.testing.assert_allclose(design @ np.linalg.lstsq(design, bypass)[0], bypass, atol=0.01)
 
 
 def test_a_saved_tethered_model_gives_the_same_answers(models, tmp_path):
@@ -220,9 +235,9 @@ def test_training_needs_no_double_precision_and_no_eigensolver_on_the_device(mon
 
         return run
 
-    for name in "nested_scores", "tether", "unfold":
-        monkeypatch.setattr(fitting, name, watched(getattr(fitting, name)))
-    monkeypatch.setattr(fitting.Refiner, "run", watched(fitting.Refiner.run))
+    steps = (fitting, "nested_axes"), (fitting, "tether"), (free, "unfold"), (free.Refiner, "run")
+    for owner, name in steps:
+        monkeypatch.setattr(owner, name, watched(getattr(owner, name)))
     fn.NonlinearFPCA().fit(fn.simulate_case(4, 100).observations)
     names = {name for name, _ in seen}
     assert {"sin_", "linalg_cholesky_ex"} <= names

@@ -25,7 +25,6 @@ MODELS = {
     "tethered": (partial(fn.NonlinearFPCA, hidden_units=4), BENT[:, :, None] ** [1, 2]),
     "published": (partial(fn.NFunNN, epochs=3), peaks(40)),
 }
-VERDICTS = {"free": "nonlinear: the bend", "tethered": "nonlinear: the linear", "published": ""}
 
 
 @contextmanager
@@ -80,7 +79,8 @@ def results(model, values):
 def usual_results(name):
     make, values = MODELS[name]
     model = make().fit(values)
-    assert VERDICTS[name] in getattr(model, "verdict_", "")
+    if name != "published":
+        assert model._components.surface.node_decoder.is_shared == (name == "tethered")
     return results(model, values)
 
 

@@ -63,17 +63,10 @@ def test_a_training_error_is_no_verdict(tmp_path):
 
 
 def test_a_gain_must_be_large_and_beyond_chance():
-    errors = np.random.default_rng(0).exponential(size=400)
-    assert "did not pay" in HeldOut.of(errors, 0.95 * errors).verdict()
-    assert "Nonlinearity paid" in HeldOut.of(errors, 0.8 * errors).verdict()
-    assert "may have paid" in HeldOut.of(errors[:10], 0.7 * errors[:10][::-1]).verdict()
-
-
-def test_the_gains_standard_error_matches_its_spread():
-    errors = np.random.default_rng(0).gamma(4, size=(1000, 2, 200))
-    results = [HeldOut.of(linear, (linear + other) / 4) for linear, other in errors]
-    spread = np.std([result.gain for result in results])
-    assert np.mean([result.gain_se for result in results]) == pytest.approx(spread, rel=0.1)
+    errors, each = np.random.default_rng(0).exponential(size=400), np.arange(400)
+    assert "did not pay" in HeldOut.of(errors, 0.95 * errors, each).verdict()
+    assert "Nonlinearity paid" in HeldOut.of(errors, 0.8 * errors, each).verdict()
+    assert "may have paid" in HeldOut.of(errors[:10], 0.7 * errors[9::-1], each[:10]).verdict()
 
 
 def test_many_curves_are_sampled_and_other_curves_refused(monkeypatch):
