@@ -17,7 +17,7 @@ from ..smoothing.margins import widened
 # Past this, a basis's Gram matrix is singular to rounding.
 _MAX_BASIS_CONDITION = 1e8
 # Large enough to decide a sign without an integral, and too small to overrule a clear one.
-_LOBES = 0.3
+_TILT = 0.3
 
 
 def metric_root(basis: Basis, lam: float = 0, penalty: Operator | int | None = None) -> Array:
@@ -63,14 +63,14 @@ class Whitening(NamedTuple):
         scales = np.diag(weights**0.5), np.diag(weights**-0.5)
         return cls(np.kron(scales[0], forward), np.kron(scales[1], back), wide, basis.domain)
 
-    def steady(self, vectors: Array, weights: Array) -> Array:
+    def steady(self, variances: Array, vectors: Array, weights: Array) -> Array:
         """These eigenvectors, as columns, with `steady_signs`."""
         places = np.linspace(0, 1, 2 * self.basis.n_basis + 100)
         coefs = (self.back @ vectors).T.reshape(vectors.shape[1], len(weights), -1)
         values = coefs @ self.basis(np.interp(places, [0, 1], self.support)).T
         values = (values * np.sqrt(weights)[:, None]).reshape(len(coefs), -1)
         places = np.tile(places, len(weights))
-        return vectors * steady_signs(values, places, np.ones(len(places)))
+        return vectors * steady_signs(values, variances, places, np.ones(len(places)))
 
 
 def eigenpairs(covariance: Array) -> tuple[Array, Array]:
@@ -79,14 +79,15 @@ def eigenpairs(covariance: Array) -> tuple[Array, Array]:
     return values[::-1], (vectors * np.where(vectors.sum(axis=0) < 0, -1, 1))[:, ::-1]
 
 
-def steady_signs(values: Array, places: Array, weights: Array) -> Array:
+def steady_signs(values: Array, variances: Array, places: Array, weights: Array) -> Array:
     """For K x M harmonics at places from 0 to 1, with these weights of quadrature.
 
     As by fda's rule, a harmonic with a clear integral gets a positive one. Those of standardised
-    curves have none, so their large, early lobes decide.
+    curves have none, so early times at which the curves vary much count a little more.
     """
-    values = values / np.sqrt(values**2 @ weights / weights.sum())[:, None]
-    return np.where((values + _LOBES * values * np.abs(values) * (1 - places)) @ weights < 0, -1, 1)
+    spread = variances.clip(0) @ values**2 + 1e-300
+    tilt = _TILT * np.sqrt(spread / np.average(spread, weights=weights)) * (1 - places)
+    return np.where(values @ (weights * (1 + tilt)) < 0, -1, 1)
 
 
 def without_negatives(values: Array) -> Array:

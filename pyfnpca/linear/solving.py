@@ -75,12 +75,11 @@ def _solve(
         values, n_supported = values.clip(_EXACT**2 * total), n_supported + (not center)
     count = _count(model.n_components, values, rank)
 
-    vectors = vectors[:, :count]
     if n_supported is not None:
-        vectors = whitening.steady(vectors, weights)
+        vectors = whitening.steady(values, vectors, weights)
 
     # 1 - SSE/SST, from the curves' projections on the harmonics' span.
-    span = back @ vectors
+    span = back @ vectors[:, :count]
     loadings = span.T @ np.kron(np.diag(weights), gram(harmonic_basis, basis, support))
     squares = (
         span.T @ np.kron(np.diag(weights), gram(harmonic_basis, harmonic_basis, support)) @ span

@@ -79,7 +79,7 @@ class TwoLevels(Decomposition):
                 limit = f" exceeds the size of the basis. Ask for at most {len(covariance)}."
                 raise RankError(Term(name, count), limit)
             values, vectors = eigenpairs(covariance)
-            values, vectors = without_negatives(values), whitening.steady(vectors, weights)
+            values, vectors = without_negatives(values), whitening.steady(values, vectors, weights)
             values[values < _ROUNDING * total] = 0
             roots.append((vectors * np.sqrt(values))[:, : max(count, int(np.sum(values > 0)))])
             harmonics = (whitening.back @ vectors[:, :count]).T

@@ -23,7 +23,7 @@ from .gaps import fill_gaps
 from .nested import nested_axes, nested_gains, straighten
 from .network import Decoder, array, tensor
 from .projection import MAX_ANCHORS
-from .ridge import regress
+from .ridge import bent_plane
 from .scoring import measured_curves
 from .surface import Surface
 from .tethering import decoder_units, pull, tether
@@ -178,7 +178,7 @@ def train_tethered(job: Job, rows: Indices, shrinkage: float) -> Trained:
         scores, ruler, frame.at_nodes(job.curves[rows]), penalty, shrinkage
     )
     hidden = units(places, job.like)
-    fit = regress(places, hidden, values, penalty * len(rows) / len(shares), shrinkage, shares)
+    fit = bent_plane(places, hidden, values, penalty * len(rows) / len(shares), shrinkage, shares)
     squares = frame.weights[:, 0] @ (values - fit(places, hidden)) ** 2
     misfit = squares[: len(rows)].mean()
     outer, bypass = map(frame.to_splines, (fit.outer * units.sizes, fit.bypass))

@@ -199,7 +199,7 @@ class Spectrum:
         variances, axes = _principal_axes(values, max(_N_INPUTS, 3 * linear.n_components_ + 6))
 
         places = np.tile(np.interp(frame.nodes, splines.domain, [0, 1]), len(weights))
-        axes *= steady_signs(axes / roots, places, roots**2)[:, None]
+        axes *= steady_signs(axes / roots, variances, places, roots**2)[:, None]
         scales = np.sqrt(total / weights)
         to_inputs = frame.each_variable(frame.to_nodes.T, (axes * roots).T).T
         frame = replace(

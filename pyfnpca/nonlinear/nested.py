@@ -15,7 +15,7 @@ from torch import Tensor
 from ..core.arrays import Array, Indices
 from ..estimator.gain import Gain, error_ratios
 from .coordinates import Straightening
-from .ridge import Regression, Validation, regress, validate
+from .ridge import Regression, Validation, bent_plane, regress, validate
 from .units import Units
 
 # Smoother than the decoder: whatever these regressions get wrong becomes part of a score.
@@ -23,6 +23,7 @@ _UNITS_A_SCORE = 20
 _FREQUENCY = 2.0
 # Errors under this share of the curves' variance are rounding.
 _EXACT = 1e-8
+_MUCH_LARGER = 2
 _FOLDS = 10
 _ENOUGH_CURVES = 200  # to leave out, after which the other folds are skipped
 
@@ -101,15 +102,15 @@ def _sure_part(
     # In squares, so that a bend which merely passes through a few odd curves comes to nothing.
     ratios, doubts = error_ratios(bent.residuals**2, flat.residuals**2, clusters)
     shrinkage = 1 - (doubts / np.maximum(-np.log(ratios), doubts + 1e-300)) ** 4
-    return regress(latent, hidden, targets, bent.penalty, shrinkage[:, None])
+    return bent_plane(latent, hidden, targets, bent.penalty, shrinkage[:, None])
 
 
 def _next_axis(left: Array) -> Array:
-    """The first of these d x n residuals, or the next as far as some later one is larger.
+    """The first of these d x n residuals, giving way to the next if a later one is much larger.
 
-    One power step then turns it towards their first principal axis. That axis itself would swap
-    from sample to sample wherever two have like variances.
+    Their first principal axis would swap from sample to sample wherever two have like variances.
     """
-    deviations = left.std(axis=1)
-    kept = deviations / np.maximum.accumulate(deviations[::-1])[::-1].clip(1e-150)
-    return left @ (kept * np.cumprod(np.r_[1, 1 - kept[:-1]]) @ left)
+    variances = left.var(axis=1)
+    largest = np.maximum.accumulate(variances[::-1])[::-1]
+    kept = np.minimum(_MUCH_LARGER * variances / largest.clip(1e-300), 1)
+    return kept * np.cumprod(np.r_[1, 1 - kept[:-1]])

@@ -41,26 +41,35 @@ def _design(scores: Array, hidden: Array) -> Array:
 
 
 def regress(
+    scores: Array, hidden: Array, targets: Array, penalty: float, weights: float | Array = 1.0
+) -> Regression:
+    """Scores are K x n, the units' values R x n, and targets D x n."""
+    design = _design(scores, hidden)
+    weighted = design * (weights / design.shape[1])
+    normal = weighted @ design.T + max(penalty, _PENALTIES[0]) * np.eye(len(design))
+    coefs = linalg.cho_solve(linalg.cho_factor(normal), weighted @ targets.T).T
+    return Regression(_LINEAR_SIZE * coefs[:, : 1 + len(scores)], coefs[:, 1 + len(scores) :])
+
+
+def bent_plane(
     scores: Array,
     hidden: Array,
     targets: Array,
     penalty: float,
-    shrinkage: float | Array = 1.0,
+    shrinkage: float | Array,
     weights: float | Array = 1.0,
 ) -> Regression:
-    """Scores are K x n, the units' values R x n, and targets D x n.
+    """The linear regression, plus the share `shrinkage` of a ridge regression of what it leaves.
 
-    The fit goes from the linear regression to the ridge's by the share `shrinkage`.
+    The units are bounded, so far from all curves the fit is still the plane. Fitted together, the
+    slopes would lean to suit the units, and an odd curve would fare worse than without a bend.
     """
-    design, width = _design(scores, hidden), 1 + len(scores)
-    weighted = design * (weights / design.shape[1])
-    normal = weighted @ design.T + max(penalty, _PENALTIES[0]) * np.eye(len(design))
-    products = weighted @ targets.T
-    coefs = shrinkage * linalg.cho_solve(linalg.cho_factor(normal), products).T
-    coefs[:, :width] += (1 - shrinkage) * np.linalg.solve(
-        normal[:width, :width], products[:width]
-    ).T
-    return Regression(_LINEAR_SIZE * coefs[:, :width], coefs[:, width:])
+    plane = regress(scores, hidden[:0], targets, 0, weights)
+    level, outer = regress(
+        scores[:0], hidden, targets - plane(scores, hidden[:0]), penalty, weights
+    )
+    bypass = plane.bypass + shrinkage * np.pad(level, [(0, 0), (0, len(scores))])
+    return Regression(bypass, shrinkage * outer)
 
 
 def validate(scores: Array, hidden: Array, targets: Array, clusters: Indices) -> Validation:

@@ -25,11 +25,13 @@ _CLUSTERS_A_SCORE = 12
 # A linear encoder keeps the outermost curves in line, but cannot unroll every surface. Hidden units
 # are tried next, unless the misfit is already this small a share of the noise.
 _ENCODER_UNITS, _NEGLIGIBLE = (0, 20), 0.05
-# From this K, neighbours lie too far apart to show a sheet. Free scores are less firm, so they must
-# then show one, by leaving only this share of the others' error beyond the noise.
-_MANY_SCORES, _CLOSER = 4, 0.5
-# Early in unfolding, such sheets left up to 0.15 of the plane's misfit, and real curves mostly 0.4.
-_PROMISING = 0.3
+# Free scores are less firm. So unless they leave only noise, they may leave just this share of the
+# others' error beyond it. Sparse curves err mostly through their few points, and are exempt.
+_CLOSER = 1 / 3
+# From this K, neighbours lie too far apart to show a sheet.
+_MANY_SCORES = 4
+# Early in unfolding, such sheets left up to 0.11 of the plane's misfit, and most real sets over 0.2.
+_PROMISING = 0.15
 
 
 class Choice(NamedTuple):
@@ -96,8 +98,8 @@ def _hold_out(job: Job, data: Data) -> tuple[Trained | None, Gain]:
         ours = errors(free)
         excess = np.mean([ours, least], axis=1) - min(np.sqrt(noise), ours.mean())
         is_close = free.surface.misfit.sum() < _NEGLIGIBLE * free.surface.noise.sum()
-        gain, is_halved = Gain.of(ours, least, clusters), excess[0] < _CLOSER * excess[1]
-        is_closer = gain.is_real and (is_halved or is_close) if is_many else gain.error_ratio < 1
+        is_exempt = is_close or job.is_sparse or winner is not None
+        is_closer = excess[0] < excess[1] * (1 if is_exempt else _CLOSER)
         if is_closer and Gain.of(ours, plane, clusters).is_real:
             least, winner = ours, (training, free.surface)
         if is_close or count >= _MANY_SCORES:  # where a second try is slow

@@ -9,9 +9,9 @@ from ..core.arrays import Array
 _MAX_SHEET_CURVES = 1_000
 # Clusters are apart if neither neighbours nor steps of this many standard deviations link them.
 _LINK = 0.3
-# On simulated sheets, a smoothed curve's squared distance from its neighbours' plane is under a
-# fifth of that of noise, or with little noise a small share of the neighbours' spread.
-_SHEET_NOISE, _SHEET_SPREAD = 0.5, 0.06
+# On simulated sheets, a curve's squared distance from its neighbours' plane is up to 1.5 times
+# that of noise, or with little noise a small share of the neighbours' spread.
+_SHEET_NOISE, _SHEET_SPREAD = 2.5, 0.06
 # With few points a curve, roughness passes for noise. Only this share of the variance counts then.
 _POINTS_A_SCORE, _SURE_NOISE = 3, 0.005
 

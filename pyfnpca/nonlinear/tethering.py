@@ -14,7 +14,7 @@ from ..core.progress import track
 from .coordinates import Coordinates
 from .network import Decoder, array, tensor
 from .projection import Problem, project
-from .ridge import regress, validate
+from .ridge import bent_plane, validate
 from .units import Units
 
 # Moving every score by one standard deviation costs this many times the mean squared misfit. The
@@ -69,7 +69,7 @@ def tether(
         hidden = units(scores, like)
         if decay is None and turn % _ROUNDS_A_PENALTY == 0:
             penalty = validate(scores, hidden, inputs, clusters).penalty
-        fit = regress(scores, hidden, inputs, penalty, shrinkage)
+        fit = bent_plane(scores, hidden, inputs, penalty, shrinkage)
         errors.append(float(np.sum((inputs - fit(scores, hidden)) ** 2) / len(clusters)))
         if turn == _N_ROUNDS:
             break
