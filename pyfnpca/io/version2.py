@@ -75,7 +75,13 @@ def _nonlinear(new: Record, old: Record) -> Record:
     return new | {"coordinates": coordinates, "surface": surface, "gain": None}
 
 
+def _aligner(new: Record, old: Record) -> Record:
+    """Its warps were all or nothing."""
+    return {"strength": float(new.pop("has_timing")), **new}
+
+
 _CONVERSIONS: dict[str, Callable[[Record, Record], Record]] = {
+    "template_aligner": _aligner,
     "nonlinear_components": _nonlinear,
     "gaussian_process": _process,
     "smoother": _smoother,

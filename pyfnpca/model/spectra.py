@@ -54,10 +54,12 @@ def matern(waves: Array, highest: float, extra_power: int = 0) -> Array:
 class SmoothnessPrior:
     """Chooses Matérn spectra for functions by their marginal likelihood, summed in narrow bands."""
 
-    def __init__(self, waves: Array, extra_power: int = 0) -> None:
+    def __init__(self, waves: Array, extra_power: int = 0, n_draws: int = 1) -> None:
+        """With several draws of a function, an estimate is their root mean square."""
         bands = np.unique(np.floor(4 * np.log2(1 + waves)), return_inverse=True)[1]
         self._counts = np.bincount(bands)
         self._averages = (bands == np.arange(len(self._counts))[:, None]) / self._counts[:, None]
+        self._counts = n_draws * self._counts
         self._logs = np.log(
             matern(waves, 2 * int(np.sum(waves <= len(waves))), extra_power).clip(1e-30)
         )

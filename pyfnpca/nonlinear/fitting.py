@@ -96,7 +96,7 @@ class Job:
         """Of the bend over the plane, with 1 to K scores, and one more if there is room."""
         inputs, measured = self.spectrum.scores[:, self.rows], self.measured[:, self.rows]
         count, groups = self.settings.n_components, self.clusters[self.rows]
-        count += len(inputs) > count + 1 and groups.max() + 1 > 2 * (count + 2)
+        count += int(len(inputs) > count + 1 and groups.max() + 1 > 2 * (count + 2))
         return nested_gains(inputs, measured, count, groups, self.like)
 
     @property

@@ -30,7 +30,7 @@ _ENCODER_UNITS, _NEGLIGIBLE = (0, 20), 0.05
 _CLOSER = 1 / 3
 # From this K, neighbours lie too far apart to show a sheet.
 _MANY_SCORES = 4
-# Early in unfolding, such sheets left up to 0.11 of the plane's misfit, and most real sets over 0.2.
+# Early in unfolding, such sheets left up to 0.11 of the plane's misfit, and most real sets 0.2.
 _PROMISING = 0.15
 
 

@@ -18,8 +18,8 @@ from ..data.pieces import as_pieces
 from ..data.schema import observed
 from ..smoothing.resolution import default_basis
 from .clocks import Shifts
-from .evidence import plain_rival
-from .learning import Learner
+from .evidence import strength_of_timing
+from .learning import TABLE_SIZE, Learner
 from .matching import best_paths, best_shifts, first_paths, mean_root, passband, root_slopes
 from .residuals import with_residuals
 from .series import MAX_POINTS, Series, interpolate, invert, point_counts
@@ -81,7 +81,7 @@ class TemplateAligner(Recordable):
 
     kind = "template_aligner"
     template: Template
-    has_timing: bool  # if not, every warp is the identity
+    strength: float  # the share of each warp that the evidence supports
     centre: Array  # of each variable, which `scale` then divides
     scale: Array
     n_steps: int  # of the grid on which curves are smoothed for a first alignment
@@ -92,8 +92,8 @@ class TemplateAligner(Recordable):
     centring: Array
 
     @classmethod
-    def fit(cls, data: Data, periodic: bool) -> Self:
-        """It is not yet `centred`."""
+    def fit(cls, data: Data, periodic: bool, given: Curves | None = None) -> Self:
+        """To the `given` template, or else to a learnt one. It is not yet `centred`."""
         data = as_pieces(data, lambda piece: piece).sample(_LEARNING_CURVES)
         measured = observed(data)
         counts = point_counts(measured)
@@ -102,20 +102,32 @@ class TemplateAligner(Recordable):
         centre, scale = values.mean().fillna(0).to_numpy(), values.std().to_numpy()
         scale = np.where(scale > 1e-12 * np.abs(centre), scale, 1 + np.abs(centre))
         series, n_steps = Series.of(measured, centre, scale), min(count, MAX_POINTS)
-        joined = series.joined(n_steps)
+        tables = None
+        if given is not None:
+            tables = (
+                (np.atleast_3d(given(np.linspace(*data.domain, TABLE_SIZE)))[0] - centre) / scale
+            ).T
+        joined = series.joined(n_steps, tables)
         band = passband(joined)
         roots = root_slopes(joined, band, _CELLS)
-        learner = Learner(series, first_paths(roots, periodic), periodic)
+        if tables is None:
+            paths = first_paths(roots, periodic)
+        else:
+            steps = interpolate(tables[:, None], np.linspace(0, 1, n_steps)[None])
+            paths = (best_shifts if periodic else best_paths)(
+                roots, root_slopes(steps, band, _CELLS)[:, 0]
+            )
+        learner = Learner(series, paths, periodic, tables)
         template, parameters = learner.improved(*learner.start)
         edges = template.clocks.design(np.linspace(0, 1, _CELLS + 1)[None])
-        paths, plain = (
-            template.clocks.times(parameters, edges),
-            plain_rival(learner, template, parameters),
-        )
+        paths = template.clocks.times(parameters, edges)
+        strength = strength_of_timing(learner, template, parameters)
         target, basis = mean_root(roots, paths, periodic), _own_basis(data, count, periodic)
-        return cls(
-            plain or template, not plain, centre, scale, n_steps, band, target, basis, WARP_TIMES
-        )
+        return cls(template, strength, centre, scale, n_steps, band, target, basis, WARP_TIMES)
+
+    @property
+    def has_timing(self) -> bool:
+        return self.strength > 0
 
     @property
     def periodic(self) -> bool:
@@ -135,11 +147,10 @@ class TemplateAligner(Recordable):
         series = Series.of(observed(data), self.centre, self.scale)
         problem = template.problem(series, clocks.design(series.t))
         parameters = np.tile(template.mean, (len(data), 1))
-        if self.has_timing:
-            roots = root_slopes(series.joined(self.n_steps), self.band, self.target.shape[1])
-            paths = (best_shifts if self.periodic else best_paths)(roots, self.target)
-            starts = [parameters, clocks.nearest(paths)]
-            parameters = template.best_of(problem, starts, _MAX_STEPS)
+        joined = series.joined(self.n_steps, np.array([shape.values for shape in template.shapes]))
+        roots = root_slopes(joined, self.band, self.target.shape[1])
+        paths = (best_shifts if self.periodic else best_paths)(roots, self.target)
+        parameters = template.best_of(problem, [parameters, clocks.nearest(paths)], _MAX_STEPS)
         if isinstance(data, Curves):
             return parameters, data.coefs
         heights = template.examine(problem, parameters)[1]
@@ -176,6 +187,5 @@ class TemplateAligner(Recordable):
         return replace(self, centring=centring(lambda s: self._own_times(parameters, s)))
 
     def warps(self, parameters: Array) -> Curves:
-        if not self.has_timing:
-            return as_warps(np.tile(WARP_TIMES, (len(parameters), 1)), self.basis.domain)
-        return as_warps(self._own_times(parameters, self.centring), self.basis.domain)
+        delays = self._own_times(parameters, self.centring) - WARP_TIMES
+        return as_warps(WARP_TIMES + self.strength * delays, self.basis.domain)

@@ -109,7 +109,7 @@ def _next_noise(noise: Noise, precision: Precision, t: Array, fit: Heights, doub
     expected = (
         whole - squares(fit.by_heights, fit.covariance) - squares(fit.by_clock, trust * doubts)
     )
-    return noise.updated(found, expected, np.count_nonzero(precision.weights) / len(t))
+    return noise.updated(found, expected, len(t), np.count_nonzero(precision.weights) / len(t))
 
 
 def _next_shape(
@@ -133,14 +133,16 @@ def _next_shape(
     # aligned to a wiggle of the template would deepen that wiggle.
     both = np.array([times - errors, times + errors])
     smoothed = smoother(both, values, weights / 2, alike)
-    offsets = fit.mean - level
+    return _shape(smoothed, noise, shape.periodic, _spread(fit, fit.mean - level))
+
+
+def _spread(fit: Heights, offsets: Array) -> Array:
+    """The covariance of heights with these offsets from the template's."""
     second = offsets.T @ offsets / len(offsets) + fit.covariance.mean(axis=0)
-    return _shape(
-        smoothed, noise, shape.periodic, _shrunk(second, len(offsets), np.eye(len(level)))
-    )
+    return _shrunk(second, len(offsets), np.eye(len(second)))
 
 
-def _next_clocks(template: Template, state: State, parameters: Array) -> Template:
+def _next_clocks(template: Template, state: State, parameters: Array, centre: bool) -> Template:
     """A few EM steps for the clocks' distribution, on the likelihood's quadratic expansion."""
     mean, covariance, default = template.mean, template.covariance, template.clocks.covariance()
     for _ in range(3):
@@ -148,7 +150,7 @@ def _next_clocks(template: Template, state: State, parameters: Array) -> Templat
         doubts = np.linalg.inv(state.information + precision)
         pull = state.descent - (parameters - mean) @ precision
         expected = parameters + (doubts @ pull[..., None])[..., 0].clip(-1, 1)
-        mean = expected.mean(axis=0)
+        mean = expected.mean(axis=0) * centre
         second = (expected - mean).T @ (expected - mean) / len(expected) + doubts.mean(axis=0)
         covariance = _shrunk(second, len(expected), default)
     return replace(template, mean=mean, covariance=covariance)
@@ -157,22 +159,25 @@ def _next_clocks(template: Template, state: State, parameters: Array) -> Templat
 class Learner:
     """Fits templates to one set of curves."""
 
-    def __init__(self, series: Series, paths: Array, periodic: bool) -> None:
-        """`paths` are a first alignment."""
-        self.series, self._smoother = series, _Smoother(series, periodic)
+    def __init__(self, series: Series, paths: Array, periodic: bool, given: Array | None) -> None:
+        """`paths` are a first alignment. A `given` template, one table a variable, stays."""
+        self.series, self._smoother, self._given = series, _Smoother(series, periodic), given
         shapes = self._first_shapes(interpolate(paths, series.t))
         size = 8 + 2 * max(len(shape.turns) for shape in shapes)
         clocks = Shifts() if periodic else Splines(int(np.clip(size, *_CLOCK_SIZES)))
         self._design, parameters = clocks.design(series.t), clocks.nearest(paths)
-        covariance = (parameters.var(axis=0).mean() + 1e-3) * clocks.covariance()
-        self.start = Template(shapes, clocks, parameters.mean(axis=0), covariance), parameters
+        mean = parameters.mean(axis=0) * (given is None)
+        covariance = (np.mean((parameters - mean) ** 2) + 1e-3) * clocks.covariance()
+        self.start = Template(shapes, clocks, mean, covariance), parameters
 
     def _first_shapes(self, times: Array) -> tuple[Shape, ...]:
         smoother, noise = self._smoother, Noise.first(self.series.seen.sum(axis=2).mean())
-        return tuple(
-            _shape(smoother(times, values, seen, 1), noise, smoother.periodic, np.eye(0))
-            for values, seen in zip(self.series.values, self.series.seen, strict=True)
-        )
+        if self._given is None:
+            pairs = zip(self.series.values, self.series.seen, strict=True)
+            tables = [smoother(times, values, seen, 1) for values, seen in pairs]
+        else:
+            tables = [(table, 0.0) for table in self._given]
+        return tuple(_shape(table, noise, smoother.periodic, np.eye(0)) for table in tables)
 
     def problem(self, template: Template) -> Problem:
         return template.problem(self.series, self._design)
@@ -204,7 +209,12 @@ class Learner:
                 template.shapes, heights, series.seen, problem.precisions, strict=True
             ):
                 noise = _next_noise(shape.noise, precision, series.t, fit, doubts)
-                shapes.append(_next_shape(shape, fit, seen, times, errors, noise, self._smoother))
-            template = template if is_held else _next_clocks(template, state, parameters)
+                if self._given is None:
+                    shape = _next_shape(shape, fit, seen, times, errors, noise, self._smoother)
+                else:
+                    shape = replace(shape, noise=noise, covariance=_spread(fit, fit.mean))
+                shapes.append(shape)
+            if not is_held:
+                template = _next_clocks(template, state, parameters, self._given is None)
             template = replace(template, shapes=tuple(shapes))
         return template, parameters

@@ -1,17 +1,18 @@
 """What is left of a curve once its heights and its clock are fitted.
 
-That is white noise plus a smooth part: cosines with independent coefficients. Without the smooth
-part, curves that were smoothed beforehand would seem exact, and every wiggle would pass for timing.
+As in the linear model, that is white noise plus a remainder with a Matérn spectrum, here in
+cosines. Without the remainder, curves that were smoothed beforehand would seem exact, and every
+wiggle would pass for timing.
 """
 
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy import fft, optimize
 
 from ..core.arrays import Array, Indices
 from ..core.records import Recordable
+from ..model.spectra import SmoothnessPrior
 
 _MAX_COSINES = 40
 # Exact curves count as having this white noise, as a share of their variance.
@@ -54,17 +55,11 @@ class Noise(Recordable):
     kind = "template_noise"
     white: float
     smooth: Array
-    # White noise is imagined on the curves until it has this variance. Two models with one floor
-    # have likelihoods that can be compared, also on curves that have no white noise at all.
-    floor: float = 0.0
+    floor: float = 0.0  # the white part counts as at least this large
 
     @property
     def variance(self) -> float:
         return max(self.white, self.floor)
-
-    @property
-    def smooth_variance(self) -> float:
-        return float(self.smooth.sum() / 2)
 
     @classmethod
     def first(cls, n_points: float) -> Self:
@@ -84,23 +79,15 @@ class Noise(Recordable):
         )
         return Precision(weights, factor, volume)
 
-    def updated(self, found: Array, expected: Array, n_points: float) -> Self:
-        """MacKay's (1992) step, from the squared pull on the white part and on each cosine."""
+    def updated(self, found: Array, expected: Array, n_curves: int, n_points: float) -> Self:
+        """A step of Fisher scoring, from the squared pull on the white part and on each cosine."""
         ratios = found / expected.clip(1e-300)
-        smooth = self.smooth * ratios[1:]
-        if len(smooth):  # a spectrum that rose could mimic the shift of a wave
-            evidence = (self.smooth * expected[1:]).clip(1e-12)
-            smooth = optimize.isotonic_regression(smooth, weights=evidence, increasing=False).x
+        if len(smooth := self.smooth):
+            totals = n_curves / expected[1:].clip(1e-12)
+            errors = np.maximum(totals - self.smooth, 2 * self.variance / n_points)
+            prior = SmoothnessPrior(np.arange(1.0, 1 + len(smooth)), n_draws=n_curves)
+            smooth = prior(np.sqrt(ratios[1:] * totals)[:, None], errors[:, None])[:, 0]
         # Otherwise a smooth curve's finest wiggles would count most, and its peaks least.
-        least = _MIN_WHITE if self.floor else max(_MIN_WHITE, smooth.sum() / 2)
-        white = max(self.variance * ratios[0], least)
+        white = max(self.variance * ratios[0], _MIN_WHITE, 0 if self.floor else smooth.sum() / 2)
         kept = smooth[smooth * n_points / 2 > _NEGLIGIBLE * max(white, self.floor)]
         return replace(self, white=float(white), smooth=kept)
-
-    def whitened(self, values: Array, n_points: float) -> Array:
-        """Functions at equal steps, in coordinates where the noise of so many points is 1."""
-        size = values.shape[-1]
-        smooth = np.pad(self.smooth, (1, size))[:size]
-        return fft.dct(values, norm="ortho") / np.sqrt(
-            size * (self.variance / n_points + smooth / 2)
-        )

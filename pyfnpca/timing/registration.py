@@ -5,8 +5,10 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from ..core.arrays import whole_number
+from ..basis.families import FourierBasis
+from ..core.arrays import finite_array, whole_number
 from ..core.errors import InputError, Term
 from ..core.limits import MAX_DERIVATIVE
 from ..core.warning import DataWarning, warn
@@ -17,6 +19,7 @@ from ..data.pieces import Pieces, as_pieces
 from ..data.schema import Schema, observed
 from ..estimator.preparation import split_off
 from ..estimator.screening import Screen
+from ..smoothing.smooth import smooth
 from .aligner import TemplateAligner, is_periodic, require_dense
 from .derivatives import Smoothing
 from .landmarks import LandmarkAligner, unit_landmarks
@@ -60,7 +63,7 @@ class Registration:
         warps: `Curves` that give each curve's own time at a time of the template, so that
             `warps(t)` is n x len(t). Those of periodic curves are shifts, and run past the domain.
         aligned: The curves on the template's clock: `curves` at the times `warps`.
-        template: The mean of the aligned curves that the registration was learnt from.
+        template: The given one, or the mean of the aligned curves that it was learnt from.
         timing_share: The share of the curves' variance that is timing (Kneip and Ramsay 2008). It
             is that of the derivative, if one was aligned.
         has_timing: False if the data gave no evidence of timing. Every warp is then the identity.
@@ -112,8 +115,15 @@ class Registration:
         )
 
     def transform(self, data: Any, landmarks: Any = None) -> "Registration":
-        """The registration of new curves to the same template, with landmarks if it has them."""
-        return self._method.apply(data, landmarks, self.template)
+        """The registration of new curves to the same template, with landmarks if it has them.
+
+        Curves without timing say nothing of how far warps go. The new ones then decide that.
+        """
+        method = self._method
+        if self.has_timing or landmarks is not None:
+            return method.apply(data, landmarks, self.template)
+        _require_points(data := _screened(method.schema, data))
+        return _learnt(data, method.schema, method.smoothing, self.periodic, self.template)
 
     def __repr__(self) -> str:
         return f"<Registration of {len(self.curves)} curves: {self.timing_share:.0%} timing>"
@@ -158,19 +168,23 @@ def register(
     deriv: int = 0,
     landmarks: Any = None,
     *,
+    template: Any = None,
     periodic: bool | None = None,
     screen: bool = True,
 ) -> Registration:
-    """Align curves in time, to a template that is learnt from them.
+    """Align curves in time, to a template that is given or learnt from them.
 
-    Warps are smooth, strictly increasing and the identity on average. The data decide how far they
-    go. Several variables share one warp, and curves may have gaps or times of their own.
+    Warps are smooth and strictly increasing, and to a learnt template they are the identity on
+    average. The data decide how far they go. Several variables share one warp, and curves may have
+    gaps or times of their own.
 
     Args:
         data: `Observations`, `Curves`, a matrix with one row a curve, or a wide DataFrame.
         deriv: The derivative whose features are aligned. The result still holds the curves.
         landmarks: One row for each curve, with the times of the same features. They alone then
             decide the warps, and each goes to its mean time.
+        template: One curve to align them to, in any form that `data` takes. Plain values lie at
+            the times of `data`.
         periodic: Whether the domain is one period, and each curve is only shifted round it.
             Unless given, that holds for `Curves` in a Fourier basis.
         screen: Whether to leave gross values out, as the estimators do. A warning names them.
@@ -185,7 +199,9 @@ def register(
     schema, data = Schema.of(data.draw(np.inf).data if isinstance(data, Pieces) else data)
     data = schema.checked(data)
     periodic = is_periodic(periodic, data)
-    (observed(data[:2]) if isinstance(data, Curves) else data).require_curves(2)
+    (observed(data[:2]) if isinstance(data, Curves) else data).require_curves(
+        2 if template is None else 1
+    )
     if screen and isinstance(data, Observations) and (step := Screen.of(data)):
         schema = replace(schema, steps=(step,))
     data = _screened(schema, data)
@@ -193,6 +209,8 @@ def register(
         require_dense(data)
     _require_points(data)
     if landmarks is not None:
+        if template is not None:
+            raise InputError("Give ", Term("landmarks"), " or a ", Term("template"), ", not both.")
         unit = unit_landmarks(landmarks, data, periodic)
         marked, smoother = (
             LandmarkAligner.fit(unit, periodic),
@@ -201,8 +219,35 @@ def register(
         warps = marked.warps(unit, data.domain)
         return _result(smoother.curves(data), warps, Method(schema, marked, smoother))
     smoothing = Smoothing.choose(data, deriv, periodic) if deriv else None
+    given = None if template is None else _one_curve(template, schema, periodic)
+    return _learnt(data, schema, smoothing, periodic, given)
+
+
+def _learnt(
+    data: Data, schema: Schema, smoothing: Smoothing | None, periodic: bool, given: Curves | None
+) -> Registration:
     curves, shown = _prepared(data, smoothing)
-    aligner = TemplateAligner.fit(shown, periodic)
+    target = given.derivative(smoothing.deriv) if given is not None and smoothing else given
+    aligner = TemplateAligner.fit(shown, periodic, target)
     parameters, found = aligner.locate(shown)
-    aligner = aligner.centred(parameters)
-    return _result(curves or found, aligner.warps(parameters), Method(schema, aligner, smoothing))
+    if given is None:
+        aligner = aligner.centred(parameters)
+    method = Method(schema, aligner, smoothing)
+    return _result(curves or found, aligner.warps(parameters), method, given)
+
+
+def _one_curve(template: Any, schema: Schema, periodic: bool) -> Curves:
+    if not isinstance(template, Data | pd.DataFrame):
+        values = finite_array(template, "template")
+        template = values[None] if values.ndim == 1 + len(schema.variable_shape) else values
+    curve = schema.checked(template)
+    if len(curve) != 1:
+        advice = "Choose one, or align to several with `register(several).transform(data)`."
+        raise InputError(Term("template"), f" holds {len(curve)} curves. {advice}")
+    if isinstance(curve, Observations):
+        _require_points(curve)
+        basis = (
+            FourierBasis(curve.domain, min(len(curve.points().t) - 2, 200)) if periodic else None
+        )
+        curve = smooth(curve, basis).curves
+    return curve.with_ids(["template"])

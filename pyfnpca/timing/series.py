@@ -39,13 +39,28 @@ class Series(NamedTuple):
         values, seen = np.stack([means(x) for x in ((points.values - centre) / scale).T], axis=1)
         return cls(times, values, seen)
 
-    def joined(self, size: int) -> Array:
-        """The points joined by straight lines, at `size` equal steps: p x n x size."""
+    def joined(self, size: int, usual: Array | None = None) -> Array:
+        """The points joined by straight lines, at `size` equal steps: p x n x size.
+
+        Beyond its points a curve runs parallel to the `usual` one, which is their mean unless
+        given. Were it level there, its last peak could be taken for the template's last.
+        """
         grid, joined = np.linspace(0, 1, size), np.zeros((*self.values.shape[:2], size))
+        spans = np.zeros((2, *joined.shape[:2], 1))
         for variable, row in np.argwhere(self.seen.any(axis=2)):
             seen = self.seen[variable, row] > 0
             times, values = self.t[row, seen], self.values[variable, row, seen]
             joined[variable, row] = np.interp(grid, times, values)
+            spans[:, variable, row, 0] = times.min(), times.max()
+        nearest = grid.clip(*spans)
+        if usual is None:
+            weights = (nearest == grid) + 1e-3
+            usual = np.sum(joined * weights, axis=1) / weights.sum(axis=1)
+        for variable, table in enumerate(usual):
+            places = np.linspace(0, 1, len(table))
+            joined[variable] += np.interp(grid, places, table) - np.interp(
+                nearest[variable], places, table
+            )
         return joined
 
 

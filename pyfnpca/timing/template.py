@@ -188,16 +188,16 @@ def _examine(
     residuals = offsets[..., None] - functions @ heights
     pull = precision(residuals)
     misfit = (residuals.mT @ pull + heights.mT @ prior @ heights)[:, 0, 0]
-    if added := shape.noise.variance - shape.noise.white:
-        misfit += added * precision.trace()
     count = _NOISE_DF + np.count_nonzero(precision.weights, axis=1)
-    trust = count / (_NOISE_DF + misfit)
+    # A curve that is nearer than the floor of the noise earns no more trust by that.
+    counted = misfit + (shape.noise.variance - shape.noise.white) * precision.trace()
+    trust = count / (_NOISE_DF + counted)
 
     slopes = (rises[..., :1] + rises[..., 1:] @ heights) * (len(table) - 1)
     moves = jacobian * slopes
     by_clock = precision(moves - functions @ (covariance @ (weighted.mT @ moves)))
     state = State(
-        count * np.log1p(misfit / _NOISE_DF),
+        count * np.log1p(counted / _NOISE_DF),
         trust[:, None] * (moves.mT @ pull)[..., 0],
         trust[:, None, None] * (moves.mT @ by_clock),
     )
