@@ -7,6 +7,7 @@ import numpy as np
 
 from ..core.records import from_record
 from ..model.moments import stack_variables
+from ..timing.template import ANY_HEIGHT
 
 Record = dict[str, Any]
 
@@ -76,11 +77,13 @@ def _nonlinear(new: Record, old: Record) -> Record:
 
 
 def _aligner(new: Record, old: Record) -> Record:
-    """Its warps were all or nothing."""
-    return {"strength": float(new.pop("has_timing")), **new}
+    """Its warps were all or nothing, and it held a curve level beyond its points."""
+    usual = np.zeros((len(new["centre"]), 2))
+    return {"strength": float(new.pop("has_timing")), "usual": usual, **new}
 
 
 _CONVERSIONS: dict[str, Callable[[Record, Record], Record]] = {
+    "template": lambda new, old: new | {"least_height": ANY_HEIGHT},
     "template_aligner": _aligner,
     "nonlinear_components": _nonlinear,
     "gaussian_process": _process,

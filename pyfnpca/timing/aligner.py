@@ -87,6 +87,7 @@ class TemplateAligner(Recordable):
     n_steps: int  # of the grid on which curves are smoothed for a first alignment
     band: Array  # their `passband`
     target: Array  # the template's root slopes
+    usual: Array  # p x m: what a curve runs parallel to beyond its points, in that alignment
     basis: Basis  # of measured curves on their own clocks
     # The model's time at each of `WARP_TIMES`, which makes the warps the identity on average.
     centring: Array
@@ -123,7 +124,10 @@ class TemplateAligner(Recordable):
         paths = template.clocks.times(parameters, edges)
         strength = strength_of_timing(learner, template, parameters)
         target, basis = mean_root(roots, paths, periodic), _own_basis(data, count, periodic)
-        return cls(template, strength, centre, scale, n_steps, band, target, basis, WARP_TIMES)
+        usual = np.array([shape.values for shape in template.shapes])
+        return cls(
+            template, strength, centre, scale, n_steps, band, target, usual, basis, WARP_TIMES
+        )
 
     @property
     def has_timing(self) -> bool:
@@ -147,8 +151,9 @@ class TemplateAligner(Recordable):
         series = Series.of(observed(data), self.centre, self.scale)
         problem = template.problem(series, clocks.design(series.t))
         parameters = np.tile(template.mean, (len(data), 1))
-        joined = series.joined(self.n_steps, np.array([shape.values for shape in template.shapes]))
-        roots = root_slopes(joined, self.band, self.target.shape[1])
+        roots = root_slopes(
+            series.joined(self.n_steps, self.usual), self.band, self.target.shape[1]
+        )
         paths = (best_shifts if self.periodic else best_paths)(roots, self.target)
         parameters = template.best_of(problem, [parameters, clocks.nearest(paths)], _MAX_STEPS)
         if isinstance(data, Curves):

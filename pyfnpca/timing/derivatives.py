@@ -14,6 +14,7 @@ from ..data.schema import observed
 from ..estimator.contract import SAMPLE_BOUNDS
 from ..estimator.derivatives import Differentiation
 from ..representation.interface import Representation
+from ..smoothing.resolution import default_basis
 from .series import point_counts
 
 # A step of this many times a curve's usual one is a gap.
@@ -33,6 +34,8 @@ class Smoothing:
             return cls(deriv, None)
         size = int(np.clip(np.median(point_counts(data)) - 2, 3, 200))
         settings = {"basis": FourierBasis(data.domain, size)} if periodic else {}
+        if len(data) == 1:  # with nothing to pool, it is smoothed as `smooth` would
+            settings = {"basis": default_basis(data, deriv + 2), "lam": "gcv"} | settings
         pieces = as_pieces(data, lambda piece: piece)
         step = Differentiation.of(pieces, pieces.draw(*SAMPLE_BOUNDS), deriv, settings)
         return cls(deriv, step.representation)

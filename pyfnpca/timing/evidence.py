@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..core.arrays import Array
-from .learning import Learner
+from .learning import CLOCK_SIZES, Learner
 from .series import interpolate
 from .template import Template
 
@@ -30,5 +30,6 @@ def strength_of_timing(learner: Learner, template: Template, parameters: Array) 
         return float(fit.deviance(learner.problem(fit), parameters).sum())
 
     gain = deviance(plain, zeros) - deviance(template, parameters)
-    penalty = (1 + len(template.mean) / 2) * np.log(1 + len(parameters))
+    # A shift pays as much as the smallest spline, since the remainder too is only roughly right.
+    penalty = (1 + max(len(template.mean), CLOCK_SIZES[0]) / 2) * np.log(1 + len(parameters))
     return float(np.clip(gain / penalty - 1, 0, 1))

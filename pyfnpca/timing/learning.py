@@ -10,7 +10,7 @@ from ..core.arrays import Array, Indices
 from .clocks import Shifts, Splines
 from .noise import Noise, Precision, cosines
 from .series import Series, cells_of, interpolate
-from .template import Heights, Problem, Shape, State, Template
+from .template import ANY_HEIGHT, Heights, Problem, Shape, State, Template
 
 TABLE_SIZE = 1025
 _MAX_TEMPLATE_SIZE = 150
@@ -22,7 +22,7 @@ _MAX_TURNS = 24
 _STANDARD_ERRORS = 7
 # GCV counts each degree of freedom twice, since the warps have been fitted to the same noise.
 _DF_COST = 2
-_CLOCK_SIZES = 16, 32
+CLOCK_SIZES = 16, 32
 _HELD = 1e-12
 # A covariance is learnt as if this many further curves had shown its default shape.
 _PRIOR_CURVES = 4
@@ -164,7 +164,7 @@ class Learner:
         self.series, self._smoother, self._given = series, _Smoother(series, periodic), given
         shapes = self._first_shapes(interpolate(paths, series.t))
         size = 8 + 2 * max(len(shape.turns) for shape in shapes)
-        clocks = Shifts() if periodic else Splines(int(np.clip(size, *_CLOCK_SIZES)))
+        clocks = Shifts() if periodic else Splines(int(np.clip(size, *CLOCK_SIZES)))
         self._design, parameters = clocks.design(series.t), clocks.nearest(paths)
         mean = parameters.mean(axis=0) * (given is None)
         covariance = (np.mean((parameters - mean) ** 2) + 1e-3) * clocks.covariance()
@@ -186,9 +186,8 @@ class Learner:
         """A start whose clocks are held at the identity."""
         template, parameters = self.start
         shapes, clocks = self._first_shapes(self.series.t), template.clocks
-        return Template(
-            shapes, clocks, 0 * template.mean, _HELD * template.covariance
-        ), 0 * parameters
+        held = Template(shapes, clocks, 0 * template.mean, _HELD * template.covariance, ANY_HEIGHT)
+        return held, 0 * parameters
 
     def improved(
         self, template: Template, parameters: Array, n_rounds: int = _ROUNDS

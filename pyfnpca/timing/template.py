@@ -24,6 +24,7 @@ from .series import Series, cells_of
 _NOISE_DF = 8
 # A curve is done when a step promises less than this fall in twice its log posterior.
 _TOLERANCE = 0.02
+ANY_HEIGHT = -1e300
 # The factor passes from one rise or fall to the next over this share of the shorter one. A jump
 # would give a peak a lopsided tip, which a smooth warp could match only by missing its time.
 _BLEND = 0.1
@@ -107,6 +108,8 @@ class Template(Recordable):
     clocks: Splines | Shifts
     mean: Array
     covariance: Array
+    # A rise may flatten but not turn into a fall, or a late peak could pass for a trough.
+    least_height: float = -1.0
 
     @cached_property
     def precision(self) -> Array:
@@ -121,7 +124,7 @@ class Template(Recordable):
         times = self.clocks.times(parameters, problem.design)
         jacobian = self.clocks.jacobian(parameters, problem.design, times)
         variables = zip(self.shapes, problem.values, problem.precisions, strict=True)
-        parts = [_examine(*variable, times, jacobian) for variable in variables]
+        parts = [_examine(*variable, times, jacobian, self.least_height) for variable in variables]
         states, heights = zip(*parts, strict=True)
         return State(*(np.sum(x, axis=0) for x in zip(*states, strict=True))), list(heights)
 
@@ -175,7 +178,12 @@ class Template(Recordable):
 
 
 def _examine(
-    shape: Shape, values: Array, precision: Precision, times: Array, jacobian: Array
+    shape: Shape,
+    values: Array,
+    precision: Precision,
+    times: Array,
+    jacobian: Array,
+    least_height: float,
 ) -> tuple[State, Heights]:
     cells, within = cells_of(shape.wrapped(times), len(shape.values))
     table = np.column_stack([shape.values, shape.functions])
@@ -185,6 +193,7 @@ def _examine(
     weighted, prior = precision(functions), np.linalg.inv(shape.covariance)
     covariance = np.linalg.inv(weighted.mT @ functions + prior)
     heights = covariance @ (weighted.mT @ offsets[..., None])
+    heights[:, 1:] = heights[:, 1:].clip(least_height)
     residuals = offsets[..., None] - functions @ heights
     pull = precision(residuals)
     misfit = (residuals.mT @ pull + heights.mT @ prior @ heights)[:, 0, 0]

@@ -73,7 +73,7 @@ def test_without_timing_its_scores_are_zero():
     assert (model.timing_, model.timing_share_) == (None, 0)
     truth, linear = peaks(30, timing=0)[0], fn.FPCA(2).fit(values)
     ours, theirs = (fn.rmse(each.reconstruct(values), truth) for each in (model, linear))
-    assert ours == pytest.approx(theirs, rel=0.03)
+    assert ours < 1.03 * theirs
     assert not model.outliers(values).outlier.any()
 
 

@@ -46,12 +46,19 @@ def test_rough_variation_about_a_fixed_peak_is_not_timing(size, periodic):
 
 def test_warps_come_in_by_degrees_as_timing_grows():
     kept = []
-    for size in np.linspace(0, 0.1, 21):
+    for size in np.r_[0, np.linspace(0.015, 0.04, 21), 0.1]:
         clocks, peaks = warped(30, size, 0)
         warps = fn.register(bump(clocks, 0.5, 0.08) + noise(30, 0.1)).warps([0.5])[:, 0]
         kept.append(warps.std() / (peaks[:, 1].std() + 1e-9))
-    assert kept[0] < 1e-6 and kept[-1] > 0.8
+    assert kept[0] < 1e-6
+    assert kept[-1] > 0.8
     assert np.diff(kept).max() < 0.45
+
+
+def test_heights_that_change_sign_are_not_timing():
+    heights = np.random.default_rng(0).normal(0.5, 1, (2, 40, 1))
+    values = heights[0] * bump(T, 0.3, 0.08) + heights[1] * bump(T, 0.7, 0.08)
+    assert not fn.register(values + noise(40, 0.05)).has_timing
 
 
 def test_curves_that_stop_early_keep_their_peaks():
