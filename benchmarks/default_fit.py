@@ -13,15 +13,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from problems import best_predictions, draw
-from real_curves import read_sets
+from real_curves import HELD_OUT, read_sets
 
 import pyfnpca as fn
 
-# No default was chosen on these sets, nor on seeds from 1,000 up.
-HELD_OUT = (
-    "BME", "DistalPhalanxTW", "FiftyWords", "MedicalImages", "Trace", "UWaveGestureLibraryX",
-    "gunpoint_agespan",
-)  # fmt: skip
 FLOOR = 0.02
 
 
@@ -108,7 +103,13 @@ def real(sets, n_splits):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, nargs=2, default=[1000, 1300], help="first and end")
+    parser.add_argument(
+        "--seeds",
+        type=int,
+        nargs=2,
+        default=[1000, 1300],
+        help="first and end; no default was chosen on any from 1,000",
+    )
     parser.add_argument("--no-peers", action="store_true")
     parser.add_argument("--table", type=Path, help="a CSV file for every problem's results")
     parser.add_argument("--real", type=Path, help="a folder of real sets, in place of simulations")

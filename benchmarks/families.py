@@ -5,6 +5,7 @@ from itertools import product
 
 import numpy as np
 import pandas as pd
+from scipy.interpolate import make_interp_spline
 
 import pyfnpca as fn
 
@@ -66,22 +67,29 @@ def linear_curves(kind, n_curves, noise, rng):
     if kind == "correlated noise":
         for column in range(1, len(T)):
             deviations[:, column] = 0.8 * deviations[:, column - 1] + 0.6 * deviations[:, column]
+    if kind == "rough":  # Gaussian walks
+        steps = rng.normal(size=(n_curves, len(GRID))).cumsum(axis=1)
+        return make_interp_spline(GRID, steps, 1, axis=1)(T) + deviations, steps
     if kind == "noise grows with the curve":
         deviations *= 0.2 + np.abs(curves(T)) / 2
     return curves(T) + deviations, curves(GRID)
 
 
 def linear(runs):
-    kinds = "white noise", "rank 4", "correlated noise", "noise grows with the curve"
+    kinds = "white noise", "rank 4", "correlated noise", "noise grows with the curve", "rough"
     rows = []
-    for kind, n_curves, noise, run in product(kinds, (15, 40, 1000), (0.02, 2), range(runs)):
+    for kind, n_curves, noise, run in product(kinds, (15, 25, 100, 1000), (0.02, 2), range(runs)):
         rng = np.random.default_rng(run)
         model = fn.NonlinearFPCA().fit(linear_curves(kind, n_curves, noise, rng)[0])
         flat, ours = errors(model, *linear_curves(kind, 200, noise, rng))
-        rows.append((kind, n_curves, noise, ours / flat, model.is_linear_))
-    table = pd.DataFrame(rows, columns=["kind", "curves", "noise", "ratio", "linear"])
-    return table.groupby(["kind", "curves", "noise"], sort=False).agg(
-        mean=("ratio", "mean"), worst=("ratio", "max"), stayed_linear=("linear", "mean")
+        is_claimed = bool(model.gain_ and model.gain_.is_real)
+        rows.append((kind, n_curves, ours / flat, model.is_linear_, is_claimed))
+    table = pd.DataFrame(rows, columns=["kind", "curves", "ratio", "linear", "claimed"])
+    return table.groupby(["kind", "curves"], sort=False).agg(
+        mean=("ratio", "mean"),
+        worst=("ratio", "max"),
+        stayed_linear=("linear", "mean"),
+        called_real=("claimed", "mean"),
     )
 
 

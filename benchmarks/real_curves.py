@@ -13,6 +13,11 @@ from pyfnpca.linear import quiet
 from pyfnpca.nonlinear import tethering
 
 OLDER_SETS = "yoga_train", "ecg5000_train", "gunpoint_agespan", "italy_power"
+# No default was chosen on these sets.
+HELD_OUT = (
+    "BME", "DistalPhalanxTW", "FiftyWords", "MedicalImages", "Trace", "UWaveGestureLibraryX",
+    "gunpoint_agespan",
+)  # fmt: skip
 
 
 def read_sets(folder):
@@ -88,8 +93,20 @@ def counts_study(train, test, _):
     return row | {"largest rise": np.max(errors[1:] / errors[:-1]) - 1}
 
 
+def small_study(train, test, n_fits):
+    """Fits to 25 curves each."""
+    draws = [np.random.default_rng(seed).permutation(len(train))[:25] for seed in range(n_fits)]
+    models = [fn.NonlinearFPCA().fit(train[rows]) for rows in draws]
+    ratios = [hidden_points(model, test) / hidden_points(model.linear_, test) for model in models]
+    return {
+        "hidden points": np.mean(ratios),
+        "nonlinear": np.mean([not model.is_linear_ for model in models]),
+        "called real": np.mean([bool(model.gain_ and model.gain_.is_real) for model in models]),
+    }
+
+
 MEASURES = {"error": error, "hidden points": hidden_points, "hidden fifths": hidden_fifths}
-STUDIES = {"scores": scores_study, "counts": counts_study}
+STUDIES = {"scores": scores_study, "counts": counts_study, "small": small_study}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
@@ -104,5 +121,6 @@ if __name__ == "__main__":
     study, sets = STUDIES[arguments.study], read_sets(arguments.folder)
     with quiet():
         table = pd.DataFrame({name: study(*split(sets[name]), arguments.fits) for name in sets}).T
-    table.loc["mean"] = table.mean()
-    print(table.round(3).to_string())
+    parts = np.where(table.index.isin(HELD_OUT), "mean, held out", "mean, tuned on")
+    means = pd.concat([table.groupby(parts).mean(), table.mean().to_frame("mean").T])
+    print(pd.concat([table, means]).round(3).to_string())

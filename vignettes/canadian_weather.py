@@ -106,17 +106,33 @@ print(parity.attrs["verdict"])
 parity.set_index("quantity")
 
 # %% [markdown]
-# ## The nonlinear fit
+# ## What one nonlinear score captures
 #
-# The model bends only if the leading scores predict the rest of a station that is left out, and 35
-# stations are few to show that. The modes are its curves along each score.
+# Suppose that each station may have just one number. Below, each grey dot is a station's winter and
+# summer, and a line joins it to what the model makes of that number.
 
 # %%
-nonlinear = fn.NonlinearFPCA(2).fit(weather)
-fn.plots.modes(nonlinear)
-print(f"Stayed linear: {nonlinear.is_linear_}")
-print(f"Variance explained: {nonlinear.variance_explained_:.1%}", end=", ")
-print(f"against {nonlinear.linear_.variance_explained_:.1%} for two linear components.")
+nonlinear = fn.NonlinearFPCA(1).fit(weather)
+figure, axes = plt.subplots(1, 2, figsize=(10, 4.6), layout="constrained")
+for ax in fn.plots.bend(nonlinear, weather, (15, 196), ax=axes):
+    ax.set(xlabel="Mid-January (°C)", ylabel="Mid-July (°C)")
+print(nonlinear.verdict_)
+
+# %% [markdown]
+# A linear score can only say "warmer all year", so its fits lie on a straight line. It gives the
+# Pacific coast, which has the mildest winters, the hottest summers, and it gives the high Arctic a
+# summer that it does not have. The nonlinear score runs along an arch: from the Arctic, through the
+# interior with its hot summers, to the coast with its cool ones.
+#
+# The same shows in the whole curves along each score. The linear ones never cross. The nonlinear
+# one for the mildest stations passes under the others in summer.
+
+# %%
+figure, axes = plt.subplots(1, 2, figsize=(10, 4), layout="constrained", sharey=True)
+for ax, model, name in zip(
+    axes, (nonlinear.linear_, nonlinear), ("Linear", "Nonlinear"), strict=True
+):
+    fn.plots.modes(model, ax=ax).set(title=name, xlabel="Day", ylabel="°C")
 
 # %% [markdown]
 # On the training curves a more flexible model cannot lose. A fair comparison leaves stations out
@@ -139,9 +155,9 @@ for k in (1, 2, 3):
     )
 
 # %% [markdown]
-# Where the nonlinear model stays linear, the two errors are equal. With 35 stations the standard
-# errors are large, and one remote station left out can decide a fold. Differences within them are
-# no ground for the more complex model.
+# The bend pays with one score. A second linear score buys more, and with two or three there is
+# little left for a bend to add. With 35 stations the standard errors are large, and one remote
+# station left out can decide a fold.
 #
 # ## Predicting precipitation
 #

@@ -86,7 +86,7 @@ def steady_signs(values: Array, variances: Array, places: Array, weights: Array)
     curves have none, so early times at which the curves vary much count a little more.
     """
     spread = variances.clip(0) @ values**2 + 1e-300
-    tilt = _TILT * np.sqrt(spread / np.average(spread, weights=weights)) * (1 - places)
+    tilt = _TILT * np.sqrt(spread / np.average(spread, weights=weights)) * (1 - places) ** 3
     return np.where(values @ (weights * (1 + tilt)) < 0, -1, 1)
 
 

@@ -6,13 +6,14 @@ Several variables get a row of panels each.
 """
 
 from .components import bands, eigenvalues, harmonics, modes, perturbations
-from .diagnostics import comparison, loss, outliers
+from .diagnostics import bend, comparison, loss, outliers
 from .studies import coefficient, groups
 from .subjects import curves, reconstructions, scores
 from .timing import registration, timing_modes
 
 __all__ = [
     "bands",
+    "bend",
     "coefficient",
     "comparison",
     "curves",

@@ -1,7 +1,7 @@
 """Curves that are smoothed before they are aligned: on a derivative, or by landmarks."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -33,7 +33,7 @@ class Smoothing:
         if isinstance(data, Curves):
             return cls(deriv, None)
         size = int(np.clip(np.median(point_counts(data)) - 2, 3, 200))
-        settings = {"basis": FourierBasis(data.domain, size)} if periodic else {}
+        settings: dict[str, Any] = {"basis": FourierBasis(data.domain, size)} if periodic else {}
         if len(data) == 1:  # with nothing to pool, it is smoothed as `smooth` would
             settings = {"basis": default_basis(data, deriv + 2), "lam": "gcv"} | settings
         pieces = as_pieces(data, lambda piece: piece)

@@ -182,3 +182,16 @@ def test_smooth_curves_keep_their_dates():
     for curves in (smooth[:3], smooth.mean(), model.modes(0), model.to_curves(model.scores_)):
         ax = fn.plots.curves(curves, ax=Figure())
         assert isinstance(ax.xaxis.get_major_formatter(), dates.ConciseDateFormatter)
+
+
+@pytest.mark.parametrize("kind", kinds_of_data())
+def test_the_bend_plot_joins_each_curve_to_both_its_fits(kind):
+    data = kinds_of_data()[kind]
+    model = fn.NonlinearFPCA(1).fit(data)
+    times = ["2024-01-03", "2024-01-12"] if model.dated_ else [0.2, 0.7]
+    axes = fn.plots.bend(model, data, times, ax=Figure()).reshape(-1, 2)
+    for ax, each in zip(axes[-1], (model.linear_, model), strict=True):
+        fits = np.atleast_3d(each.reconstruct(data, times))[..., -1]
+        assert_allclose(np.array(ax.collections[0].get_segments())[:, 1], fits)
+    with pytest.raises(TypeError, match="NonlinearFPCA"):
+        fn.plots.bend(MODEL, DATA, times)

@@ -86,8 +86,8 @@ fpca <- function(fdobj, nharm = 2, harmfdPar = NULL, centerfns = TRUE, argvals =
 #' Nonlinear functional principal components
 #'
 #' Describes each curve by a few scores on a curved surface, which a functional neural network
-#' learns. The default method chooses its own settings, and stays linear unless bending predicts
-#' better. Its scores come in order, and a larger `nharm` gives nearly the same leading ones.
+#' learns. The default method chooses its own settings, and bends as far as that predicts better.
+#' Its scores come in order, and a larger `nharm` gives nearly the same leading ones.
 #'
 #' @inheritParams fpca
 #' @param x The curves, in any form that [fpca()] takes.
@@ -103,7 +103,8 @@ fpca <- function(fdobj, nharm = 2, harmfdPar = NULL, centerfns = TRUE, argvals =
 #' @return An object of class `fnpca`, with `scores` (a matrix, one row a curve), `center` (the
 #'   `fd` at the mean scores), `variance_explained` (1 - SSE/SST of the reconstructed curves) and
 #'   `loss` (the course of training). The default method adds `varprop` (what each score adds
-#'   to those before it), `is_linear`, a `verdict` that says why, and `linear_variance_explained`
+#'   to those before it), `is_linear`, `gain` (the error on curves left out as a share of linear
+#'   FPCA's, with a 95% interval), a `verdict` that says so, and `linear_variance_explained`
 #'   for the same number of linear components. `set_aside` and `notes` are as in [fpca()]. It holds
 #'   no Python object, so [saveRDS()] keeps it whole.
 #' @seealso [predict.fnpca()], [plot.fnpca()], [modes()], [compare_fpca()]

@@ -69,6 +69,11 @@ nonlinear_result <- function(model, method) {
     result$varprop <- attribute(model, "explained_variance_ratio_")
     result$is_linear <- as_r(model$is_linear_)
     result$verdict <- as_r(model$verdict_)
+    if (!is.null(gain <- as_r(model$gain_))) {
+      result$gain <- stats::setNames(
+        c(as_r(gain$error_ratio), unlist(as_r(gain$interval))), c("error_ratio", "lower", "upper")
+      )
+    }
     result$linear_variance_explained <- as_r(model$linear_$variance_explained_)
   }
   result

@@ -127,11 +127,11 @@ apply_warps <- function(object, curves) {
 }
 
 timing_line <- function(x) {
-  if (x$timing_share == 0) {
-    if (isTRUE(x[["has_timing"]])) {
-      return("Timing explains none of the variance: the warps leave the curves no more alike.")
-    }
+  if (isFALSE(x[["has_timing"]])) {
     return("The curves show no differences in timing, so every warp is the identity.")
+  }
+  if (x$timing_share == 0) {
+    return("Timing explains none of the variance: aligning leaves the curves no more alike.")
   }
   paste("Timing:", percent(x$timing_share), "of the variance")
 }

@@ -68,14 +68,15 @@ replicates of one measurement.}
 An object of class \code{fnpca}, with \code{scores} (a matrix, one row a curve), \code{center} (the
 \code{fd} at the mean scores), \code{variance_explained} (1 - SSE/SST of the reconstructed curves) and
 \code{loss} (the course of training). The default method adds \code{varprop} (what each score adds
-to those before it), \code{is_linear}, a \code{verdict} that says why, and \code{linear_variance_explained}
+to those before it), \code{is_linear}, \code{gain} (the error on curves left out as a share of linear
+FPCA's, with a 95\% interval), a \code{verdict} that says so, and \code{linear_variance_explained}
 for the same number of linear components. \code{set_aside} and \code{notes} are as in \code{\link[=fpca]{fpca()}}. It holds
 no Python object, so \code{\link[=saveRDS]{saveRDS()}} keeps it whole.
 }
 \description{
 Describes each curve by a few scores on a curved surface, which a functional neural network
-learns. The default method chooses its own settings, and stays linear unless bending predicts
-better. Its scores come in order, and a larger \code{nharm} gives nearly the same leading ones.
+learns. The default method chooses its own settings, and bends as far as that predicts better.
+Its scores come in order, and a larger \code{nharm} gives nearly the same leading ones.
 }
 \examples{
 \donttest{

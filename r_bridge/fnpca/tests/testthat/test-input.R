@@ -96,7 +96,9 @@ test_that("a gross value is set aside and named, unless screen = FALSE", {
   expect_equal(p$values[1:2], fpca(study$x, argvals = study$t)$values[1:2], tolerance = 0.01)
   expect_equal(p$noise_share, 0.09 / (0.09 + sum(p$values)), tolerance = 0.1)
   expect_output(expect_no_warning(print(summary(p))), "Noise.*Set aside 1.*\\$set_aside")
-  expect_gt(suppressWarnings(fpca(spoilt, argvals = study$t, screen = FALSE))$values[1], 100)
+  kept <- suppressWarnings(fpca(spoilt, argvals = study$t, screen = FALSE))
+  expect_equal(NROW(kept$set_aside), 0)
+  expect_gt(max(abs(kept$scores[7, ])), 5 * max(abs(p$scores)))
 })
 
 test_that("a curve with no value has NA results, and breaks nothing", {

@@ -35,11 +35,12 @@ test_that("Python's warnings become R's, every time", {
 })
 
 test_that("progress goes through message()", {
+  fit <- fpca(girls)
   progress <- core("core.progress")
   seconds <- progress$QUIET_SECONDS
   progress$QUIET_SECONDS <- 0
   withr::defer(progress$QUIET_SECONDS <- seconds)
-  messages <- capture_messages(bootstrap_fpca(fpca(girls), 50))
+  messages <- capture_messages(bootstrap_fpca(fit, 50))
   expect_match(messages, "^Resampling: [0-9]+%")
   if (!interactive()) expect_length(messages, 1)
 })

@@ -25,6 +25,14 @@ test_that("landmarks are matched by name, and may be dates", {
   expect_equal(eval.fd(as.numeric(date(0.5)), r$warps)[1, ], unclass(date(peaks)), tolerance = 1e-6)
 })
 
+test_that("warps by landmarks are never called the identity", {
+  r <- register_curves(lip, liptime, landmarks = lipmarks)
+  expect_gt(max(abs(eval.fd(liptime, r$warps) - liptime)), 0.01)
+  expect_no_match(capture_output(print(r)), "identity")
+  same_time <- outer(peaked[, 8], peak_heights)
+  expect_output(print(register_curves(same_time, peak_times)), "identity")
+})
+
 test_that("efpca tells amplitude from timing", {
   e <- efpca(peaked, c(1, 1), peak_times)
   expect_plain(e)
