@@ -1,7 +1,8 @@
 """What the surface should be where no curve lies.
 
 Between clusters a flexible decoder is free to swing to shapes that no curve has, and that is often
-where the centre and the modes fall. So empty places are given the mean of the nearest curves.
+where the centre and the modes fall. So empty places are given the mean of the nearest curves,
+though not much farther off the plane than any curve lies.
 """
 
 import numpy as np
@@ -9,6 +10,7 @@ from sklearn.neighbors import NearestNeighbors
 
 from ..core.arrays import Array
 from .coordinates import Coordinates
+from .ridge import regress
 
 _N_PLACES = 300
 _N_NEIGHBOURS = 10
@@ -42,9 +44,14 @@ def fill_gaps(
         * min(_WEIGHT, _OVER_PENALTY * penalty * n_curves)
         * np.clip(distances[:, 0] / empty - 1, 0, 1)
     )
-    means = values[:, nearest[shares > 0]].mean(axis=2)
+    places, nearest, no_units = places[:, shares > 0], nearest[shares > 0], scores[:0]
+    plane = regress(scores, no_units, values, 0)
+    flat = plane(places, places[:0])
+    bends = values[:, nearest].mean(axis=2) - flat
+    farthest = 2 * np.linalg.norm(values - plane(scores, no_units), axis=0).max()
+    means = flat + bends * (farthest / np.linalg.norm(bends, axis=0).clip(farthest))
     return (
-        np.hstack([scores, places[:, shares > 0]]),
+        np.hstack([scores, places]),
         np.hstack([values, means]),
         np.concatenate([np.ones(n_curves), shares[shares > 0]]),
     )

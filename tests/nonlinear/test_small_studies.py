@@ -70,3 +70,16 @@ def test_scores_of_standardised_curves_keep_their_signs(estimator):
     assert (
         min(np.corrcoef(first[:, k], other[:, k])[0, 1] for other in others for k in (0, 1)) > 0.9
     )
+
+
+def test_a_chance_bend_of_clean_linear_curves_costs_little():
+    waves = np.array([3 * np.sin(2 * np.pi * T), 2 * np.cos(2 * np.pi * T)])
+    bent = []
+    for rng in map(np.random.default_rng, range(40)):
+        truth = rng.normal(size=(115, 2)) @ waves
+        values = truth + rng.normal(0, 0.02, truth.shape)
+        model = fn.NonlinearFPCA().fit(values[:15])
+        if not model.is_linear_:
+            errors = [fn.rmse(m.reconstruct(values), truth) for m in (model, model.linear_)]
+            bent.append(errors[0] / errors[1])
+    assert max(bent) < 1.2
