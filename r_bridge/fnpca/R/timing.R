@@ -244,6 +244,7 @@ elastic_result <- function(model, data) {
     timing = if (!is.null(as_r(model$timing_))) as_pca_fd(model$timing_),
     timing_share = as_r(model$timing_share_), template = as_fd(model$template_)
   )
+  result$has_timing <- !is.null(result[["timing"]])
   if (!is.null(data)) {
     scored <- which(!is_unscored(as_r(model$scores_)))
     registration <- model$register(reticulate::py_get_item(data, as.array(scored - 1L)))
