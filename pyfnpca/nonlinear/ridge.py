@@ -95,5 +95,6 @@ def validate(scores: Array, hidden: Array, targets: Array, clusters: Indices) ->
         return result
 
     penalties = _PENALTIES if len(hidden) else _PENALTIES[:1]
-    best = min(penalties, key=lambda penalty: np.sum(left_out(penalty) ** 2))
+    # Not in squares, or one curve far from all others would keep the rest from bending.
+    best = min(penalties, key=lambda penalty: np.linalg.norm(left_out(penalty), axis=1).sum())
     return Validation(float(best), left_out(best).T)
