@@ -34,7 +34,7 @@ class Problem:
         return np.convolve(np.diff(self.t), [0.5, 0.5])
 
 
-def _factor(shape, t, rng):
+def covariance_factor(shape, t, rng):
     """Columns whose products add up to the covariance."""
     if shape == "low rank":
         rank = rng.integers(1, 5)
@@ -89,7 +89,7 @@ def draw(seed):
     if not is_even:
         t = np.cumsum(np.append(0, rng.gamma(4, 1, size - 1) * np.exp(rng.normal() * t[1:])))
         t /= t[-1]
-    factor = _factor(shape, t, rng)
+    factor = covariance_factor(shape, t, rng)
     factor /= np.sqrt(np.mean(np.sum(factor**2, axis=1)))
     mean = rng.normal(0, 2) * np.sin(rng.uniform(1, 8) * t) + factor[:, -1] * rng.normal(0, 2)
     truth = mean + rng.normal(size=(n, factor.shape[1])) @ factor.T

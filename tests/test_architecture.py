@@ -15,7 +15,7 @@ LAYERS = [
     {"nonlinear", "multilevel", "timing"},
     {"linear"},
     {"estimator"},
-    {"representation"},
+    {"inference", "representation"},
     {"model"},
     {"smoothing"},
     {"data"},

@@ -1,6 +1,5 @@
 """Bootstrap intervals for the eigenvalues, the mean and the harmonics."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import reduce
 from operator import add
@@ -17,20 +16,20 @@ from ..core.progress import track
 from ..data.curves import Curves
 from ..data.pieces import as_pieces
 from ..estimator.base import CurveEstimator
-from ..estimator.clusters import resample, subject_groups
 from ..estimator.preparation import split_off, without_empty
+from ..inference.intervals import Interval, bands, reach
+from ..inference.units import Units
 from ..linear.eigenproblem import Whitening
 from ..linear.fpca import FPCA
 from ..linear.rotation import varimax_of
+from ..model.latent import totals
 from ..model.moments import stack_variables, unstack_variables
-from .intervals import Interval, bands
-from .refitting import ModeBootstrap, bootstrap_modes, require_training_curves
+from .refitting import ModeBootstrap, bootstrap_modes, resampled_units, widening
 
 # A component may swap places with this many beyond the kept ones.
 _SPARE_COMPONENTS = 2
-# Resamples in which a component nearly vanishes do not show that it could be huge. So the mirror
-# image adds at most this on a log or logit scale: a judgement, which the coverage study checks.
-_MAX_MIRRORING = 0.5
+# Of one subject's variance, this share may lie in components too small to have been found.
+_UNSEEN_SHARE = 0.1
 
 
 @dataclass(frozen=True)
@@ -88,6 +87,8 @@ def bootstrap(
 ) -> Bootstrap | ModeBootstrap:
     """Resample the subjects, or else the curves, to see how far a fit could be from the truth.
 
+    It takes five. Copies of a curve go together, and `serial` curves go in blocks.
+
     For `FPCA`, the bases, lambdas and variable weights stay as fitted, and each resample's
     components are matched to the model's, in order and sign. Any other model is fitted anew to each
     resample, which gives a `ModeBootstrap`.
@@ -140,41 +141,46 @@ def bootstrap(
     pieces = without_empty(as_pieces(X, schema.checked)).converted(
         lambda piece: split_off(schema, piece)[0]
     )
-    labels, scores = pieces.gather(model.components.scores)
-    require_training_curves(model, scores)
+    units = resampled_units(model, pieces)
     moments = model.components.moments or reduce(add, pieces.map(representation.moments))
     axes, draw = representation.resampler(pieces, moments, whiten)
-    subjects = subject_groups(labels)
+    coefs = pieces.gather(representation.coefficients)[1]
+    coefs = coefs - coefs.mean(axis=0)
     rank = model.components.n_supported
     fitted, back = axes.T @ fitted, back @ axes
 
-    means, variances, totals, directions = [], [], [], []
+    means, variances, traces, directions = [], [], [], []
     for _ in track(range(n_resamples), "Resampling", n_resamples):
-        mean, covariance = draw(resample(subjects, rng))
+        mean, covariance = draw(units.resample(rng))
         if not center:
             covariance = covariance + np.outer(level_of := axes.T @ (whiten @ mean), level_of)
         values, vectors = _matched_components(model, covariance, fitted, back)
         means.append(mean)
         variances.append(values)
-        totals.append([np.trace(covariance)])
+        traces.append(np.trace(covariance))
         directions.append(vectors.T)
 
     def values_of(basis: Basis, rows: Array) -> Array:
         return Curves(basis, unstack_variables(rows, model.variable_shape_))(times)
 
-    mean_bands = bands(model.mean_(times)[0], values_of(model.basis_, np.array(means)), level)
-    harmonic_bands = [
-        bands(estimate, values_of(basis, np.array(directions)[:, k] @ back.T), level)
-        for k, estimate in enumerate(model.harmonics_(times))
-    ]
-    ratios, drawn = model.explained_variance_ratio_, np.array(variances)
-    # A resample of a tiny sample can be one curve over and over, which has no shares.
-    varied = np.ravel(totals) > 1e-20 * model.eigenvalues_.sum()
-    shares = drawn[varied] / np.array(totals)[varied]
+    def banded(estimate: Array, basis: Basis, draws: Array, parts: Array) -> tuple[Interval, ...]:
+        errors = (values_of(basis, draws) - estimate) * widening(units)
+        return bands(estimate, errors, level, values_of(basis, totals(parts, units.codes)))
+
+    rows = coefs @ (axes.T @ whiten).T
+    scores, harmonic_bands = rows @ fitted, []
+    for k, estimate in enumerate(model.harmonics_(times)):
+        parts = scores[:, [k]] * (rows - np.outer(scores[:, k], fitted[:, k])) @ back.T
+        harmonic_bands.append(banded(estimate, basis, np.array(directions)[:, k] @ back.T, parts))
+    mean_bands = banded(model.mean_(times)[0], model.basis_, np.array(means), coefs)
+
+    drawn, squares = np.array(variances), scores**2
+    whole = np.array(traces)[:, None], np.sum(rows**2, axis=1, keepdims=True)
+    ratios = model.explained_variance_ratio_
     intervals = (
-        _reflected(model.eigenvalues_[:count] @ model.rotation_**2, drawn, level, _log, np.exp),
-        _reflected(ratios, shares, level, _logit, special.expit),
-        _reflected(ratios.cumsum(), shares.cumsum(axis=1), level, _logit, special.expit),
+        _variances(model.eigenvalues_[:count] @ model.rotation_**2, drawn, squares, units, level),
+        _shares(ratios, drawn, squares, *whole, units, level),
+        _shares(ratios.cumsum(), drawn.cumsum(1), squares.cumsum(1), *whole, units, level),
         *(Interval(*np.stack(bands, axis=1)) for bands in zip(*harmonic_bands, strict=True)),
     )
     for interval in intervals:
@@ -201,23 +207,49 @@ def _matched_components(
     return values[matches], vectors[:, matches] * np.where(cosines[rows, matches] < 0, -1, 1)
 
 
-def _log(values: Array) -> Array:
-    return np.log(values.clip(1e-12 * values.max()))
+def _relative(columns: Array) -> Array:
+    return columns / (columns.mean(axis=0) + 1e-300)
 
 
-def _logit(shares: Array) -> Array:
-    return special.logit(shares.clip(1e-12, 1 - 1e-12))
+def _reach(draws: Array, parts: Array, units: Units, level: float) -> tuple[Array, Array]:
+    """From each resample's and each curve's relative deviation.
 
-
-def _reflected(
-    estimate: Array, draws: Array, level: float, forward: Callable[..., Array], inverse: Any
-) -> Interval:
-    """The percentile interval joined with its mirror image on an unbounded scale.
-
-    The mirror image undoes the bias of sample eigenvalues. Either alone covers a little too seldom.
+    Completed curves vary less than refits do, and few curves may hide even a normal's kurtosis.
     """
-    edges = np.quantile(forward(draws), [(1 - level) / 2, (1 + level) / 2], axis=0)
-    reach = np.abs(edges - forward(estimate))
-    below, above = np.clip(reach[::-1], reach, reach + _MAX_MIRRORING)
-    lower, upper = inverse(forward(estimate) - below), inverse(forward(estimate) + above)
+    terms = totals(parts, units.codes) / len(parts)
+    errors = np.linalg.norm(terms, axis=0) + 1e-300
+    wanted = np.maximum(np.maximum(errors, draws.std(axis=0)), np.sqrt(2 / len(parts)))
+    return reach(terms * wanted / errors * widening(units), level)
+
+
+def _variances(
+    estimate: Array, draws: Array, squares: Array, units: Units, level: float
+) -> Interval:
+    below, above = _reach(_relative(draws), _relative(squares) - 1, units, level)
+    unbiased = estimate**2 / draws.mean(axis=0).clip(1e-300)
+    lower, upper = unbiased * np.maximum(1 - below, 0), unbiased * (1 + above)
     return Interval(estimate, np.minimum(lower, estimate), np.maximum(upper, estimate))
+
+
+def _shares(
+    estimate: Array,
+    draws: Array,
+    squares: Array,
+    traces: Array,
+    norms: Array,
+    units: Units,
+    level: float,
+) -> Interval:
+    """By way of their odds: some components' variance over that of all the others."""
+    whole = 1 + _UNSEEN_SHARE / units.size
+    of_draws, of_curves = (
+        _relative(own) - _relative((whole * total - own).clip(1e-300))
+        for own, total in ((draws, traces), (squares, norms))
+    )
+    width = np.mean(_reach(of_draws, of_curves, units, level), axis=0)
+    seen, drawn = (
+        special.logit(each.clip(1e-12, 1) / whole)
+        for each in (estimate, draws.mean(axis=0) / traces.mean())
+    )
+    lower, upper = whole * special.expit(2 * seen - drawn + [-width, width])
+    return Interval(estimate, np.minimum(lower, estimate), upper.clip(estimate, 1))

@@ -21,8 +21,8 @@ from ..core.progress import track
 from ..core.warning import quiet
 from ..data.inputs import Data, as_data
 from ..data.pieces import as_pieces
-from ..estimator.clusters import clusters, subject_groups
 from ..estimator.misfit import hidden_errors
+from ..inference.units import clusters, subject_groups
 from ..linear.eigenproblem import RankError
 from ..timing.aligner import require_dense
 from ..timing.elastic import ElasticFPCA

@@ -7,15 +7,19 @@ from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse, stats
+from scipy import sparse
 
-from ..core.arrays import Array, Indices
+from ..core.arrays import Array, Indices, Mask
 from ..core.progress import track
+from ..inference.permutations import permutations
+from ..inference.pivots import N_DRAWS, pivots, pointwise_multiples
+from ..inference.testing import ROUNDING, judge, largest_peak_and_mass, peaks_and_masses
+from ..inference.units import Units
 from ..model.latent import totals
 
 _BATCH_VALUES = 2**17  # as many as stay in the cache
 _MAX_CORRELATION = 0.999
-_ROUNDING = 1e-9
+MIN_UNITS = 3  # with two, half of the resamples have no variance
 
 
 class Contrasts(NamedTuple):
@@ -26,7 +30,10 @@ class Contrasts(NamedTuple):
     error: Array  # standard errors
     pointwise: Array  # the multiples of `error` that make the intervals
     simultaneous: float
-    p_values: Array  # each allows for all the others
+    p_values: Array  # each allows for all the others, and for the clusters
+    region_p_values: Array  # the less of a time's own and its cluster's
+    is_in_region: Mask
+    least_p_value: float
 
 
 def pairs(n_groups: int) -> list[tuple[int, int]]:
@@ -51,92 +58,96 @@ def _mean_weights(values: Array, subjects: Indices, groups: Indices) -> Array:
 
 
 class _Design:
-    """Standard errors that take subjects as independent: Welch's, or the paired test's."""
+    """Standard errors that take units as independent: Welch's, or the paired test's."""
 
-    def __init__(self, values: Array, subjects: Indices, groups: Indices) -> None:
-        self.groups, self.weights = groups, _mean_weights(values, subjects, groups)
-        self.first, self.second = np.transpose(pairs(len(self.weights)))
-        self.inflation = (1 - self.weights[groups, np.arange(len(groups))]) ** -0.5
-        contrasts = (self.weights[self.second] - self.weights[self.first]) * self.inflation
-        pair, cell = np.nonzero(np.abs(contrasts) > _ROUNDING / len(groups))
-        # A term is one subject's part in the error of one pair.
-        terms, term = np.unique([pair, subjects[cell]], axis=1, return_inverse=True)
+    def __init__(self, weights: Array, units: Indices, groups: Indices) -> None:
+        self.groups, self.weights = groups, weights
+        self.first, self.second = np.transpose(pairs(len(weights)))
+        parts = units * len(weights) + groups
+        leverages = np.bincount(parts, weights[groups, np.arange(len(groups))])[parts]
+        self.contrasts = weights[self.second] - weights[self.first]
+        inflated = self.contrasts / np.sqrt(1 - leverages)
+        pair, cell = np.nonzero(np.abs(inflated) > ROUNDING / len(groups))
+        # A term is one unit's part in the error of one pair.
+        terms, term = np.unique([pair, units[cell]], axis=1, return_inverse=True)
         self.terms = sparse.csr_array(
-            (contrasts[pair, cell], (term, cell)), (terms.shape[1], len(groups))
+            (inflated[pair, cell], (term, cell)), (terms.shape[1], len(groups))
         )
-        self.pair_of_term, self.subject_of_term = terms
+        self.pair_of_term = terms[0]
+        self.pattern_of_term = np.bincount(
+            np.unique(parts) // len(weights), 2.0 ** (np.unique(parts) % len(weights))
+        )[terms[1]]
         self.sums = sparse.csr_array((np.ones(terms.shape[1]), (terms[0], range(terms.shape[1]))))
 
-    def residuals(self, values: Array) -> Array:
-        return values - (self.weights @ values)[self.groups]
-
-    def estimates(self, values: Array) -> tuple[Array, Array]:
-        """The differences and their standard errors, for cells x columns."""
+    def estimates(self, values: Array) -> tuple[Array, Array, Array]:
+        """The differences, their standard errors and their terms, for cells x columns."""
         means = self.weights @ values
         terms = self.terms @ (values - means[self.groups])
-        return means[self.second] - means[self.first], np.sqrt(self.sums @ (terms * terms))
+        errors = np.sqrt(self.sums @ (terms * terms)).clip(ROUNDING)
+        return means[self.second] - means[self.first], errors, terms
 
-    def degrees_of_freedom(self, values: Array, subjects: Indices) -> Array:
-        """Satterthwaite's, with a variance for each set of subjects who are in the same groups."""
-        patterns = np.bincount(subjects, 2.0**self.groups)[self.subject_of_term]
-        strata, stratum, sizes = np.unique(
-            [self.pair_of_term, patterns], axis=1, return_inverse=True, return_counts=True
-        )
-        variances = totals((self.terms @ self.residuals(values)) ** 2, stratum) + 1e-100
-        pair, freedom = strata[0].astype(np.intp), np.maximum(sizes - 1, 1)[:, None]
-        return totals(variances, pair) ** 2 / totals(variances**2 / freedom, pair)
+    def strata(self, pair: int) -> Indices:
+        """Of a pair's terms: units that are in the same groups. Rare kinds join the commonest."""
+        patterns = self.pattern_of_term[self.pair_of_term == pair]
+        _, strata, sizes = np.unique(patterns, return_inverse=True, return_counts=True)
+        return np.where(sizes[strata] < MIN_UNITS, sizes.argmax(), strata)
 
 
 def contrasts(
     values: Array,
     subjects: Indices,
     groups: Indices,
+    units: Units,
     level: float,
     n_draws: int,
     rng: np.random.Generator,
 ) -> Contrasts:
-    """The largest |t| is set against two references, and must be unusual in both.
+    """The largest |t|, or the largest cluster of them, must be unusual in two references.
 
-    Permutation is exact if the groups are alike in every way. Flipping the signs of subjects'
-    residuals (the wild bootstrap) stays right if their variances or correlations differ.
+    Permutation is exact if the groups are alike in every way. That of `pivots` stays right if their
+    variances or skews differ.
     """
-    values = values - values.mean(axis=0)
+    values, shape = values - values.mean(axis=0), values.shape[1:]
+    design = _Design(_mean_weights(values, subjects, groups), units.codes, groups)
     # Where every curve is pinned, as a bridge is at its ends, only rounding varies.
     spread = values.std(axis=0).max(axis=0)
     spread = np.where(spread > 0, spread, 1)
-    design, shape = _Design(values, subjects, groups), (-1, *values.shape[1:])
-    flat, sizes = (values / spread).reshape(len(values), -1), np.bincount(subjects)
-    residuals = design.residuals(flat) * design.inflation[:, None]
-    slots = np.lexsort((subjects, sizes[subjects]))
+    flat = (values / spread).reshape(len(values), -1)
 
-    def largest(draws: Array) -> Array:
-        difference, error = design.estimates(draws.reshape(len(flat), -1))
-        ratios = np.abs(difference) / np.maximum(error, _ROUNDING)
-        return ratios.reshape(len(ratios), draws.shape[1], -1).max(axis=(0, 2))
+    def largest(t: Array) -> Array:
+        """Over the first axis, the times and the variables, for each draw."""
+        return largest_peak_and_mass(t.reshape(len(t), -1, *shape)).max(axis=0)
 
-    references = np.empty((2, n_draws))
-    batches = np.array_split(range(n_draws), min(1 + n_draws * flat.size // _BATCH_VALUES, n_draws))
+    orders, permuted = permutations(subjects, groups, n_draws, rng), []
+    batches = np.array_split(orders, min(1 + len(orders) * flat.size // _BATCH_VALUES, len(orders)))
     for batch in track(batches, "Permuting", len(batches)):
-        # Subjects with as many cells change places, and each one's cells change places too.
-        places = rng.permuted(np.tile(np.arange(len(sizes)), (len(batch), 1)), axis=1)
-        keys = (sizes * len(sizes) + places)[:, subjects] + rng.random((len(batch), len(flat)))
-        order = np.empty((len(flat), len(batch)), np.intp)
-        order[slots] = np.argsort(keys, axis=1).T
-        signs = rng.choice([-1.0, 1.0], (len(sizes), len(batch), 1))[subjects]
-        references[:, batch] = largest(flat[order]), largest(signs * residuals[:, None])
-    references.sort(axis=1)
+        difference, error, _ = design.estimates(flat[batch.T].reshape(len(flat), -1))
+        permuted.append(largest(difference / error))
 
-    difference, error = design.estimates(flat)
-    error = np.maximum(error, _ROUNDING)
-    sizes_of_t = np.abs(difference) / error * (1 - _ROUNDING)
-    below = np.minimum(*(np.searchsorted(each, sizes_of_t) for each in references))
-    pointwise = stats.t.ppf((1 + level) / 2, design.degrees_of_freedom(flat, subjects))
-    critical = references[:, -int((1 - level) * (n_draws + 1) + _ROUNDING)].max() / (1 - _ROUNDING)
+    difference, error, terms = design.estimates(flat)
+    error = error * [[units.inflation(weights)] for weights in design.contrasts]
+    pointwise, maxima = [], []
+    for pair in range(len(difference)):
+        own = terms[design.pair_of_term == pair], design.strata(pair)
+        drawn = pivots(*own, max(n_draws, N_DRAWS), pair)
+        pointwise.append(pointwise_multiples(*own, drawn, level))
+        maxima.append(largest(drawn.reference[None]))
+    references = permuted, [np.max(maxima, axis=0), largest(difference / error)]
+    difference, error = difference.reshape(-1, *shape), error.reshape(-1, *shape)
+    statistics = peaks_and_masses(difference / error)
+    verdicts = [judge(statistics, np.vstack(each), level) for each in references]
+    p_values, (critical, _), least = (np.max(each, axis=0) for each in zip(*verdicts, strict=True))
+    multiples, of_regions = np.minimum(pointwise, critical).reshape(error.shape), p_values.min(-1)
+    # A cluster trails off into times that show nothing by themselves, and those are left out.
+    sizes = statistics[..., 0] * (of_regions <= 1 - level + ROUNDING)
     return Contrasts(
         design.weights,
-        difference.reshape(shape) * spread,
-        error.reshape(shape) * spread,
-        np.minimum(pointwise, critical).reshape(shape),
+        difference * spread,
+        error * spread,
+        multiples,
         float(critical),
-        ((n_draws + 1 - below) / (n_draws + 1)).reshape(shape),
+        p_values[..., 0],
+        of_regions,
+        sizes >= multiples.clip(max=sizes.max() or np.inf),
+        float(least),
     )

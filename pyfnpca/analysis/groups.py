@@ -16,19 +16,18 @@ from ..data.matching import aligned, has_ids, require_filled
 from ..data.observations import Observations
 from ..data.schema import Schema
 from ..estimator.base import CurveEstimator
-from ..estimator.clusters import subject_groups
 from ..estimator.contract import empty_sentences
+from ..inference.intervals import Interval
+from ..inference.testing import ROUNDING
+from ..inference.units import Units, is_sequence, originals, subject_groups
 from ..linear.fpca import FPCA
 from ..model.latent import totals
 from ..model.moments import unstack_variables
-from .contrasts import Contrasts, contrasts, pairs
-from .intervals import Interval
+from .contrasts import MIN_UNITS, Contrasts, contrasts, pairs
 from .pseudo_curves import pseudo_curves, shared_range
 
-MIN_SUBJECTS = 3  # with two, half of the resamples have no variance
-_FEW_PARTIAL = (
-    0.05  # completing this share of a group's curves hides at most as much of a difference
-)
+# Completing this share of a group's curves hides at most as much of a difference.
+_FEW_PARTIAL = 0.05
 _MAX_DEFAULT_TIMES = 500
 
 
@@ -40,6 +39,7 @@ class GroupComparison:
 
     Attributes:
         p_value: For the hypothesis that all groups have the same mean curve.
+        least_p_value: The least that so many subjects and permutations could give.
         means: Each group's mean, as `Curves` with the groups as ids.
         sizes: Each group's number of subjects.
         design: Whether the groups vary "between" subjects, "within" them, or are "mixed".
@@ -50,10 +50,14 @@ class GroupComparison:
         difference_simultaneous: The band that holds all the differences at all times together.
         statistic: The difference over its standard error: Welch's t, or the paired t.
         p_values: For each time, allowing for all the others.
+        regions: The stretches of time over which the groups differ, with the largest difference
+            in each. There are some just if the test rejects at this level.
+        is_in_region: Whether each time lies in one of those.
         scores: Given a model, a table like `table()` for its components, counted from 1.
     """
 
     p_value: float
+    least_p_value: float = field(repr=False)
     means: Curves = field(repr=False)
     sizes: dict[Any, int]
     design: str
@@ -64,31 +68,15 @@ class GroupComparison:
     difference_simultaneous: Interval = field(repr=False)
     statistic: Array = field(repr=False)
     p_values: Array = field(repr=False)
+    regions: pd.DataFrame = field(repr=False)
+    is_in_region: Mask = field(repr=False)
     scores: pd.DataFrame | None = field(repr=False)
 
     def table(self) -> pd.DataFrame:
         """One row for each pair, variable and time, with the difference, its bands and its test."""
-        keys = {"t": as_dates(self.t) if self.means.dated else self.t}
-        if self.means.variable_shape:
-            keys = {"variable": self.means.variables or range(self.means.n_variables), **keys}
         arrays = *self.difference, *self.difference_simultaneous[1:], self.statistic, self.p_values
         shape = len(self.pairs), len(self.t), -1
-        return _table(self.pairs, keys, [each.reshape(shape) for each in arrays])
-
-    @property
-    def regions(self) -> pd.DataFrame:
-        """Where the simultaneous band leaves out zero, with each stretch's largest difference."""
-        table = self.table()
-        side = (table["lower_simultaneous"] > 0) * 1 - (table["upper_simultaneous"] < 0)
-        runs = (side.diff().ne(0) | (table.index % len(self.t) == 0)).cumsum()
-        found = table[side != 0].groupby(runs)
-        regions = found[list(table.columns[: table.columns.get_loc("t")])].first()
-        return regions.assign(
-            start=found["t"].min(),
-            end=found["t"].max(),
-            difference=found["difference"].agg(lambda values: max(values, key=abs)),
-            p_value=found["p_value"].min(),
-        ).reset_index(drop=True)
+        return _table(self.pairs, _keys(self.means, self.t), [x.reshape(shape) for x in arrays])
 
 
 def compare_groups(
@@ -105,7 +93,8 @@ def compare_groups(
     """Compare the mean curves of two or more groups, with a test that moves whole subjects.
 
     A subject counts once in a group, however many curves it has there. If subjects are in several
-    groups, such as before and after, they are compared with themselves.
+    groups, such as before and after, they are compared with themselves. The test looks at single
+    times and at runs of them, so it finds both narrow and broad differences.
 
     Args:
         data: The curves, complete or sparse. Give them `subjects` if some subjects have several.
@@ -115,7 +104,7 @@ def compare_groups(
         t: The times at which to compare; those of the data unless given. Sparse curves are
             compared only where every group has points.
         level: The confidence level.
-        n_permutations: The number of permutations. The least p-value is 1 / (1 + this).
+        n_permutations: The number of permutations. A design with few enough gets all of them.
         screen: Whether to set aside gross values, as in `FPCA`.
         random_state: A seed or a numpy `Generator`.
 
@@ -146,21 +135,18 @@ def compare_groups(
         warn(DataWarning(note))
     measured = np.flatnonzero(~is_empty)
     curves, (codes, names) = curves[measured], _coded(labels.iloc[measured])
-    (subjects, cell_groups), cells = np.unique(
-        [subject_groups(curves.labels), codes], axis=1, return_inverse=True
+    whose = np.arange(len(curves)) if is_sequence(curves.labels) else subject_groups(curves.labels)
+    (subjects, cell_groups), firsts, cells = np.unique(
+        [whose, codes], axis=1, return_index=True, return_inverse=True
     )
     sizes = dict(zip(names, np.bincount(cell_groups).tolist(), strict=True))
-    if min(sizes.values()) < MIN_SUBJECTS:
-        raise ValueError(
-            f"Group {min(names, key=sizes.__getitem__)!r} has {min(sizes.values())} subject(s), "
-            f"and a comparison needs {MIN_SUBJECTS}. Leave it out, or join it to another."
-        )
+    _require_enough(subjects, cell_groups, names, "subject(s)")
 
     def cell_means(rows: Array) -> Array:
         return totals(rows, cells) / np.bincount(cells)[:, None]
 
     def compared(values: Array) -> Contrasts:
-        return contrasts(values, subjects, cell_groups, level, n_permutations, rng)
+        return contrasts(values, subjects, cell_groups, units, level, n_permutations, rng)
 
     times = _times(schema, t)
     if isinstance(curves, Observations) and _are_sparse(representation.is_partial(curves), codes):
@@ -176,7 +162,17 @@ def compare_groups(
         stacked = unstack_variables(rows, schema.variable_shape)
         return schema.labelled(Curves(representation.basis, stacked), ids)
 
-    found = compared(np.atleast_3d(as_curves(coefs)(times)))
+    values, counts = np.atleast_3d(as_curves(coefs)(times)), np.bincount(cell_groups)
+    residuals = values - (totals(values, cell_groups) / counts[:, None, None])[cell_groups]
+    residuals = (residuals / (residuals.std(axis=(0, 1)) + 1e-300)).reshape(len(values), -1)
+    fewest_blocks = -(-MIN_UNITS * len(values) // int(counts.min()))
+    units = Units.of(curves.labels, originals(curves), residuals, len(names), fewest_blocks)
+    units = units._replace(codes=units.codes[firsts])
+    _require_enough(units.codes, cell_groups, names, "subject(s) that are no copies")
+    found = compared(values)
+    if found.least_p_value > 1 - level + ROUNDING:
+        warn(DataWarning(too_few(found.least_p_value, level)))
+    means = as_curves(found.weights @ coefs, names)
     named_pairs = [(names[a], names[b]) for a, b in pairs(len(names))]
     shape = (-1,) * (len(names) > 2) + (len(times), *schema.variable_shape)
     estimate, lower, upper, *wide, statistic, p_values = (x.reshape(shape) for x in _columns(found))
@@ -185,12 +181,13 @@ def compare_groups(
         of_scores = compared(cell_means(np.asarray(model.transform(data))[measured])[:, None])
         components = {"component": range(1, model.n_components_ + 1)}
         scores = _table(named_pairs, components, _columns(of_scores))
-    counts = set(np.bincount(subjects))
+    kinds = set(np.bincount(subjects))
     return GroupComparison(
-        float(p_values.min()),
-        as_curves(found.weights @ coefs, names),
+        float(found.region_p_values.min()),
+        found.least_p_value,
+        means,
         sizes,
-        "between" if counts == {1} else "within" if counts == {len(names)} else "mixed",
+        "between" if kinds == {1} else "within" if kinds == {len(names)} else "mixed",
         named_pairs,
         times,
         level,
@@ -198,8 +195,47 @@ def compare_groups(
         Interval(estimate, *wide),
         statistic,
         p_values,
+        _regions(found, _table(named_pairs, _keys(means, times), _columns(found))),
+        found.is_in_region.reshape(shape),
         scores,
     )
+
+
+def too_few(least_p_value: float, level: float) -> str:
+    return (
+        f"With so few subjects, no difference can reach p = {1 - level:.3g}: the least p-value "
+        f"is {least_p_value:.3g}. At 0.05, it takes 6 pairs, or two groups of 4."
+    )
+
+
+def _require_enough(units: Indices, groups: Indices, names: list[Any], what: str) -> None:
+    counts = np.bincount(np.unique([units, groups], axis=1)[1])
+    if counts.min() < MIN_UNITS:
+        raise ValueError(
+            f"Group {names[counts.argmin()]!r} has {counts.min()} {what}, and a comparison needs "
+            f"{MIN_UNITS}. Leave it out, or join it to another."
+        )
+
+
+def _keys(means: Curves, t: Array) -> dict[str, Any]:
+    keys = {"t": as_dates(t) if means.dated else t}
+    if means.variable_shape:
+        return {"variable": means.variables or range(means.n_variables), **keys}
+    return keys
+
+
+def _regions(found: Contrasts, table: pd.DataFrame) -> pd.DataFrame:
+    p_value, is_in = (x.swapaxes(1, 2).ravel() for x in (found.region_p_values, found.is_in_region))
+    side = np.sign(table["difference"]) * is_in
+    runs = (side.diff().ne(0) | (table.index % found.difference.shape[1] == 0)).cumsum()
+    inside = table.assign(p_value=p_value)[side != 0].groupby(runs)
+    regions = inside[list(table.columns[: table.columns.get_loc("t")])].first()
+    return regions.assign(
+        start=inside["t"].min(),
+        end=inside["t"].max(),
+        difference=inside["difference"].agg(lambda values: max(values, key=abs)),
+        p_value=inside["p_value"].min(),
+    ).reset_index(drop=True)
 
 
 def _coded(labels: pd.DataFrame) -> tuple[Indices, list[Any]]:

@@ -11,11 +11,14 @@ from ..core.arrays import Array, Indices
 from ..core.progress import track
 from ..core.warning import quiet
 from ..data.inputs import Data
+from ..data.pieces import Pieces, as_pieces
 from ..estimator.base import CurveEstimator
-from ..estimator.clusters import resample, subject_groups
-from .intervals import Interval, bands
+from ..inference.intervals import Interval, bands
+from ..inference.units import Units, originals, subject_groups
+from ..model.latent import totals
 
 STEPS = -2, -1, 0, 1, 2
+_MIN_UNITS = 5
 
 
 @dataclass(frozen=True)
@@ -51,8 +54,9 @@ def bootstrap_modes(
     model: CurveEstimator, X: Any, count: int, level: float, t: Array, rng: np.random.Generator
 ) -> ModeBootstrap:
     data = model.fitted.schema.whole(X)
-    scores, subjects = np.asarray(model.transform(data)), subject_groups(data.labels)
-    require_training_curves(model, scores[np.isfinite(scores).all(axis=1)])
+    data = data[np.isfinite(np.asarray(model.transform(data))).all(axis=1)]
+    scores = np.asarray(model.transform(data))
+    units = resampled_units(model, as_pieces(data, lambda piece: piece))
 
     def modes(fitted: CurveEstimator, signs: Array) -> Array:
         return np.array([fitted.modes(k, s * np.array(STEPS))(t) for k, s in enumerate(signs)])
@@ -60,12 +64,14 @@ def bootstrap_modes(
     correlations, draws = [], []
     for _ in track(range(count), "Refitting on resamples", count):
         with quiet():
-            refit = model.refitted(_drawn(data, subjects, resample(subjects, rng)))
+            refit = model.refitted(_drawn(data, units.resample(rng)))
         correlations.append(_correlations(scores, np.asarray(refit.transform(data))))
         draws.append(modes(refit, np.where(correlations[-1] < 0, -1, 1)))
 
     estimate, drawn = modes(model, np.ones(scores.shape[1])), np.stack(draws, axis=2)
-    each = [bands(estimate[at], drawn[at], level) for at in np.ndindex(estimate.shape[:2])]
+    errors, fits = (drawn - estimate[:, :, None]) * widening(units), model.to_curves(scores)(t)
+    terms = totals(fits - fits.mean(axis=0), units.codes)
+    each = [bands(estimate[at], errors[at], level, terms) for at in np.ndindex(estimate.shape[:2])]
     pointwise, simultaneous = (
         Interval(*np.stack(kind, axis=1).reshape(3, *estimate.shape))
         for kind in zip(*each, strict=True)
@@ -74,13 +80,15 @@ def bootstrap_modes(
     return ModeBootstrap(t, level, count, agreement, np.array(STEPS), pointwise, simultaneous)
 
 
-def _drawn(data: Data, subjects: Indices, copies: Indices) -> Data:
+def _drawn(data: Data, copies: Indices) -> Data:
     """So many copies of each curve. A subject who is drawn twice is two subjects."""
     rows = np.repeat(np.arange(len(data)), copies)
     drawn, copy = data[rows], np.arange(len(rows)) - np.searchsorted(rows, rows)
-    if data.subjects is None:
-        return drawn
-    return drawn.with_labels(replace(drawn.labels, subjects=subjects[rows] + len(data) * copy))
+    subjects = subject_groups(data.labels)[rows] + len(data) * copy
+    labels = replace(drawn.labels, serial=False)
+    return drawn.with_labels(
+        labels if data.subjects is None else replace(labels, subjects=subjects)
+    )
 
 
 def fold_agreement(model: CurveEstimator, data: Data) -> Array:
@@ -97,10 +105,27 @@ def _correlations(first: Array, second: Array) -> Array:
     return np.sum(first * second, axis=0) / np.where(sizes > 0, sizes, 1)
 
 
-def require_training_curves(model: CurveEstimator, scores: Array) -> None:
+def resampled_units(model: CurveEstimator, pieces: Pieces) -> Units:
+    """Of the model's own training curves."""
+    labels, columns = pieces.gather(
+        lambda piece: np.column_stack([originals(piece), np.asarray(model.transform(piece))])
+    )
+    keys, scores = columns[:, 0], columns[:, 1:]
     mean, deviations = model.fitted.spread
     if np.sum((scores.mean(axis=0) - mean) ** 2) > 1e-2 * np.sum(deviations**2) / len(scores):
         raise ValueError(
             "X does not have the model's mean, so these are not the curves that it was fitted to. "
             "Pass those, or fit a model to X first."
         )
+    units = Units.of(labels, keys, scores - scores.mean(axis=0))
+    if units.size < _MIN_UNITS:
+        raise ValueError(
+            f"Intervals need at least {_MIN_UNITS} subjects, or curves that are no copies, but "
+            f"there are {units.size}. Add more."
+        )
+    return units
+
+
+def widening(units: Units) -> float:
+    """The spread of an estimate, over that of its resamples."""
+    return units.inflation(np.ones(len(units.codes))) * np.sqrt(units.size / (units.size - 1))

@@ -1,4 +1,4 @@
-"""Predicting a number or a yes/no outcome from a curve, through its principal components."""
+"""Predicting a number or a yes/no outcome from a curve."""
 
 import os
 from dataclasses import dataclass, replace
@@ -20,51 +20,36 @@ from ..core.errors import InputError, Term
 from ..core.records import Recordable, to_record
 from ..core.warning import DataWarning, quiet, warn
 from ..data.curves import Curves
-from ..data.inputs import Data
 from ..data.labels import Labels
 from ..data.matching import aligned, has_ids, require_filled
 from ..data.pieces import Sample, as_pieces
-from ..data.schema import observed
 from ..estimator.base import fitted
-from ..estimator.clusters import clusters, subject_groups
 from ..estimator.notes import notes
+from ..inference.intervals import Interval, bands
 from ..linear.fpca import FPCA
-from .glm import Problem, cross_validated, posterior_draws, subject_weights
-from .intervals import Interval
 from .outcomes import FAMILIES, Covariates, coded_outcome
+from .regressing import Coefficients, products, regress
+from .validation import Validation
 
-_MAX_COMPONENTS = 40  # for cross-validation and the band; the ones after hold next to no variance
-_MOSTLY_SIGNAL = 0.5  # a score that is more noise than this says nothing of its coefficient
 _ALL_VARIANCE = float(np.nextafter(1, 0))
+_WHOLE = 200  # times that stand for a whole function
+_INTERVAL_DRAWS = 500
 
 
 @dataclass(frozen=True)
 class Regression(Recordable):
-    """A fit. Its coefficients go with 1, the covariates and the scores, in their own units."""
-
     kind = "regression"
     fpca: FPCA
     covariates: Covariates
     covariate_columns: tuple[Any, ...]  # that X holds
     classes: Any
-    coefs: Array
-    cv_errors: Array | None
-    draws: Array  # rows of plausible coefficients, with no component left out
+    coefficients: Coefficients
 
     @property
-    def n_known(self) -> int:
-        return 1 + len(self.covariates.names)
-
-    @property
-    def n_components(self) -> int:
-        return len(self.coefs) - self.n_known
-
-    def functions(self, rows: Array, ids: Any = None) -> Curves:
-        """The coefficient functions that these rows of coefficients make."""
-        rows, harmonics = rows[:, self.n_known :], self.fpca.harmonics_
-        coefs = np.tensordot(rows, np.atleast_3d(harmonics.coefs[: rows.shape[1]]), 1)
-        curves = Curves(harmonics.basis, coefs * self.fpca.variable_weights_)
-        return self.fpca.fitted.schema.labelled(curves, ids)
+    def validation(self) -> Validation:
+        if self.coefficients.validation is None:
+            raise AttributeError("This model was saved without its test and errors. Fit it again.")
+        return self.coefficients.validation
 
 
 def _is_binary(model: "FunctionalRegression") -> bool:
@@ -81,15 +66,16 @@ class FunctionalRegression(Recordable, BaseEstimator):
     """The outcome, or its log odds, is `intercept_ + covariates + integral of curve x coef_`.
 
     Args:
-        n_components: How many principal components to use, or "cv" to choose that, and how far
-            to shrink their coefficients, by cross-validation that keeps subjects together.
+        n_components: "auto", or its synonym "cv", shrinks the coefficient function as far as the
+            data ask. A number gives least squares on so many principal components.
         family: "gaussian" for a number, "binomial" for yes or no, or "auto", which takes an
             outcome with two values as yes or no.
         covariate_columns: Columns of a wide DataFrame `X` that are covariates and not the curve.
         t: The times of data that carry none.
         basis: The basis for smoothing, as in `FPCA`.
         lam: The weight of the smoothing penalty, as in `FPCA`.
-        variable_weights: Each variable's weight in the components, as in `FPCA`.
+        variable_weights: Each variable's weight, as in `FPCA`. With "auto" components the default
+            is "variance", so that units do not matter.
         deriv: Use this derivative in place of the curves, as in `FPCA`.
         screen: Whether to set aside gross values, as in `FPCA`.
 
@@ -97,10 +83,12 @@ class FunctionalRegression(Recordable, BaseEstimator):
         coef_: The coefficient function, as one of `Curves`.
         intercept_: The constant.
         covariate_coef_: The covariates' coefficients, as a Series.
-        n_components_: K.
-        cv_errors_: The held-out mean squared error, or deviance, with 1, 2, ... components.
+        p_value_: For the hypothesis that the curve adds nothing to the covariates.
+        cv_r2_: R squared in ten folds, each a whole new regression. For yes or no, of the chances.
+        n_components_: How many principal components hold the fit.
+        cv_errors_: The held-out mean squared error, or deviance, when cut to 1, 2, ... of them.
         classes_: The two values of a yes/no outcome. The model gives the odds of the second.
-        fpca_: The `FPCA` whose first K scores are used.
+        fpca_: The `FPCA` of the curves.
 
     Examples:
         >>> from pyfnpca import brownian_bridge
@@ -111,12 +99,16 @@ class FunctionalRegression(Recordable, BaseEstimator):
     """
 
     kind = "FunctionalRegression"
-    fpca_, n_components_, cv_errors_ = fitted("fpca"), fitted("n_components"), fitted("cv_errors")
-    n_features_in_ = fitted("fpca.n_features_in_")
+    fpca_, n_features_in_ = fitted("fpca"), fitted("fpca.n_features_in_")
+    n_components_, cv_errors_ = (
+        fitted("coefficients.n_components"),
+        fitted("coefficients.cv_errors"),
+    )
+    p_value_, cv_r2_ = fitted("validation.p_value"), fitted("validation.r_squared")
 
     def __init__(
         self,
-        n_components: int | str = "cv",
+        n_components: int | str = "auto",
         *,
         family: str = "auto",
         covariate_columns: Any = None,
@@ -150,8 +142,11 @@ class FunctionalRegression(Recordable, BaseEstimator):
         wanted, family = settings.pop("n_components"), settings.pop("family")
         named = settings.pop("covariate_columns")
         columns = () if named is None else (named,) if isinstance(named, str) else tuple(named)
-        if wanted != "cv":
-            whole_number(wanted, 'n_components, unless "cv",')
+        count = None
+        if wanted not in ("auto", "cv"):
+            count = whole_number(wanted, 'n_components, unless "auto",')
+        elif settings["variable_weights"] is None:
+            settings["variable_weights"] = "variance"
         if family not in FAMILIES:
             raise InputError(Term("family"), f" must be one of {FAMILIES}, not {family!r}.")
         if y is None:
@@ -163,11 +158,9 @@ class FunctionalRegression(Recordable, BaseEstimator):
         coding = Covariates.of(table)
         measured = np.flatnonzero(~np.isnan(fpca.scores_[:, 0]))
         outcome, classes = coded_outcome(_outcomes(X, y, data.labels).iloc[measured], family)
-        known, scores = coding.matrix(table)[measured], fpca.scores_[measured]
-        numbers = _regress(
-            fpca, data[measured], known, scores, outcome, classes is not None, wanted
-        )
-        self._record = Regression(fpca, coding, columns, classes, *numbers)
+        known, is_binary = coding.matrix(table)[measured], classes is not None
+        coefficients = regress(fpca, data[measured], known, outcome, is_binary, count)
+        self._record = Regression(fpca, coding, columns, classes, coefficients)
         for note in notes(replace(fpca.fitted, scores=fpca.scores_[:, : self.n_components_])):
             warn(DataWarning(note))
         return self
@@ -181,17 +174,17 @@ class FunctionalRegression(Recordable, BaseEstimator):
 
     @property
     def coef_(self) -> Curves:
-        return self.fitted.functions(self.fitted.coefs[None], ["coefficient"])
+        return self.fpca_.fitted.schema.labelled(
+            self.fitted.coefficients.functions[0], ["coefficient"]
+        )
 
     @property
     def intercept_(self) -> float:
-        fit, zero = self.fitted, 0 * self.fpca_.mean_
-        scores = self.fpca_.components.scores(zero)[0, : fit.n_components]
-        return float(fit.coefs[0] + scores @ fit.coefs[fit.n_known :])
+        return float(self.fitted.coefficients.known[0, 0])
 
     @property
     def covariate_coef_(self) -> pd.Series:
-        return pd.Series(self.fitted.coefs[1 : self.fitted.n_known], self.fitted.covariates.names)
+        return pd.Series(self.fitted.coefficients.known[0, 1:], self.fitted.covariates.names)
 
     @property
     def classes_(self) -> Any:
@@ -200,7 +193,7 @@ class FunctionalRegression(Recordable, BaseEstimator):
         return self.fitted.classes
 
     def coef_band(self, t: Any = None, level: float = 0.95, simultaneous: bool = False) -> Interval:
-        """`coef_` at times t, with a band that allows for the components that it leaves out.
+        """`coef_` at times t, with a band that is wide where the curves say little about it.
 
         Args:
             t: The times; those of the data (`fpca_.t_`) unless given.
@@ -210,31 +203,37 @@ class FunctionalRegression(Recordable, BaseEstimator):
         Returns:
             The `estimate`, `lower` and `upper`, each len(t) (x p).
         """
-        fit, level = self.fitted, share(level, "level")
-        times, draws = self.fpca_.fitted.schema.times(t), fit.functions(fit.draws)
-        multiple = 1.0
-        if simultaneous:
-            values = observed(draws).values
-            middle, width = _middle_and_width(values, level)
-            largest = (np.abs(values - middle) / (width + 1e-300)).reshape(len(values), -1).max(1)
-            multiple = max(multiple, np.quantile(largest, level))
-        middle, width = _middle_and_width(draws(times), level)
-        return _around(self.coef_(times)[0], middle, multiple * width)
+        schema, level = self.fpca_.fitted.schema, share(level, "level")
+        times, functions = schema.times(t), self.fitted.coefficients.functions
+        # The whole function is to lie inside, whichever times are asked for.
+        start, end = self.fpca_.support_
+        values = functions(np.append(times, np.linspace(start, end, _WHOLE)))
+        values = values.reshape(len(values), -1, *schema.variable_shape)
+        band = bands(values[0], values[1:-1] - values[0], level)[bool(simultaneous)]
+        return Interval(*(each[: len(times)] for each in band))
 
     def covariate_table(self, level: float = 0.95) -> pd.DataFrame:
         """Each covariate's `estimate`, with the `lower` and `upper` ends of its interval."""
-        fit, rows = self.fitted, slice(1, self.fitted.n_known)
-        spread = _middle_and_width(fit.draws[:, rows], share(level, "level"))
-        return pd.DataFrame(_around(fit.coefs[rows], *spread)._asdict(), fit.covariates.names)
+        known, tail = self.fitted.coefficients.known[:, 1:], (1 - share(level, "level")) / 2
+        lower, upper = np.quantile(known[1:-1], [tail, 1 - tail], axis=0)
+        interval = Interval(known[0], np.minimum(lower, known[0]), np.maximum(upper, known[0]))
+        return pd.DataFrame(interval._asdict(), self.fitted.covariates.names)
+
+    def _linear_predictors(self, X: Any, covariates: Any, rows: Any) -> tuple[Labels, Array]:
+        """Curves x these rows of the coefficients."""
+        fit, fpca = self.fitted, self.fpca_
+        pieces = as_pieces(_without(X, fit.covariate_columns), fpca.fitted.schema.checked)
+        data, coefficients = pieces.draw(np.inf).data, fit.coefficients
+        table = _covariate_table(X, fit.covariate_columns, covariates, data.labels)
+        known, functions = coefficients.known[rows], coefficients.functions[rows]
+        integrals = fpca.fitted.each_curve(
+            data, lambda piece: products(fpca, piece, functions, coefficients.is_denoised).sum(2)
+        )
+        return data.labels, known[:, 0] + fit.covariates.matrix(table) @ known[:, 1:].T + integrals
 
     def _linear_predictor(self, X: Any, covariates: Any) -> tuple[Labels, Array]:
-        fit = self.fitted
-        pieces = as_pieces(_without(X, fit.covariate_columns), self.fpca_.fitted.schema.checked)
-        data = pieces.draw(np.inf).data
-        table = _covariate_table(X, fit.covariate_columns, covariates, data.labels)
-        scores = np.asarray(self.fpca_.transform(data))[:, : fit.n_components]
-        columns = np.hstack([fit.covariates.matrix(table), scores])
-        return data.labels, fit.coefs[0] + columns @ fit.coefs[1:]
+        labels, linear = self._linear_predictors(X, covariates, [-1])
+        return labels, linear[:, 0]
 
     def _predicted(self, linear: Array) -> Any:
         if self.fitted.classes is None:
@@ -249,6 +248,20 @@ class FunctionalRegression(Recordable, BaseEstimator):
     def predict(self, X: Any, covariates: Any = None) -> Any:
         """Each curve's expected outcome, or the likelier of `classes_`."""
         return self._predicted(self._linear_predictor(X, covariates)[1])
+
+    def predict_interval(self, X: Any, covariates: Any = None, level: float = 0.95) -> Interval:
+        """Where each curve's own outcome will lie; for yes or no, where its chance of yes lies.
+
+        The width is that of the held-out errors, and grows for curves unlike the training ones.
+        """
+        validation, level = self.fitted.validation, share(level, "level")
+        linear = self._linear_predictors(X, covariates, np.arange(-1, _INTERVAL_DRAWS))[1]
+        estimate, errors = linear[:, 0], linear[:, 2:] - linear[:, 1:2]
+        if _is_binary(self):
+            reach = np.quantile(np.abs(errors), level, axis=1)
+            return Interval(*special.expit([estimate, estimate - reach, estimate + reach]))
+        reach = validation.reach(np.mean(errors**2, axis=1), level)
+        return Interval(estimate, estimate - reach, estimate + reach)
 
     @available_if(_may_be_binary)
     def predict_proba(self, X: Any, covariates: Any = None) -> Array:
@@ -300,18 +313,6 @@ class FunctionalRegression(Recordable, BaseEstimator):
         return model
 
 
-def _middle_and_width(draws: Array, level: float) -> tuple[Array, Array]:
-    lower, upper = np.quantile(draws, [(1 - level) / 2, (1 + level) / 2], axis=0)
-    return (lower + upper) / 2, (upper - lower) / 2
-
-
-def _around(estimate: Array, centre: Array, width: Array) -> Interval:
-    """The interval about `centre`, stretched where it must be to hold the estimate."""
-    return Interval(
-        estimate, np.minimum(centre - width, estimate), np.maximum(centre + width, estimate)
-    )
-
-
 def _without(X: Any, columns: tuple[Any, ...]) -> Any:
     if absent := [name for name in columns if name not in getattr(X, "columns", ())]:
         raise InputError(
@@ -335,68 +336,3 @@ def _outcomes(X: Any, y: Any, labels: Labels) -> pd.DataFrame:
     table = aligned(y, labels, "y", has_ids(X))
     require_filled(table, labels, "y")
     return table
-
-
-def _signal(fpca: FPCA, data: Data, variances: Array) -> Array:
-    """The part of the scores' variances that is not noise, by the model and by the scores."""
-    eigenvalues = fpca.eigenvalues_[: len(variances)]
-    if isinstance(data, Curves) or fpca.sparse_rank_:
-        return eigenvalues
-    noise = fpca.noise_variance_ @ fpca.variable_weights_ * np.ptp(fpca.support_)
-    return np.minimum(eigenvalues, variances - noise * len(data) / data.size)
-
-
-def _regress(
-    fpca: FPCA, data: Data, known: Array, scores: Array, y: Array, is_binary: bool, wanted: Any
-) -> tuple[Any, ...]:
-    """The fields of a `Regression` from `coefs` on."""
-    subjects, n_known = subject_groups(data.labels), 1 + known.shape[1]
-    room = min(scores.shape[1], len(y) - n_known - 1)
-    if room < (1 if wanted == "cv" else wanted):
-        raise InputError(
-            f"These {len(y)} curves and {known.shape[1]} covariate(s) leave room for "
-            f"{max(room, 0)} component(s), too few for ",
-            Term("n_components", wanted),
-            ".",
-        )
-    scores = scores[:, : max(_MAX_COMPONENTS, 0 if wanted == "cv" else wanted)]
-    columns = np.hstack([known, scores])
-    centres, spreads = columns.mean(axis=0), columns.std(axis=0)
-    # A constant covariate gets no coefficient.
-    spreads = np.where(spreads > 1e-12 * np.abs(centres), spreads, np.inf)
-    # Components at the level of rounding would make the equations singular.
-    deviations = spreads[n_known - 1 :] = scores.std(axis=0).clip(1e-6 * scores[:, 0].std())
-    design = np.column_stack([np.ones(len(y)), (columns - centres) / spreads])
-    level, unit = (0, 1) if is_binary else (y.mean(), y.std())
-    problem = Problem(design, (y - level) / unit, n_known, is_binary)
-    sizes, errors = deviations / deviations[0], None
-    reliabilities = (_signal(fpca, data, deviations**2) / deviations**2).clip(1e-6, 1)
-    count = max(int(np.sum(reliabilities[: fpca.components.n_supported] > _MOSTLY_SIGNAL)), 1)
-    if wanted != "cv":
-        coefs = problem.with_components(wanted).fitted()
-    elif subjects.max() < 2:
-        raise InputError(
-            "Cross-validation needs three subjects. Give ", Term("n_components"), " a number."
-        )
-    else:
-        groups = clusters(data)
-        most = min(fpca.components.n_supported, len(sizes), (len(y) - n_known) // 2)
-        part, groups = problem.with_components(most), groups if groups.max() > 1 else subjects
-        coefs, errors = cross_validated(part, sizes[:most], groups, count)
-        wanted, errors = len(coefs) - n_known, errors * unit**2
-    residuals = problem.y - problem.with_components(wanted).expected(coefs)
-
-    # Noise in a score flattens the slope on it. Shrinking the score by its reliability undoes that.
-    calibrated = problem._replace(design=design * np.append(np.ones(n_known), reliabilities))
-    weights = subject_weights(residuals, subjects)
-    draws = posterior_draws(calibrated.with_components(count), sizes[:count], weights, subjects)
-
-    to_units = np.diag(np.append(1, 1 / spreads)) * unit
-    to_units[0, 1:] = -centres / spreads * unit
-    coefs, draws = (
-        to_units[: len(coefs), : len(coefs)] @ coefs,
-        draws @ to_units[: n_known + count, : n_known + count].T,
-    )
-    coefs[0] += level
-    draws[:, 0] += level
-    return coefs, errors, draws

@@ -34,6 +34,7 @@ class Curves(Labelled, Recordable):
         subjects: Whose each curve is, if subjects have several.
         visits: Which of its subject's curves each is, such as 1, 2, 3 or "before" and "after".
         covariates: What else is known of each curve, as for `Observations`.
+        serial: Whether the curves are consecutive, as for `Observations`.
 
     Attributes:
         dated: Whether they were smoothed from data at dates, so that plots show dates.
@@ -57,6 +58,7 @@ class Curves(Labelled, Recordable):
         subjects: Any = None,
         visits: Any = None,
         covariates: Any = None,
+        serial: bool | None = None,
     ) -> None:
         if not isinstance(basis, Basis):
             raise TypeError(f"basis must be a basis such as BSplineBasis, not {basis!r}.")
@@ -69,7 +71,9 @@ class Curves(Labelled, Recordable):
         self.basis = basis
         self.coefs: Array = read_only(coefs)
         self.variable_shape = coefs.shape[2:]
-        labels = Labels.of((len(coefs), self.n_variables), ids, variables, False, subjects, visits)
+        labels = Labels.of(
+            (len(coefs), self.n_variables), ids, variables, False, subjects, visits, serial=serial
+        )
         self.labels = with_covariates(labels, covariates, ids is not None)
 
     @property

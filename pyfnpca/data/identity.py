@@ -9,7 +9,8 @@ import pandas as pd
 
 from ..core.arrays import Indices
 from ..core.errors import ask
-from .labels import SUBJECT_NAMES, Labels, as_ids, joined_ids, key
+from .labels import Labels, as_ids, joined_ids
+from .names import SUBJECT_NAMES, key
 from .spelling import as_text
 
 

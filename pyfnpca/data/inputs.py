@@ -11,7 +11,7 @@ from sklearn.utils import check_array
 from ..core.arrays import Array
 from ..core.times import Domain, are_dates, as_times
 from .curves import Curves
-from .labels import ID_NAMES, TIME_NAMES, key
+from .names import ID_NAMES, TIME_NAMES, key
 from .observations import Observations, refuse_uneven
 from .spelling import as_text, decimal_mark, frame_numbers, is_number
 from .time_labels import header_times, is_count, says_time, time_columns, time_kind

@@ -2,7 +2,6 @@
 
 import copy
 import math
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -12,52 +11,12 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ..core.arrays import Array, Indices, read_only
+from ..core.errors import InputError, Term
 from ..core.keys import as_index
 from ..core.records import Recordable
-
-# Usual names of columns, in order of preference, and spelt as `key` leaves them.
-SUBJECT_NAMES = (
-    "subject",
-    "subjectid",
-    "subj",
-    "patient",
-    "patientid",
-    "participant",
-    "participantid",
-)
-ID_NAMES = (
-    "id",
-    "ids",
-    *SUBJECT_NAMES,
-    "curve",
-    "curveid",
-    "sample",
-    "sampleid",
-    "station",
-    "individual",
-    "name",
-)
-TIME_NAMES = (
-    *("t", "time", "times", "argvals", "timestamp", "datetime", "date", "day", "days", "week"),
-    *("weeks", "month", "months", "year", "years", "hour", "hours", "age", "wavelength"),
-)
-# Curves also run along these, but a long table is not taken for one by such a name alone.
-AXIS_NAMES = (
-    *TIME_NAMES,
-    *("wl", "nm", "lambda", "wavelengths", "wavenumber", "cm", "frequency", "freq", "hz"),
-    *("min", "minute", "minutes", "sec", "seconds", "ms", "frame", "percent", "maturity"),
-)
-REPEAT_NAMES = ("repeat", "visit", "trial", "session", "occasion", "scan", "run", "cycle", "stride")
-REPLICATE_NAMES = ("replicate", "rep", "duplicate", "aliquot", "reading")
-VARIABLE_NAMES = ("variable",)
-
+from .time_labels import are_dates_in_order
 
 _KEPT_AS_OBJECTS = ("datetime64", "datetime", "timedelta64", "date", "period")
-
-
-def key(name: str) -> str:
-    """A column name without its case, punctuation, or unit in brackets."""
-    return re.sub(r"\(.*\)|\[.*\]|[\W_]", "", name.lower())
 
 
 def as_ids(ids: Any, n_curves: int, name: str = "ids") -> NDArray[Any]:
@@ -108,6 +67,7 @@ class Labels(Recordable):
     durations: Array | None = None  # each curve's span of time, before it was mapped to [0, 1]
     id_names: tuple[Any, ...] = ()  # of the levels of the user's index
     covariates: pd.DataFrame | None = None  # one row a curve, numbered from 0
+    serial: bool = False  # the curves are consecutive, within each subject
 
     @classmethod
     def of(
@@ -122,6 +82,7 @@ class Labels(Recordable):
         durations: Array | None = None,
         id_names: Sequence[Any] = (),
         covariates: pd.DataFrame | None = None,
+        serial: bool | None = None,
     ) -> Self:
         """From a user's arguments, for so many curves and variables."""
         if variables is not None:
@@ -136,7 +97,11 @@ class Labels(Recordable):
         )
         names = tuple(n if n is None else str(n) for n in getattr(ids, "names", id_names))
         known = variables, dated, subjects, visits, deriv, durations, names
-        return cls(as_ids(ids, shape[0]), *known).with_covariates(covariates)
+        if not isinstance(serial, bool | np.bool_ | None):
+            raise InputError(Term("serial"), " must be ", Term("True or False"), ".")
+        ids = as_ids(ids, shape[0])
+        serial = are_dates_in_order(ids) if serial is None else bool(serial)
+        return cls(ids, *known, serial=serial).with_covariates(covariates)
 
     def with_covariates(self, table: pd.DataFrame | None) -> Self:
         """`table` has one row a curve, in their order."""
@@ -160,6 +125,9 @@ class Labels(Recordable):
         chosen: Any = {name: read_only(each[rows]) for name, each in self._by_curve().items()}
         if self.covariates is not None:
             chosen["covariates"] = self.covariates.iloc[rows].reset_index(drop=True)
+        if self.serial:
+            steps = np.diff(np.arange(len(self.ids))[rows])
+            chosen["serial"] = bool((steps >= 0).all() or (steps <= 0).all())
         return replace(self, **chosen)
 
     @classmethod
@@ -176,7 +144,7 @@ class Labels(Recordable):
         if any(part.covariates is not None for part in parts):
             tables = (pd.DataFrame(part.covariates, range(len(part.ids))) for part in parts)
             joined["covariates"] = pd.concat(tables, ignore_index=True)
-        return replace(parts[0], **joined)
+        return replace(parts[0], **joined, serial=all(part.serial for part in parts))
 
     @property
     def index(self) -> pd.Index:
@@ -228,6 +196,10 @@ class Labelled:
         """A copy of what else is known of each curve, indexed by id."""
         table = self.labels.covariates
         return None if table is None else table.set_axis(self.labels.index).copy()
+
+    @property
+    def serial(self) -> bool:
+        return self.labels.serial
 
     @property
     def durations(self) -> Array | None:

@@ -11,7 +11,8 @@ from ..core.errors import InputError, Readings, Term, advice, ask
 from ..core.keys import as_index
 from ..core.times import are_dates, as_dates, as_times
 from .identity import by_curve, codes_of, curves_of, described, filled_down
-from .labels import REPEAT_NAMES, REPLICATE_NAMES, VARIABLE_NAMES, Labels, key
+from .labels import Labels
+from .names import REPEAT_NAMES, REPLICATE_NAMES, VARIABLE_NAMES, key
 from .spelling import frame_numbers
 from .time_labels import column_times
 

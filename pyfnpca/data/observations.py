@@ -41,6 +41,9 @@ class Observations(Labelled, Recordable):
         visits: Which of its subject's curves each is, such as 1, 2, 3 or "before" and "after".
         covariates: A table of what else is known of each curve. It is matched by its index if
             that holds the ids or the subjects, and otherwise by position.
+        serial: Whether the curves are consecutive, within each subject, as days are. Folds,
+            resamples and tests then allow for their dependence. Unless given, they are if the ids
+            are dates in order.
 
     Attributes:
         is_ragged: Whether subjects have times of their own. Then `values` and `t` are lists with
@@ -68,6 +71,7 @@ class Observations(Labelled, Recordable):
         subjects: Any = None,
         visits: Any = None,
         covariates: Any = None,
+        serial: bool | None = None,
     ) -> None:
         refuse_uneven(values)
         if ids is None and isinstance(values, pd.DataFrame):
@@ -90,7 +94,7 @@ class Observations(Labelled, Recordable):
                 "Correct it, or pass repeated measurements as a long table."
             )
         shape = np.atleast_3d(values).shape[::2]
-        labels = Labels.of(shape, ids, variables, are_dates(t), subjects, visits)
+        labels = Labels.of(shape, ids, variables, are_dates(t), subjects, visits, serial=serial)
         self._store(
             values, times, None, with_covariates(labels, covariates, ids is not None), domain
         )
@@ -195,7 +199,7 @@ class Observations(Labelled, Recordable):
 
         Each curve's id is the start of its period. Gaps are missing values, and a period with no
         value is left out. The hour that a clock repeats is averaged, and so is 29 February with
-        the day before it.
+        the day before it. The curves are `serial`.
 
         Args:
             series: A Series indexed by time, or a DataFrame with a column for each variable.

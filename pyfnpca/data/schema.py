@@ -14,7 +14,8 @@ from ..core.records import Recordable
 from ..core.times import Domain, as_times, clip_to_domain, describe_time
 from .curves import Curves
 from .inputs import Data, as_data, placed, split_matrix
-from .labels import ID_NAMES, Labels, key
+from .labels import Labels
+from .names import ID_NAMES, key
 from .observations import Observations
 from .pieces import Pieces, as_pieces
 from .spelling import is_number

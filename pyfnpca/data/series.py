@@ -109,9 +109,11 @@ def series_rows(
     whose, starts = (keys.get_level_values(level) for level in (0, 1))
     shape, names = (len(keys), table.shape[1]), None if list(table) == [0] else table.columns
     if subjects is None:
-        labels = Labels.of(shape, starts, names)
+        labels = Labels.of(shape, starts, names, serial=True)
     else:
-        labels = Labels.of(shape, joined_ids(whose, starts), names, False, whose, starts)
+        labels = Labels.of(
+            shape, joined_ids(whose, starts), names, False, whose, starts, serial=True
+        )
     if others is not None:
         labels = labels.with_covariates(by_curve(others[measured], curve))
     curve, t = (table.index.get_level_values(level).to_numpy() for level in (0, 1))

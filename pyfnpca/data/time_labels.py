@@ -11,7 +11,7 @@ import pandas as pd
 
 from ..core.errors import InputError, ask
 from ..core.times import as_stamps
-from .labels import AXIS_NAMES
+from .names import AXIS_NAMES
 from .spelling import as_text, is_missing, is_number, read_numbers
 
 MONTHS = "january february march april may june july august september october november december"
@@ -174,6 +174,18 @@ def serial_dates(times: pd.Index, name: str) -> pd.Index:
     if is_named and times.dtype.kind in "fiu" and 20_000 < times.min() <= times.max() < 73_050:
         return pd.to_datetime(times, unit="D", origin="1899-12-30").round("s")
     return times
+
+
+def are_dates_in_order(ids: Any) -> bool:
+    """Whether ids are dates, however spelt, that only rise or only fall."""
+    if len(ids) < 3 or ids.dtype.kind not in "UO" or time_kind(str(ids[0])) != "date":
+        return False
+    for day_first in True, False:
+        with suppress(ValueError):
+            dates = to_times(list(map(str, ids)), ".", day_first, str)
+            if dates.is_monotonic_increasing or dates.is_monotonic_decreasing:
+                return bool(dates.is_unique)
+    return False
 
 
 def to_times(

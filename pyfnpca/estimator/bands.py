@@ -9,12 +9,13 @@ from ..core.arrays import Array, Mask
 from ..data.inputs import Data
 from ..data.observations import Observations
 from ..data.schema import observed
-from ..model.noise import Residuals, profile_along
 from .contract import Decomposition, Fit
 from .folds import Fold, is_sparser, thinning
-from .misfit import errors_at
+from .misfit import errors_at, residuals
+from .widths import Setting, Widths
 
 _MAX_GRID = 200
+_PILE = 5  # so many values that equal the least, or the greatest, show a limit
 # A fold with more values is thinned to bound the memory, though not to under half so many curves.
 _MAX_VALUES, _MIN_CURVES = 400_000, 200
 
@@ -27,7 +28,8 @@ class Bands:
         t: The times.
         ids: The curves' ids.
         level: The chance that a new measurement at one time falls inside.
-        estimate: The n x len(t) (x p) reconstructions.
+        estimate: The n x len(t) (x p) reconstructions, kept within any limit at which the data
+            pile up.
         lower: The lower edges, of the same shape.
         upper: The upper edges.
     """
@@ -45,10 +47,10 @@ def _bias(model: Decomposition, data: Observations, estimate: Array, t: Array) -
     return np.atleast_3d(estimate) - np.atleast_3d(model.representation.process.predict(data)(t))
 
 
-def _relative_errors(
+def _held_out_errors(
     model: Decomposition, data: Observations, hidden: Mask, is_whole: bool
 ) -> Array:
-    """Rows of (time, share of its curve, each variable's error over its spread), for all points.
+    """Points x variables x columns: the size of the error, its `Setting`, and the curve.
 
     The `hidden` points are never seen. The others are left out a few at a time. Bands about
     whole curves have the variance of whole curves, so `is_whole` gives that here too.
@@ -60,7 +62,7 @@ def _relative_errors(
     n_turns = 10 if np.sum(~hidden) < 20 * len(data) else 5
     turns = np.full(len(hidden), -1)
     turns[~hidden] = points.where(~hidden).ranks() % n_turns
-    errors = np.empty(points.values.shape)
+    table = np.empty((*points.values.shape, 6))
     whole = model.representation.variance(data, grid) if is_whole else None
     for turn in np.unique(turns):
         left_out = turns == turn
@@ -68,15 +70,21 @@ def _relative_errors(
         scores = model.scores(seen)
         variance = model.representation.variance(seen, grid) if whole is None else whole
         spread = np.sqrt(_bias(model, seen, model.values(scores, grid), grid) ** 2 + variance)
-        errors[left_out] = np.abs(errors_at(model, scores, tested))
-        errors[left_out] /= spread[tested.curve, nearest[left_out]]
-    return np.column_stack([points.t, 1 / np.bincount(points.curve)[points.curve], errors])
+        errors, curves = errors_at(model, scores, tested), tested.curve[:, None]
+        setting = Setting(
+            tested.t[:, None],
+            tested.values - errors,
+            spread[tested.curve, nearest[left_out]],
+            residuals(model, seen, scores)[curves],
+        )
+        table[left_out] = np.stack(np.broadcast_arrays(np.abs(errors), *setting, curves), axis=2)
+    return table
 
 
-def _multipliers(
-    folds: list[Fold], targets: Observations | None, t: Array, level: float, is_whole: bool = False
-) -> Array:
-    """How many spreads hold a share `level` of held-out points, len(t) x p."""
+def _calibrated(
+    folds: list[Fold], targets: Observations | None, level: float, is_whole: bool = False
+) -> list[Widths]:
+    """For each variable, from held-out curves that are measured as the targets are."""
     tables, first = [], 0
     for model, _, held_out in folds:
         data = observed(held_out)
@@ -84,60 +92,49 @@ def _multipliers(
         if len(data.points().t):
             nothing = np.zeros(len(data.points().t), bool)
             hidden = nothing if targets is None else thinning(targets, data, first)
-            tables.append(_relative_errors(model.fitted.decomposition, data, hidden, is_whole))
+            tables.append(_held_out_errors(model.fitted.decomposition, data, hidden, is_whole))
+            tables[-1][..., -1] += first
         first += len(data)
-    table = np.vstack(tables)
-    table = table[np.argsort(table[:, 0], kind="stable")]
-    columns = []
-    for errors in table.T[2:]:
-        seen = ~np.isnan(errors)
-        columns.append(_quantile_along_time(table[seen, 0], table[seen, 1], errors[seen], t, level))
-    return np.column_stack(columns)
+    widths = []
+    for table in np.vstack(tables).swapaxes(0, 1):
+        errors, *setting, curves = table[~np.isnan(table[:, 0])].T
+        widths.append(Widths.of(errors, Setting(*setting), curves.astype(np.intp), level))
+    return widths
 
 
-def _quantile_along_time(
-    times: Array, weights: Array, errors: Array, t: Array, level: float
-) -> Array:
-    if len(errors) + 1 < 1 / (1 - level):
-        raise ValueError(
-            f"{len(errors)} held-out points are too few for level={level}. Lower the level, or "
-            "pass more curves as `calibration`."
-        )
-
-    def quantile(values: Array, weights: Array) -> float:
-        share = min(level * (1 + 1 / len(values)), 1)
-        return max(np.quantile(values, share, weights=weights, method="inverted_cdf"), 1e-12)
-
-    # The Gaussian model may be better at some times than at others. Capped, lest one error decide.
-    squares = np.minimum(errors, np.quantile(errors, 0.99)) ** 2
-    residuals = Residuals.of(squares, np.ones(len(times)))
-    seen, wanted = np.split(
-        np.sqrt(profile_along(times, residuals, np.append(times, t), np.ones(len(times)))),
-        [len(times)],
-    )
-    return quantile(errors / seen, weights) * wanted
+def _limits(folds: list[Fold]) -> list[Array]:
+    """Each variable's lower and upper limit, such as 0 for counts; infinite where none shows."""
+    values = np.vstack([observed(fold.held_out).points().values for fold in folds])
+    ends = {-np.inf: np.nanmin(values, axis=0), np.inf: np.nanmax(values, axis=0)}
+    return [np.where(np.sum(values == x, axis=0) >= _PILE, x, none) for none, x in ends.items()]
 
 
 def prediction_bands(
     fit: Fit, data: Data, t: Array, level: float, folds: list[Fold], effects: Any
 ) -> Bands:
     model, measured = fit.decomposition, observed(data)
-    estimate = model.values(model.scores(data), t).reshape(
-        len(data), len(t), *fit.schema.variable_shape
-    )
+    scores = model.scores(data)
+    estimate, misfits = np.atleast_3d(model.values(scores, t)), residuals(model, data, scores)
     variance = model.representation.variance(measured, t)
     widths = np.sqrt(_bias(model, measured, estimate, t) ** 2 + variance)
+
+    def calibrate(rows: Mask, of_variables: list[Widths]) -> None:
+        for v, each in enumerate(of_variables):
+            setting = Setting(t, estimate[rows, :, v], widths[rows, :, v], misfits[rows, None])
+            widths[rows, :, v] = each(setting)
+
     reference = observed(folds[0].held_out)
     counts = np.bincount(measured.points().curve, minlength=len(data))
     classes = np.floor(np.log(counts + 1) / np.log(3))
     as_measured = np.zeros(len(data), bool)
     for rows in (classes == value for value in np.unique(classes)):
         if is_sparser(measured[rows], reference):
-            widths[rows] *= _multipliers(folds, measured[rows], t, level)
+            calibrate(rows, _calibrated(folds, measured[rows], level))
         else:
             as_measured |= rows
     is_whole = ~model.representation.is_partial(measured)
     for value in np.unique(is_whole[as_measured]):
-        widths[as_measured & (is_whole == value)] *= _multipliers(folds, None, t, level, value)
-    widths, estimate = widths.reshape(estimate.shape), estimate + effects
-    return Bands(t, data.ids, level, estimate, estimate - widths, estimate + widths)
+        calibrate(as_measured & (is_whole == value), _calibrated(folds, None, level, value))
+    edges = np.clip([estimate, estimate - widths, estimate + widths], *_limits(folds))
+    edges = edges.reshape(3, len(data), len(t), *fit.schema.variable_shape)
+    return Bands(t, data.ids, level, *(edges + effects))

@@ -10,7 +10,8 @@ from ..core.progress import track
 from ..core.warning import quiet
 from ..data.inputs import Data
 from ..data.observations import Observations
-from .clusters import clusters, split
+from ..inference.units import clusters, split
+from .misfit import measured_spans
 
 N_FOLDS = 5
 MIN_CURVES = 10  # two in each fold
@@ -75,10 +76,43 @@ def calibration_folds(model: Any, calibration: Any) -> list[Fold]:
     return model.held_out_folds()
 
 
+class Pattern(NamedTuple):
+    """Roughly how a curve was measured: at so many times, within this stretch."""
+
+    size: int
+    start: float
+    end: float
+
+
+def patterns(data: Observations, held_out: Observations) -> list[Pattern | None]:
+    """Each curve's own, or None if the held-out curves cannot be thinned to it."""
+    sizes = np.bincount(data.points().curve, minlength=len(data))
+    is_thinner = (sizes > 0) & _is_thinner(sizes, held_out)
+    (origin, _), width, spans = data.domain, np.ptp(data.domain), measured_spans(data)[is_thinner]
+    # Sizes go by quarter octaves, lengths by octaves, and middles by half lengths.
+    sizes = np.round(2 ** (np.round(4 * np.log2(sizes[is_thinner])) / 4))
+    halves = width / 2 * 2 ** np.log2(np.ptp(spans, axis=1) / width + 1e-3).round()
+    middles = origin + halves * ((spans.mean(axis=1) - origin) / halves).round()
+    found = map(Pattern, sizes.astype(int).tolist(), middles - halves, middles + halves)
+    return [next(found) if is_found else None for is_found in is_thinner]
+
+
+def thinned(data: Observations, pattern: Pattern) -> Observations:
+    """Each curve with so many of its points: at random within the stretch, or else the nearest."""
+    curve, t, _ = points = data.points()
+    outside = np.abs(t - t.clip(pattern.start, pattern.end))
+    order = np.lexsort((np.random.default_rng(0).random(len(t)), outside, curve))
+    return data.hide(points.ranks()[np.argsort(order)] >= pattern.size)
+
+
+def _is_thinner(sizes: Any, data: Observations) -> Any:
+    at_hand = len(data.points().t) / len(data)
+    return (sizes < 0.8 * at_hand) & (data.is_complete or at_hand >= 20)
+
+
 def is_sparser(targets: Observations, data: Observations) -> bool:
     """Whether `data` are dense enough to be thinned to the targets' far fewer times."""
-    wanted, at_hand = (len(curves.points().t) / len(curves) for curves in (targets, data))
-    return wanted < 0.8 * at_hand and (data.is_complete or at_hand >= 20)
+    return bool(_is_thinner(len(targets.points().t) / len(targets), data))
 
 
 def thinning(targets: Observations, data: Observations, first: int = 0) -> Mask:

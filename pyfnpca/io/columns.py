@@ -12,7 +12,7 @@ import pandas as pd
 from ..core.arrays import Array, listed
 from ..core.errors import option
 from ..data.identity import filled_down
-from ..data.labels import REPEAT_NAMES, REPLICATE_NAMES, TIME_NAMES, key
+from ..data.names import REPEAT_NAMES, REPLICATE_NAMES, TIME_NAMES, key
 from ..data.spelling import as_text, is_missing, is_number, rough_number
 from ..data.time_labels import time_kind
 from .options import TableError

@@ -15,8 +15,8 @@ import numpy as np
 
 from ..core.arrays import listed
 from ..core.errors import InputError, Readings, Term, advice, ask, option
-from ..data.labels import AXIS_NAMES, ID_NAMES, TIME_NAMES, VARIABLE_NAMES, key
 from ..data.long import mixed_rows
+from ..data.names import AXIS_NAMES, ID_NAMES, TIME_NAMES, VARIABLE_NAMES, key
 from ..data.spelling import rough_number, to_number
 from ..data.time_labels import is_count, says_time, time_columns, time_kind
 from .columns import Columns, quoted

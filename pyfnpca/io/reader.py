@@ -15,8 +15,9 @@ from ..core.limits import MAX_COVARIATES, MAX_POINTS_A_CURVE
 from ..core.progress import track
 from ..core.times import as_domain, describe_time
 from ..data.identity import by_curve, codes_of, curves_of, described, filled_down, numbered
-from ..data.labels import ID_NAMES, REPEAT_NAMES, Labels, as_names, key
+from ..data.labels import Labels, as_names
 from ..data.long import read_rows
+from ..data.names import ID_NAMES, REPEAT_NAMES, key
 from ..data.observations import Observations
 from ..data.series import Period, local_clock, series_rows
 from ..data.spelling import as_text, decimal_mark, is_number, missing_codes, to_numbers, typed

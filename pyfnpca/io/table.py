@@ -12,7 +12,7 @@ import pandas as pd
 
 from ..core.arrays import listed
 from ..core.errors import advice, ask, option
-from ..data.labels import ID_NAMES, TIME_NAMES, key
+from ..data.names import ID_NAMES, TIME_NAMES, key
 from ..data.spelling import as_text, is_missing, is_number, rough_number
 from ..data.time_labels import time_kind
 from . import cells

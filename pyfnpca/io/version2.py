@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ..core.records import from_record
+from ..core.records import from_record, to_record
+from ..data.curves import Curves
 from ..model.moments import stack_variables
 from ..timing.template import ANY_HEIGHT
 
@@ -82,8 +83,30 @@ def _aligner(new: Record, old: Record) -> Record:
     return {"strength": float(new.pop("has_timing")), "usual": usual, **new}
 
 
+def _regression(new: Record, old: Record) -> Record:
+    """Its coefficients went with centred scores. It had no test, and no errors for intervals."""
+    fpca, coefs, draws = from_record(new["fpca"]), new.pop("coefs"), new.pop("draws")
+    size, n_known = max(len(coefs), draws.shape[1]), 1 + len(from_record(new["covariates"]).names)
+    parts = coefs[None], draws, coefs[None]
+    rows = np.vstack([np.pad(x, [(0, 0), (0, size - x.shape[1])]) for x in parts])
+    known, slopes = np.hsplit(rows, [n_known])
+    known[:, 0] += slopes @ fpca.components.scores(0 * fpca.mean_)[0, : size - n_known]
+    harmonics = np.atleast_3d(fpca.harmonics_.coefs[: size - n_known]) * fpca.variable_weights_
+    coefficients = {
+        "kind": "coefficients",
+        "known": known,
+        "functions": to_record(Curves(fpca.harmonics_.basis, np.tensordot(slopes, harmonics, 1))),
+        "is_denoised": False,
+        "n_components": len(coefs) - n_known,
+        "cv_errors": new.pop("cv_errors"),
+        "validation": None,
+    }
+    return new | {"coefficients": coefficients}
+
+
 _CONVERSIONS: dict[str, Callable[[Record, Record], Record]] = {
     "template": lambda new, old: new | {"least_height": ANY_HEIGHT},
+    "regression": _regression,
     "template_aligner": _aligner,
     "nonlinear_components": _nonlinear,
     "gaussian_process": _process,

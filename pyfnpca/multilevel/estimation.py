@@ -14,7 +14,7 @@ from ..core.records import Recordable
 from ..data.curves import Curves
 from ..data.inputs import Data
 from ..data.schema import observed
-from ..estimator.clusters import subject_groups
+from ..inference.units import subject_groups
 from ..linear.eigenproblem import Whitening
 from ..linear.solving import variable_weights
 from ..model.fit import fit_model, refitter

@@ -12,8 +12,8 @@ from ..core.times import Domain
 from ..data.curves import Curves
 from ..data.inputs import Data
 from ..data.schema import observed
-from ..estimator.clusters import subject_groups
 from ..estimator.contract import Decomposition
+from ..inference.units import subject_groups
 from ..linear.eigenproblem import RankError, Whitening, eigenpairs, without_negatives
 from ..model.evidence import Evidence, curve_evidence
 from ..model.latent import totals

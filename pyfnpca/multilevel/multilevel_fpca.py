@@ -15,8 +15,8 @@ from ..data.inputs import Data
 from ..data.pieces import Sample
 from ..data.schema import observed
 from ..estimator.base import CurveEstimator, fitted
-from ..estimator.clusters import subject_groups
 from ..estimator.contract import Fit, Training, empty_sentences, is_empty
+from ..inference.units import subject_groups
 from ..linear.components import Components
 from ..linear.fpca import FPCA
 from ..linear.identification import UnidentifiedWarning, unidentified

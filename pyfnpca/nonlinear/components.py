@@ -9,7 +9,7 @@ import numpy as np
 from ..core.arrays import Array
 from ..data.curves import Curves
 from ..data.inputs import Data
-from ..estimator.gain import Gain
+from ..inference.gain import Gain
 from ..linear.fpca import FPCA
 from .baseline import Network
 from .coordinates import Coordinates

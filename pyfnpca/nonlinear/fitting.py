@@ -14,8 +14,8 @@ from ..data.curves import Curves
 from ..data.inputs import Data
 from ..data.observations import Observations
 from ..data.schema import observed
-from ..estimator.clusters import clusters
-from ..estimator.gain import Gain
+from ..inference.gain import Gain
+from ..inference.units import clusters
 from ..linear.fpca import FPCA
 from .coordinates import Coordinates
 from .frame import Frame, Spectrum

@@ -13,7 +13,7 @@ from scipy import linalg
 from torch import Tensor
 
 from ..core.arrays import Array, Indices
-from ..estimator.gain import Gain, error_ratios
+from ..inference.gain import Gain, error_ratios
 from .coordinates import Straightening
 from .ridge import Regression, Validation, bent_plane, regress, validate
 from .units import Units

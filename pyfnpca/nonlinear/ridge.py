@@ -72,10 +72,13 @@ def bent_plane(
     return Regression(bypass, shrinkage * outer)
 
 
-def validate(scores: Array, hidden: Array, targets: Array, clusters: Indices) -> Validation:
+def validate(
+    scores: Array, hidden: Array, targets: Array, clusters: Indices, power: int = 1
+) -> Validation:
     """The penalty with the least error on clusters that are left out, one at a time.
 
     No refit is needed: with hat matrix H, a cluster's errors are (I - H)^-1 times its residuals.
+    They count to this `power`. In squares, one far curve would keep the rest from bending.
     """
     design = _design(scores, hidden).T / np.sqrt(len(clusters))
     variances, axes = np.linalg.eigh(design.T @ design)
@@ -95,6 +98,7 @@ def validate(scores: Array, hidden: Array, targets: Array, clusters: Indices) ->
         return result
 
     penalties = _PENALTIES if len(hidden) else _PENALTIES[:1]
-    # Not in squares, or one curve far from all others would keep the rest from bending.
-    best = min(penalties, key=lambda penalty: np.linalg.norm(left_out(penalty), axis=1).sum())
+    best = min(
+        penalties, key=lambda penalty: np.sum(np.linalg.norm(left_out(penalty), axis=1) ** power)
+    )
     return Validation(float(best), left_out(best).T)

@@ -8,8 +8,8 @@ import pandas as pd
 
 from ..core.arrays import Array, Indices
 from ..data.inputs import Data
-from ..estimator.gain import Gain
 from ..estimator.misfit import hidden_errors
+from ..inference.gain import Gain
 from ..linear.fpca import FPCA
 from .components import NonlinearComponents
 from .fitting import Job, Settings, Trained, train_tethered

@@ -22,6 +22,8 @@ def score_shares(scores: Array, values: Array) -> Array:
     for count in range(1, len(scores)):
         leading = scores[:count] / scores[:count].std(axis=1, keepdims=True)
         hidden = decoder_units(count, _WIDTH, "sine")(leading, torch.zeros(1, dtype=torch.float64))
-        fit = regress(leading, hidden, values, validate(leading, hidden, values, each).penalty)
+        fit = regress(
+            leading, hidden, values, validate(leading, hidden, values, each, power=2).penalty
+        )
         left.append(min(np.sum((values - fit(leading, hidden)) ** 2) / len(each), left[-1]))
     return np.asarray(isotonic_regression(-np.diff([*left, 0]) / left[0], increasing=False))

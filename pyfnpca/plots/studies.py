@@ -60,6 +60,7 @@ def groups(result: GroupComparison, pairs: Any = None, *, ax: Any = None) -> Any
         for band in (result.difference, result.difference_simultaneous)
     )
     axes, x = panels(ax, 1 + len(chosen), means.n_variables), on_axis(result.t, means.dated)
+    is_in_region = result.is_in_region.reshape(near.shape[1:])
     colours = COLOURS if len(means) <= len(COLOURS) else colormaps["tab20"](np.arange(20))
     for variable, (left, *others) in enumerate(axes):
         values = np.atleast_3d(means(result.t))[..., variable]
@@ -68,7 +69,7 @@ def groups(result: GroupComparison, pairs: Any = None, *, ax: Any = None) -> Any
         for one, pair in zip(others, chosen, strict=True):
             band = wide[:, pair, :, variable]
             keys = _banded(one, x, near[:, pair, :, variable], band, result.level)
-            clear = np.where(band[1] * band[2] > 0, band[0], np.nan)
+            clear = np.where(is_in_region[pair, :, variable], band[0], np.nan)
             one.plot(x, clear, color=RED, linewidth=2, marker=".", markersize=3)
             first, second = (shown(name, 16) for name in result.pairs[pair])
             one.set_title(f"{second} \u2212 {first}", fontsize="medium", **PLAIN)

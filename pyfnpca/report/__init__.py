@@ -19,7 +19,8 @@ from ..core.times import describe_time
 from ..core.warning import quiet
 from ..data.curves import Curves
 from ..estimator.base import CurveEstimator
-from .findings import Findings, examine
+from ..inference.units import is_sequence
+from .findings import Findings, examine, percent
 from .studies import Study, pooled
 
 # Labels stay text, which the browser draws in any script and can search.
@@ -64,7 +65,7 @@ def write_report(
             trim_blocks=True,
             lstrip_blocks=True,
         )
-        templates.filters.update(percent="{:.1%}".format, number=_number)
+        templates.filters.update(percent=percent, number=_number)
         page = templates.get_template("page.html.jinja").render(
             vars(found),
             found=found,
@@ -72,6 +73,7 @@ def write_report(
             method=type(found.model).__name__,
             study=study,
             scored=model,
+            is_sequence=is_sequence(model.fitted.labels),
             comparison=comparison,
             description=_describe(found),
             figure=_figure,
@@ -112,7 +114,7 @@ def _describe(found: Findings) -> str:
 def _summary(found: Findings) -> str:
     methods = {type(each).__name__: each for each in (found.linear, found.model)}
     table = pd.DataFrame(
-        {"variance explained": [f"{each.variance_explained_:.1%}" for each in methods.values()]},
+        list(map(found.shares, methods.values())),
         index=[f"{name}({each.n_components_})" for name, each in methods.items()],
     )
     if found.held_out:

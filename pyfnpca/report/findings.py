@@ -18,8 +18,8 @@ from ..core.warning import quiet
 from ..data.inputs import Data
 from ..data.schema import observed
 from ..estimator.base import CurveEstimator
-from ..estimator.clusters import clusters
-from ..estimator.gain import Gain
+from ..inference.gain import Gain
+from ..inference.units import clusters
 from ..linear.eigenproblem import RankError
 from ..linear.fpca import FPCA
 from ..linear.identification import NO_PAIRS
@@ -39,6 +39,11 @@ SPARSE_RESAMPLES, MOST_SPARSE_WORK = 100, 1e8
 WORTHWHILE_GAIN = 0.05
 # Scores that agree this well between refits have four fifths, or half, of their variance in common.
 FIRM, ROUGH = 0.9, 0.7
+
+
+def percent(share: float) -> str:
+    """Only the whole is 100%."""
+    return "over 99.9%" if 0.9995 <= share < 1 - 1e-9 else f"{share:.1%}"
 
 
 class HeldOut(NamedTuple):
@@ -64,7 +69,9 @@ class HeldOut(NamedTuple):
             f"(95% interval {lower:.2f} to {upper:.2f})"
         )
         if ratio > 1 - WORTHWHILE_GAIN:
-            return f"Nonlinearity did not pay: {change}. Linear FPCA is the simpler choice."
+            return (
+                f"Nonlinearity did not pay: {change}. Linear FPCA would do as well, and is simpler."
+            )
         if not self.gain.is_real:
             return f"Nonlinearity may have paid, but the data are too few to be sure: {change}."
         return f"Nonlinearity paid: {change}."
@@ -95,12 +102,21 @@ class Findings:
     def timing(self) -> Registration | None:
         return self.model.register(self.sample) if isinstance(self.model, ElasticFPCA) else None
 
+    def shares(self, model: CurveEstimator) -> dict[str, str]:
+        """What a model explains, of the curves without noise and of all that was measured."""
+        shares = {"variance explained": percent(model.variance_explained_)}
+        if (noise := self.linear.noise_share_) >= NEGLIGIBLE_SHARE:
+            shares["with noise counted"] = percent(model.variance_explained_ * (1 - noise))
+        return shares
+
     def noise(self) -> str:
         share, (start, end) = self.linear.noise_share_, self.linear.support_
         text = ""
         if share:
             size = f"{share:.1%}" if share >= 0.001 else "under 0.1%"
-            text = f"Noise is {size} of the measured variance, and the shares are of the rest. "
+            text = (
+                f"Noise is {size} of the measured variance, and variance explained is of the rest. "
+            )
         if (start, end) != self.linear.domain_:
             start, end = (describe_time(t, self.model.dated_) for t in (start, end))
             text += (
@@ -155,7 +171,8 @@ class Findings:
         if self.held_out is None:
             checked = f"It was not checked by refits. {self.omitted['held_out']}"
             return f"{getattr(self.model, 'verdict_', '')} {checked}".strip()
-        return self.held_out.verdict()
+        held = f"The scores, reconstructions and saved model are {type(self.model).__name__}'s."
+        return f"{self.held_out.verdict()} {held}"
 
 
 def examine(model: CurveEstimator, X: Any, refit: bool, random_state: int) -> Findings:

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from typing import Any, Self
 
-from ..analysis.groups import GroupComparison, compare_groups
+from ..analysis.groups import GroupComparison, compare_groups, too_few
 from ..core.times import as_times, describe_time
 from ..estimator.base import CurveEstimator
-from ..estimator.clusters import subject_groups
+from ..inference.units import subject_groups
 from ..linear.fpca import FPCA
 from ..multilevel.estimation import has_both_levels
 from ..multilevel.multilevel_fpca import MultilevelFPCA
@@ -57,6 +57,9 @@ class Study:
         if self.groups is None:
             return None
         p_value = f"permutation test, p = {self.groups.p_value:.3g}"
+        if self.groups.least_p_value > SIGNIFICANT:
+            limit = too_few(self.groups.least_p_value, 1 - SIGNIFICANT)
+            return f"The groups cannot be told apart ({p_value}). {limit}"
         if self.groups.p_value > SIGNIFICANT:
             return f"The groups' mean curves show no clear difference ({p_value})."
         return f"The groups' mean curves differ ({p_value})."

@@ -9,6 +9,7 @@ from scipy import stats
 
 import pyfnpca as fn
 from pyfnpca.analysis.contrasts import contrasts
+from pyfnpca.inference.units import Units
 
 pytestmark = pytest.mark.filterwarnings("ignore::pyfnpca.UnidentifiedWarning")
 
@@ -36,9 +37,11 @@ def test_the_pointwise_results_are_those_of_the_t_tests(seed, is_paired):
     )
     assert_allclose(result.statistic, test.statistic)
     wide = result.difference_simultaneous
-    assert_allclose(
-        result.difference.upper, np.minimum(test.confidence_interval().high, wide.upper)
-    )
+    # Skew can only widen the interval.
+    least = np.minimum(test.confidence_interval().high, wide.upper)
+    assert (result.difference.upper >= least - 1e-9).all()
+    assert (len(result.regions) > 0) == (result.p_value <= 0.05)
+    assert result.is_in_region[result.p_values <= 0.05].all()
     assert_allclose(result.means(T), [first.mean(axis=0), second.mean(axis=0)], atol=1e-9)
     assert_array_equal(wide.lower * wide.upper > 0, result.p_values <= 0.05)
     assert result.design == ("within" if is_paired else "between")
@@ -54,14 +57,66 @@ def test_the_pointwise_results_are_those_of_the_t_tests(seed, is_paired):
 )
 def test_the_level_holds_with_unequal_variances_and_repeats(subjects, groups, spreads):
     rng, subjects, groups = np.random.default_rng(0), np.array(subjects), np.array(groups)
-    p_values = []
+    p_values, units = [], Units(subjects, np.empty(0))
     for _ in range(300):
         values = (walks(rng, 40)[subjects] + walks(rng, len(groups))) * np.take(spreads, groups)[
             :, None
         ]
-        found = contrasts(values[:, ::3, None], subjects, groups, 0.9, 39, rng)
-        p_values.append(found.p_values.min())
+        found = contrasts(values[:, ::3, None], subjects, groups, units, 0.9, 39, rng)
+        p_values.append(found.region_p_values.min())
     assert 0.04 < np.mean(np.array(p_values) <= 0.1) < 0.135
+
+
+def test_levels_alone_get_the_t_tests_p_value_and_interval():
+    levels, groups = stats.norm.ppf((np.arange(60) + 0.5) / 60), np.arange(120) >= 60
+    values = np.append(levels, 1.01 * levels + 0.3)
+    curves = fn.Curves(BASIS, np.outer(values, np.ones(6)))
+    result = fn.compare_groups(curves, groups, t=T[::5], n_permutations=9_999)
+    test = stats.ttest_ind(values[60:], values[:60], equal_var=False)
+    assert result.p_value == pytest.approx(test.pvalue, rel=0.15)
+    for band in result.difference, result.difference_simultaneous:
+        assert_allclose(band.upper - band.lower, np.ptp(test.confidence_interval()), rtol=0.06)
+
+
+def test_five_pairs_get_the_exact_p_value_and_are_told_that_it_is_the_least(tmp_path):
+    values = walks(np.random.default_rng(0), 10) + np.repeat([0, 50], 5)[:, None]
+    data, after = fn.Observations(values, T, subjects=np.tile(range(5), 2)), np.arange(10) >= 5
+    for seed in range(3):
+        with pytest.warns(fn.DataWarning, match="least p-value is 0.0625"):
+            result = fn.compare_groups(data, after, random_state=seed)
+        assert (result.p_value, len(result.regions)) == (2 / 32, 0)
+    model, path = fn.FPCA(1).fit(data), tmp_path / "report.html"
+    assert "cannot be told apart" in fn.write_report(path, model, data, groups=after, refit=False)
+
+
+def test_a_broad_effect_of_uneven_size_is_found_where_no_time_stands_out():
+    rng, t = np.random.default_rng(1), np.linspace(0, 1, 101)
+    effects = np.outer([0.6, 3.3, 2.8, 4.8, 2.8, 1.6, 1.1], (t > 0.4) & (t < 0.85))
+    before = rng.normal(size=(7, 101)).cumsum(axis=1)
+    after = before + effects + rng.normal(size=(7, 101)) / 3
+    curves = fn.Curves(fn.PolygonalBasis(t), np.vstack([before, after]), subjects=[*range(7)] * 2)
+    result = fn.compare_groups(curves, np.arange(14) >= 7, t=t)
+    assert result.p_values.min() > 0.05 >= result.p_value == result.regions.p_value.min()
+    assert_allclose(result.regions[["start", "end"]], [[0.41, 0.84]], atol=0.03)
+
+
+def test_skewed_groups_of_unequal_spread_keep_the_level():
+    rng, groups, cells = np.random.default_rng(0), np.repeat([0, 1], [15, 45]), np.arange(60)
+    p_values = []
+    for _ in range(200):
+        values = (rng.lognormal(size=(60, 8, 1)) - np.exp(0.5)) * (2 - groups)[:, None, None]
+        found = contrasts(values, cells, groups, Units(cells, np.empty(0)), 0.95, 39, rng)
+        p_values.append(found.region_p_values.min())
+    assert np.mean(np.array(p_values) <= 0.05) <= 0.1
+
+
+def test_a_table_that_holds_each_row_thrice_gives_no_more_evidence():
+    coefs, groups = np.random.default_rng(0).normal(size=(20, 6)), np.arange(20) % 2
+    once, thrice = (
+        fn.compare_groups(fn.Curves(BASIS, coefs.repeat(n, axis=0)), groups.repeat(n))
+        for n in (1, 3)
+    )
+    assert_allclose(thrice.statistic, once.statistic)
 
 
 def test_copies_of_a_subjects_curve_add_no_evidence():

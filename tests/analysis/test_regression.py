@@ -3,14 +3,13 @@ import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import special
-from sklearn.linear_model import LinearRegression, Ridge
-from sklearn.model_selection import LeaveOneGroupOut, cross_val_predict, cross_val_score
+from scipy import special, stats
+from sklearn.linear_model import LinearRegression
+from sklearn.model_selection import LeaveOneOut, cross_val_predict, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import check_estimator
 
 import pyfnpca as fn
-from pyfnpca.analysis import glm
 
 pytestmark = pytest.mark.filterwarnings("ignore::pyfnpca.UnidentifiedWarning")
 
@@ -72,19 +71,91 @@ def test_yes_or_no_works_with_scikit_learns_tools():
     assert separated.score(values, signal > 1) > 0.85
 
 
-def test_held_out_errors_are_those_of_refits_without_each_subject():
-    rng, subjects = np.random.default_rng(0), np.repeat(range(10), 3)
-    X, y = rng.normal(size=(30, 3)), rng.normal(size=30)
-    problem = glm.Problem(np.c_[np.ones(30), X], y, 1, False)
-    errors = glm.cross_validated(problem, np.ones(3), subjects, 3)[1]
+def test_r_squared_is_that_of_refits():
+    values, signal, rng = study(10)
+    y, model = signal + rng.normal(0, 0.3, 10), fn.FunctionalRegression(2)
+    scores = fn.FPCA(2).fit_transform(values)
+    held_out = cross_val_predict(LinearRegression(), scores, y, cv=LeaveOneOut())
+    assert model.fit(values, y).cv_r2_ == pytest.approx(1 - np.mean((y - held_out) ** 2) / y.var())
 
-    def error(count, ridge):
-        held_out = cross_val_predict(
-            Ridge(ridge), X[:, :count], y, groups=subjects, cv=LeaveOneGroupOut()
+
+def test_levels_alone_get_the_results_of_least_squares():
+    rng = np.random.default_rng(3)
+    levels, age, errors = rng.normal(size=(3, 400))
+    design = np.column_stack([np.ones(400), levels, age])
+    errors = np.sign(errors) + 0.35 * rng.normal(size=400)
+    errors -= design @ np.linalg.lstsq(design, errors)[0]
+    deviations = errors.std(ddof=3) * np.sqrt(np.diag(np.linalg.inv(design.T @ design)))
+    curves = fn.Curves(fn.MonomialBasis((0, 1), 1), levels[:, None])
+    weak, strong = (
+        fn.FunctionalRegression().fit(curves, slope * levels + age + errors, age)
+        for slope in (1.3 * deviations[1], 1)
+    )
+    assert weak.p_value_ == pytest.approx(2 * stats.norm.sf(1.3), rel=0.15)
+    assert strong.p_value_ == 1 / 2000
+    intervals = (
+        strong.coef_band([0.5]),
+        strong.covariate_table(),
+        strong.predict_interval(curves, age),
+    )
+    for interval, deviation in zip(
+        intervals, [*deviations[1:], np.quantile(np.abs(errors), 0.95) / 1.96], strict=True
+    ):
+        assert np.mean(interval.upper - interval.lower) == pytest.approx(3.92 * deviation, rel=0.1)
+
+
+def test_a_covariate_that_follows_the_curve_is_not_given_its_effect():
+    estimates, covered = [], []
+    for rng in map(np.random.default_rng, range(40)):
+        values = rng.normal(size=(100, 31)).cumsum(axis=1)
+        signal = stats.zscore(values[:, 15:].mean(axis=1) - values[:, :15].mean(axis=1))
+        y, x = 0.4 * signal + rng.normal(size=100), signal + 0.4 * rng.normal(size=100)
+        [(estimate, lower, upper)] = (
+            fn.FunctionalRegression().fit(values, y, x).covariate_table().values
         )
-        return np.mean((held_out - y) ** 2)
+        estimates.append(estimate)
+        covered.append(lower < 0 < upper)
+    assert np.mean(estimates) < 0.13
+    assert np.mean(covered) >= 0.9
 
-    assert errors[1] == pytest.approx(min(error(2, 30 * ridge) for ridge in glm._RIDGES))
+
+def test_nor_the_effect_of_what_sparse_points_do_not_show():
+    rng = np.random.default_rng(0)
+    truth = rng.normal(size=(600, 31)).cumsum(axis=1)
+    signal, values = stats.zscore(truth[:, -8:].mean(axis=1)), truth + rng.normal(size=truth.shape)
+    values[rng.random(values.shape).argsort(axis=1) >= 4] = np.nan
+    y, x = 2 * signal + rng.normal(size=600), signal + 0.5 * rng.normal(size=600)
+    model = fn.FunctionalRegression().fit(values, y, x)
+    slope = np.diff(np.ravel([model.predict(values[:1], [age]) for age in (0, 1)]))
+    assert abs(model.covariate_coef_.iloc[0]) < 0.3 < 0.6 < slope
+
+
+def test_the_units_of_a_variable_change_nothing():
+    (first, y, rng), (second, more, _) = study(80), study(80, 1)
+    y, values = y + more + rng.normal(0, 0.3, 80), np.dstack([first, second])
+    predictions = [
+        fn.FunctionalRegression().fit(data, y).predict(data)
+        for data in (values, values * [1000, 1])
+    ]
+    assert_allclose(*predictions, atol=1e-4)
+
+
+def test_the_band_is_wide_where_the_curves_do_not_vary_and_is_centred_on_the_estimate():
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(300, 31)).cumsum(axis=1) * (T < 0.6)
+    y = np.trapezoid(values * COEF, T) + rng.normal(0, 0.1, 300)
+    estimate, lower, upper = fn.FunctionalRegression().fit(values, y).coef_band([0.3, 0.9])
+    assert_allclose(upper - estimate, estimate - lower)
+    assert upper[1] - lower[1] > 4 * (upper[0] - lower[0])
+
+
+def test_intervals_hold_new_outcomes_and_grow_for_an_unlikely_curve():
+    values, signal, rng = study(1100)
+    y = signal + rng.exponential(0.5, 1100)
+    model = fn.FunctionalRegression().fit(values[:100], y[:100])
+    _, lower, upper = model.predict_interval(values[100:], level=0.8)
+    assert 0.75 < np.mean((lower < y[100:]) & (y[100:] < upper)) < 0.88
+    assert np.ptp(model.predict_interval(30 * values[:1], level=0.8)) > 2 * np.mean(upper - lower)
 
 
 def test_repeats_neither_flatter_the_error_nor_narrow_the_band():
@@ -108,7 +179,7 @@ def test_the_band_covers_and_still_shows_the_effect():
         _, lower, upper = model.coef_band(level=0.9)
         covered.append(np.mean((lower < COEF) & (upper > COEF)))
         clear.append(np.mean(lower * upper > 0))
-    assert 0.87 < np.mean(covered) < 0.99
+    assert np.mean(covered) > 0.9
     assert np.mean(clear) > 0.6
 
 

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
 
 import pyfnpca as fn
-from pyfnpca.estimator.clusters import clusters
+from pyfnpca.inference.units import clusters
 
 T = np.linspace(0, 1, 51)
 

@@ -1,6 +1,8 @@
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import stats
 
 import pyfnpca as fn
 
@@ -52,6 +54,7 @@ def test_swapped_components_are_matched():
     shapes = np.sqrt(2) * np.sin(np.outer([1, 2], np.pi * GRID))
     # Each curve has one shape only, so resamples swap the two but never mix them.
     values = np.repeat([shapes[0], -shapes[0], 0.99 * shapes[1], -0.99 * shapes[1]], 25, axis=0)
+    values *= np.linspace(0.99, 1.01, 100)[:, None]
     band = fn.bootstrap(fn.FPCA(2, center=False).fit(values), values, 60).harmonics_simultaneous
     assert (band.upper - band.lower).max() < 0.01
 
@@ -171,6 +174,73 @@ def test_errors_and_outliers_follow_the_variable_weights(missing):
 
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")
-def test_three_curves_have_intervals():
-    data = fn.brownian_bridge(3, n_points=12)
+def test_five_curves_have_intervals_and_four_are_refused():
+    data = fn.brownian_bridge(5, n_points=12)
     assert fn.bootstrap(fn.FPCA(1).fit(data), data, 200).table().notna().all(axis=None)
+    counts = np.random.default_rng(0).poisson(0.1, (4, 25)) * 1.0
+    counts[0, 3] = np.nan
+    with pytest.raises(ValueError, match="at least 5 subjects"):
+        fn.bootstrap(fn.FPCA(1).fit(counts), counts, 40)
+
+
+@pytest.mark.parametrize("n", [8, 100])
+def test_normal_levels_get_students_interval(n):
+    levels = stats.norm.ppf((np.arange(n) + 0.5) / n)
+    curves = fn.Curves(fn.BSplineBasis((0, 1), 5), levels[:, None] + np.arange(5))
+    result = fn.bootstrap(fn.FPCA(1).fit(curves), curves, 2000, t=GRID[::10])
+    reach = stats.t.ppf(0.975, n - 1) * stats.sem(levels)
+    for band in result.mean, result.mean_simultaneous:
+        assert_allclose(band.upper - band.estimate, reach, rtol=0.1)
+    if n == 100:
+        exact = np.sum(levels**2) / stats.chi2.ppf([0.975, 0.025], n - 1)
+        assert np.ptp(result.eigenvalues[1:]) == pytest.approx(np.ptp(exact), rel=0.15)
+
+
+def counts(n, rng):
+    """Mostly zero at night, and of very different sizes by day."""
+    day = np.sin(np.pi * GRID) ** 4 * rng.lognormal(3, 0.8, (n, 1))
+    return [rng.poisson(day * rng.gamma(2, 0.5, day.shape)) * 1.0 for _ in range(2)]
+
+
+def test_bands_hold_at_each_time_and_for_small_and_large_curves_and_stop_at_zero():
+    rng = np.random.default_rng(0)
+    training, (new, again) = counts(150, rng)[0], counts(600, rng)
+    bands = fn.FPCA(2).fit(training).prediction_bands(new)
+    hits = covers(bands, again)[np.argsort(new.sum(axis=1) + again.sum(axis=1)), 12:29]
+    for shares in hits.mean(axis=0), hits.reshape(4, -1).mean(axis=1):
+        assert 0.84 < shares.min() < shares.max() < 0.95
+    assert bands.lower.min() == 0
+
+
+def test_a_p_value_is_a_rank_among_the_calibration_curves():
+    training, others, new = (case(4, n, False, n).observations for n in (50, 99, 20))
+    model = fn.FPCA(2).fit(training)
+    above = np.sum(model.residuals(others) >= model.residuals(new)[:, None], axis=1)
+    found = model.outliers(new, calibration=others).residual_p
+    assert_allclose(found[above > 0], (above[above > 0] + 1) / 100)
+
+
+def test_a_verdict_does_not_depend_on_the_company():
+    model, values = fn.FPCA(2).fit(case(1, 200, False, 0).observations), case(1, 60, False, 1)
+    values = values.observations.values + 0.1 * np.sin(6 * np.pi * GRID)
+    values[20:40, 6:] = values[40:, np.arange(41) % 4 > 0] = np.nan
+    alone = pd.concat([model.outliers(part) for part in np.split(values, [1, 20, 21, 40])])
+    assert_allclose(*(x[["score_p", "residual_p"]] for x in (model.outliers(values), alone)))
+
+
+@pytest.mark.parametrize("share", [0.12, 0.6])
+def test_curves_that_are_all_zero_are_ordinary_and_leave_the_others_so(share):
+    rng = np.random.default_rng(0)
+    training, new = (
+        rng.poisson(20 * rng.lognormal(0, 0.2, (n, 1)), (n, 41)) * (rng.random((n, 1)) > share)
+        for n in (300, 1000)
+    )
+    assert fn.FPCA(2).fit(training).outliers(new).outlier.mean() < 0.025
+
+
+def test_curves_that_share_a_peak_do_not_hide_each_other():
+    rng, t = np.random.default_rng(0), np.linspace(0, 1, 101)
+    values = rng.normal(size=(100, 2)) * [0.4, 0.3] @ [np.sin(6 * t), np.cos(6 * t)]
+    values[:5] += rng.uniform(7, 13, (5, 1)) * np.exp(-(((t - 0.5) / 0.009) ** 2))
+    values += rng.normal(0, 0.05, values.shape)
+    assert fn.FPCA(2).fit(values).outliers(values).outlier[:5].all()

@@ -64,7 +64,7 @@ questions <- list(
     function(fit, x, t) predict(fit, early(x), t[1:9]),
     function(fit, ...) residuals(fit),
     function(fit, ...) unname(coef(fit)$coefs),
-    function(fit, ...) confint(fit, at = c(0.2, 0.5))[c("lower", "upper")]
+    function(fit, ...) confint(fit, at = c(0.2, 0.5))$estimate
   ),
   fnpca_registration = list(
     function(fit, ...) unname(apply_warps(fit, fit$curves)$coefs),
@@ -87,7 +87,10 @@ for (path in arguments[-1]) {
   cases <- readRDS(path)
   for (name in names(cases)) {
     writeLines(paste("Checking", name))
-    stopifnot(all.equal(answers(cases[[name]]), cases[[name]]$answers, tolerance = 1e-6))
+    given <- answers(cases[[name]])
+    # Version 2 recorded a regression's band, which was wrong.
+    kept <- !vapply(cases[[name]]$answers, function(x) identical(names(x), c("lower", "upper")), NA)
+    stopifnot(all.equal(given[kept], cases[[name]]$answers[kept], tolerance = 1e-6))
     print(summary(cases[[name]]$fit))
   }
 }

@@ -16,8 +16,12 @@ FOLDER = Path(__file__).parent
 NAMES = sorted(
     f"{path.parent.name}/{path.name.split('.')[0]}" for path in FOLDER.glob("version*/*.npz*")
 )
-# A level gave the covariance of both levels together.
-WRONG_ANSWERS = {"version2/FPCA-level": ["covariance"]}
+WRONG_ANSWERS = {
+    "version2/FPCA-level": ["covariance"],  # that of both levels together
+    # Another model's band, stretched to reach the estimate.
+    "version2/FunctionalRegression": ["coef_band"],
+    "version2/FunctionalRegression-binomial": ["coef_band"],
+}
 
 
 def contents(name):

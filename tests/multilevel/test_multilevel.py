@@ -149,7 +149,7 @@ def test_a_subject_drawn_twice_is_two_subjects():
     result = fn.bootstrap(fn.MultilevelFPCA(1, 1).fit(data), data)
     estimate, lower, upper = (np.abs(x[1, -1] - x[1, 2]).mean() for x in result.modes)
     assert (lower + upper) / 2 == pytest.approx(estimate, rel=0.05)
-    drawn = _drawn(data, data.subjects, np.full(len(data), 2))
+    drawn = _drawn(data, np.full(len(data), 2))
     assert_array_equal(np.unique(drawn.subjects, return_counts=True)[1].max(), 5)
 
 

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import pyfnpca as fn
-from pyfnpca.estimator.gain import Gain
+from pyfnpca.inference.gain import Gain
 from pyfnpca.nonlinear.activations import ACTIVATIONS
 from pyfnpca.nonlinear.adam import Adam
 from pyfnpca.nonlinear.banded import BandedNormal

@@ -33,7 +33,17 @@ def test_the_page_is_self_contained_and_keeps_ids_as_text(tmp_path):
     assert not {"script", "b", "i", "link"} & set(page.tags)
     assert all(link.startswith(("#", "data:")) for link in page.links)
     assert page.tags.count("svg") == 7
-    assert f"{model.variance_explained_:.1%}" in summary
+    assert 0.9995 < model.variance_explained_ < 1
+    assert "over 99.9%" in summary
+
+
+def test_the_share_of_what_was_measured_stands_beside_that_without_noise(tmp_path):
+    data = fn.simulate_case(1, 100, noise=1.3).observations
+    model = fn.FPCA().fit(data)
+    summary = fn.write_report(tmp_path / "report.html", model, data, refit=False)
+    left = np.mean((data.values - model.reconstruct(data)) ** 2) / data.values.var(axis=0).mean()
+    assert "with noise counted" in summary
+    assert float(summary.splitlines()[2].split()[-1][:-1]) == pytest.approx(100 - 100 * left, abs=2)
 
 
 def test_nonlinearity_pays_on_curved_data_for_five_refits(monkeypatch):

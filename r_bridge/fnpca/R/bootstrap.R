@@ -59,7 +59,7 @@ mode_bands <- function(result, object) {
   by_score <- function(interval) {
     stats::setNames(lapply(seq_along(names) - 1L, function(k) {
       parts <- lapply(0:2, function(part) reticulate::py_get_item(interval, part)[k])
-      as_band(do.call(core("analysis.intervals")$Interval, parts), steps)
+      as_band(do.call(core("inference.intervals")$Interval, parts), steps)
     }), names)
   }
   list(

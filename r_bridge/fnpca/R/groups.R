@@ -12,7 +12,7 @@
 #'   earlier's.
 #' @param at The times at which to compare; by default those of the data.
 #' @param level The confidence level.
-#' @param n_permutations The least p-value is 1 / (1 + this).
+#' @param n_permutations How many to draw. A design with few enough gets all of them.
 #' @param seed The same seed gives the same result. `NULL` draws one from R's generator.
 #' @return A list with `print`, `summary`, `plot`, `autoplot` and broom methods:
 #'   * `p.value`, for the hypothesis that all groups have the same mean curve;
@@ -20,7 +20,7 @@
 #'   * `difference`, a data frame with a row for each pair of groups and time: the `estimate`, its
 #'     pointwise and simultaneous bands, the t `statistic`, and a `p.value` that allows for all the
 #'     other rows;
-#'   * `regions`, where the simultaneous band leaves out zero;
+#'   * `regions`, the stretches over which the groups differ; there are some just if the test rejects;
 #'   * `scores`, for a fit: like `difference`, with a row for each component.
 #'
 #'   `tidy()` takes broom's `conf.int` and `conf.level`, which is `level` by default.
@@ -81,7 +81,7 @@ groups_heading <- function(x) {
   c(
     paste("Comparison", design, "subjects, of", x$extent),
     paste("Subjects:", toString(paste0(x$sizes, " in '", names(x$sizes), "'"))),
-    sprintf("Equal mean curves: p = %.3g, from %d permutations", x$p.value, x$n_permutations),
+    sprintf("Equal mean curves: p = %.3g, by permutation", x$p.value),
     if (!nrow(x$regions)) sprintf("The %g%% simultaneous band always holds zero.", 100 * x$level)
   )
 }
@@ -91,8 +91,8 @@ print.fnpca_groups <- function(x, digits = 3, ...) {
   refuse_dots(...)
   say(groups_heading(x))
   print_table(x$regions, digits, "Where second minus first is not zero, and its largest value:")
-  shown <- c("first", "second", "component", "estimate", "lower", "upper", "p.value")
-  print_table(x[["scores"]][shown], digits, "Scores, second minus first:")
+  shown <- c("first", "second", "component", "estimate", "lower_simultaneous", "upper_simultaneous")
+  print_table(x[["scores"]][c(shown, "p.value")], digits, "Scores, second minus first:")
   invisible(x)
 }
 

@@ -1,7 +1,7 @@
 #' Predict a number, or yes or no, from a curve
 #'
 #' The outcome, or its log odds, is an intercept, plus the covariates' terms, plus the integral of
-#' the curve times a coefficient function. That is estimated through the principal components.
+#' the curve times a coefficient function.
 #'
 #' @inheritParams nfpca
 #' @inheritParams fpca
@@ -10,8 +10,8 @@
 #' @param covariates A data frame of numbers, dates and factors with one row a curve or subject, or
 #'   names of columns of a long data frame. Rows are matched by their names or a column of ids. A
 #'   `Date` counts in days and a `POSIXct` in seconds.
-#' @param nharm How many components to use. `"cv"` chooses that, and how far to shrink them, by
-#'   cross-validation that keeps subjects together.
+#' @param nharm `"auto"`, or its synonym `"cv"`, shrinks the coefficient function as far as the
+#'   data ask. A number gives least squares on so many principal components.
 #' @param family `"auto"` takes an outcome with two values for yes or no.
 #' @param object A result of `fpca_regression()`.
 #' @param parm The coefficient `"function"`, or the `"covariates"`.
@@ -22,8 +22,9 @@
 #' @param type For yes or no: the chance of the second level, its log odds, or the likelier level.
 #' @param ... Must be empty.
 #' @return A list with `print`, `summary`, `plot`, `autoplot`, `fitted`, `residuals`, `nobs` and
-#'   broom methods. `cv_errors` holds the held-out mean squared error, or deviance, with 1, 2, ...
-#'   components.
+#'   broom methods. `p.value` tests whether the curve adds anything to the covariates, and
+#'   `cv_r2` is the cross-validated R squared. `cv_errors` holds the held-out mean squared error, or
+#'   deviance, when the fit is cut to 1, 2, ... components.
 #'
 #'   `coef()` gives the coefficient function as an `fd`, or the intercept and the coefficients of
 #'   the covariates. `confint()` gives a data frame of `estimate`, `lower` and `upper`.
@@ -35,7 +36,7 @@
 #' plot(r)
 #' predict(r, growth$hgtf[childhood, 1:3])
 #' @export
-fpca_regression <- function(x, y, argvals = NULL, covariates = NULL, nharm = "cv",
+fpca_regression <- function(x, y, argvals = NULL, covariates = NULL, nharm = "auto",
                             family = c("auto", "gaussian", "binomial"), subjects = NULL,
                             visits = NULL, basis = NULL, lambda = NULL, weights = NULL,
                             columns = NULL, rangeval = NULL, deriv = 0, screen = TRUE) {
@@ -79,6 +80,7 @@ regression_result <- function(model, input, data) {
   result <- c(facts, list(
     coefficient = as_fd(model$coef_), intercept = as_r(model$intercept_),
     nharm = as_r(model$n_components_), cv_errors = attribute(model, "cv_errors_"),
+    p.value = attribute(model, "p_value_"), cv_r2 = attribute(model, "cv_r2_"),
     classes = attribute(model, "classes_"), terms = covariate_intervals(model, 0.95),
     band = coefficient_bands(model, facts$clock, 0.95)
   ))
@@ -191,13 +193,8 @@ regression_heading <- function(x) {
       " on ", x$extent %||% "curves", ", nharm = ", x$nharm,
       if (x$deriv > 0) paste(", deriv =", x$deriv)
     ),
-    if (length(x$cv_errors)) {
-      error <- x$cv_errors[x$nharm]
-      if (is_binary) {
-        sprintf("Deviance in the cross-validation that tuned it: %.3g", error)
-      } else {
-        sprintf("RMSE in the cross-validation that tuned it: %.3g", sqrt(error))
-      }
+    if (length(x[["cv_r2"]])) {
+      sprintf("No effect of the curve: p = %.3g. Cross-validated R squared: %.3f", x$p.value, x$cv_r2)
     },
     x$notes
   )
@@ -243,7 +240,8 @@ glance.fnpca_regression <- function(x, ...) {
   data.frame(
     family = if (length(x$classes)) "binomial" else "gaussian",
     nobs = if (length(x[["y"]])) nobs.fnpca_regression(x) else NA, nharm = x$nharm,
-    cv.error = x$cv_errors[x$nharm] %||% NA_real_
+    cv.error = x$cv_errors[x$nharm] %||% NA_real_, cv.r.squared = x[["cv_r2"]] %||% NA_real_,
+    p.value = x[["p.value"]] %||% NA_real_
   )
 }
 

@@ -1,0 +1,1 @@
+"""Folds, resamples, bands and tests, all of which know subjects, copies and sequence."""
