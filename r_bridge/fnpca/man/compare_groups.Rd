@@ -43,7 +43,7 @@ replicates of one measurement.}
 
 \item{level}{The confidence level.}
 
-\item{n_permutations}{The least p-value is 1 / (1 + this).}
+\item{n_permutations}{How many to draw. A design with few enough gets all of them.}
 
 \item{seed}{The same seed gives the same result. \code{NULL} draws one from R's generator.}
 
@@ -61,7 +61,7 @@ A list with \code{print}, \code{summary}, \code{plot}, \code{autoplot} and broom
 \item \code{difference}, a data frame with a row for each pair of groups and time: the \code{estimate}, its
 pointwise and simultaneous bands, the t \code{statistic}, and a \code{p.value} that allows for all the
 other rows;
-\item \code{regions}, where the simultaneous band leaves out zero;
+\item \code{regions}, the stretches over which the groups differ; there are some just if the test rejects;
 \item \code{scores}, for a fit: like \code{difference}, with a row for each component.
 }
 

@@ -12,7 +12,7 @@ fpca_regression(
   y,
   argvals = NULL,
   covariates = NULL,
-  nharm = "cv",
+  nharm = "auto",
   family = c("auto", "gaussian", "binomial"),
   subjects = NULL,
   visits = NULL,
@@ -59,8 +59,8 @@ in seconds.}
 names of columns of a long data frame. Rows are matched by their names or a column of ids. A
 \code{Date} counts in days and a \code{POSIXct} in seconds.}
 
-\item{nharm}{How many components to use. \code{"cv"} chooses that, and how far to shrink them, by
-cross-validation that keeps subjects together.}
+\item{nharm}{\code{"auto"}, or its synonym \code{"cv"}, shrinks the coefficient function as far as the
+data ask. A number gives least squares on so many principal components.}
 
 \item{family}{\code{"auto"} takes an outcome with two values for yes or no.}
 
@@ -110,8 +110,9 @@ that of a basis given, else the range of the times.}
 }
 \value{
 A list with \code{print}, \code{summary}, \code{plot}, \code{autoplot}, \code{fitted}, \code{residuals}, \code{nobs} and
-broom methods. \code{cv_errors} holds the held-out mean squared error, or deviance, with 1, 2, ...
-components.
+broom methods. \code{p.value} tests whether the curve adds anything to the covariates, and
+\code{cv_r2} is the cross-validated R squared. \code{cv_errors} holds the held-out mean squared error, or
+deviance, when the fit is cut to 1, 2, ... components.
 
 \code{coef()} gives the coefficient function as an \code{fd}, or the intercept and the coefficients of
 the covariates. \code{confint()} gives a data frame of \code{estimate}, \code{lower} and \code{upper}.
@@ -119,7 +120,7 @@ the covariates. \code{confint()} gives a data frame of \code{estimate}, \code{lo
 }
 \description{
 The outcome, or its log odds, is an intercept, plus the covariates' terms, plus the integral of
-the curve times a coefficient function. That is estimated through the principal components.
+the curve times a coefficient function.
 }
 \examples{
 childhood <- growth$age <= 10
