@@ -141,6 +141,15 @@ def logistic(design, rng):
     return regression(design, rng, is_binary=True)
 
 
+def share(design, rng):
+    """The share between subjects is 0.5, 0.8 or 0.95."""
+    truth = rng.choice([0.5, 0.8, 0.95])
+    data = draw(replace(design, between=truth), rng).data()
+    model = fn.MultilevelFPCA(1, 1).fit(data)
+    lower, upper = model.between_share_interval()
+    return {"interval": lower <= truth <= upper, "width": (upper - lower) / 2}
+
+
 def peaks(n_curves, seed, rng):
     """A peak that moves and changes its height, in a way that the seed fixes."""
     t, (width, spread) = np.linspace(0, 1, 30), np.random.default_rng(seed).uniform(0.08, 0.16, 2)
@@ -174,6 +183,7 @@ STUDIES = {
     groups: GROUPS,
     regression: REGRESSIONS,
     logistic: {f"{n}": Design((n,)) for n in (50, 200)},
+    share: {f"{n} with 1 to 4 curves": Design((n,), most_curves=4) for n in (10, 30, 200)},
     modes: {"40": Design((40,))},
 }
 REAL = {bootstrap: Design((30,)), groups: Design((15, 45), (2, 1)), regression: Design((100,))}

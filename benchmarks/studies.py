@@ -20,6 +20,7 @@ class Design:
     spreads: tuple = (1, 1, 1)
     skew: float = 0  # the values are lognormal, with this standard deviation of their logarithm
     most_curves: int = 1  # of a subject in a group
+    between: float = 0.8  # the share of the variance that a subject's curves have in common
     is_paired: bool = False
     n_points: int | None = None  # that each curve keeps
     correlation: float | None = None  # of consecutive curves
@@ -67,9 +68,9 @@ def _population(path):
 
 
 def latent(design, subjects, size, rng):
-    """Standard normal rows. A subject's share 80% of their variance."""
+    """Standard normal rows."""
     shared, own = (rng.normal(size=(n, size)) for n in (subjects.max() + 1, len(subjects)))
-    rows = np.sqrt(0.8) * shared[subjects] + np.sqrt(0.2) * own
+    rows = np.sqrt(design.between) * shared[subjects] + np.sqrt(1 - design.between) * own
     if a := design.correlation:
         rows[1:] *= np.sqrt(1 - a * a)
         return lfilter([1], [1, -a], rows, axis=0)

@@ -20,6 +20,7 @@ _MAX_FUNCTIONS = 150  # of each variable, in the coefficient
 _MAX_COMPONENTS = 40  # whose held-out errors are kept
 _MIN_UNITS = 3
 _MOST_EXPLAINED = 0.75
+_LOGISTIC_NOISE = 4  # the least variance of one outcome's log odds
 
 
 @dataclass(frozen=True)
@@ -76,6 +77,16 @@ def _shares(residuals: Array, units: Indices) -> Array:
     pairs = np.sum(np.bincount(units, residuals) ** 2) - squares.sum()
     correlation = np.clip(pairs / (squares @ (sizes - 1) or np.inf), 0, 1)
     return 1 / (1 + (sizes[units] - 1) * correlation)
+
+
+def _visible(coefs: Array, curves: Array, noise: float) -> Array:
+    """Without the shapes in which the curves vary too little to show even the whole coefficient.
+
+    There the estimate would be the prior's guess. The band still allows for them.
+    """
+    variances, axes = np.linalg.eigh(curves.T @ curves)
+    effects = variances.clip(0) * np.sum(coefs[-1] ** 2)
+    return coefs @ axes * (effects / (effects + noise + 1e-300)) @ axes.T
 
 
 def _unseen(fpca: FPCA, data: Data, waves: Curves) -> Array:
@@ -157,7 +168,11 @@ def regress(
     rows = _estimate_and_draws(posterior, units)
     if of_covariates:
         rows = _calibrated(rows, problem, of_covariates, units, _unseen(fpca, data, waves) / spread)
-    rows = unit * np.vstack([rows, posterior.mean])
+    noise = np.sum(posterior.residuals**2) / max(len(y) - posterior.leverages.sum(), 1)
+    rows = np.vstack([rows, posterior.mean])
+    estimates = np.s_[[0, -1], known.shape[1] :]
+    rows[estimates] = _visible(rows[estimates], curves, _LOGISTIC_NOISE if is_binary else noise)
+    rows *= unit
     of_known, of_waves = rows[:, : known.shape[1]] @ to_units, rows[:, known.shape[1] :] / spread
     of_known[:, 0] -= of_waves @ centre
     coefs = np.einsum("rjv,jbv->rbv", of_waves.reshape(len(rows), len(waves), -1), waves.coefs)
@@ -175,7 +190,6 @@ def regress(
     groups = clusters(data)
     held_out = held_out_coefs(predictor, groups if groups.max() + 1 >= _MIN_UNITS else units.codes)
     misses = outcome - problem.expected(np.sum(predictor.problem.design * held_out, axis=1))
-    noise = np.sum(posterior.residuals**2) / max(len(y) - posterior.leverages.sum(), 1)
     r_squared = 1 - np.mean(misses**2) / outcome.var()
     validation = Validation(
         p_value, float(r_squared), np.sort(unit * np.abs(misses)), noise * unit**2, units.size

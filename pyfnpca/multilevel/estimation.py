@@ -19,8 +19,8 @@ from ..linear.eigenproblem import Whitening
 from ..linear.solving import variable_weights
 from ..model.fit import fit_model, refitter
 from ..model.latent import Layout, totals
+from ..model.levels import Levels, levels_of
 from ..model.moments import Moments
-from ..model.results import Levels, levels_of
 from ..model.state import State
 from ..representation.choice import FIT_BOUNDS, Smoothing, affordable, require_variation
 from ..representation.interface import Representation
@@ -107,8 +107,9 @@ def estimate(
         within = found.within if smoothing.unseen is None else found.within + smoothing.unseen
         return forward @ found.between @ forward.T, forward @ within @ forward.T
 
-    noise = model.noise_variance, model.process.noise_profile
-    found = Estimate(levels.effects @ wide.T, *plain(levels), *noise, _share_error(fit, plain))
+    noise = model.noise_variance * levels.noise_shares, model.process.noise_profile
+    error = _share_error(fit, plain, np.trace(forward @ levels.doubt @ forward.T))
+    found = Estimate(levels.effects @ wide.T, *plain(levels), *noise, error)
     return (
         Smoother.of_curves(data) if isinstance(data, Curves) else model,
         whitening,
@@ -129,13 +130,20 @@ def _require_freedom(layout: Layout) -> None:
         )
 
 
-def _share_error(fit: State, plain: Callable[[Levels], tuple[Array, Array]]) -> ShareError:
-    """By the jackknife, with a refit without each group of subjects."""
+def _share_error(
+    fit: State, plain: Callable[[Levels], tuple[Array, Array]], doubt: float
+) -> ShareError:
+    """By the jackknife, with a refit without each group of subjects.
+
+    It also allows for the variance `doubt`, which may be noise or lie within subjects.
+    """
     subjects, sizes = fit.layout.subjects, np.bincount(fit.layout.subjects)
-    count, shares, refit = min(len(sizes), _JACKKNIFE_GROUPS), [], refitter(fit)
+    count, traces, refit = min(len(sizes), _JACKKNIFE_GROUPS), [], refitter(fit)
     groups = np.random.default_rng(0).permutation(len(sizes))[subjects] % count
     for group in track(range(count), "Refitting without some subjects", count):
-        between, within = plain(levels_of(refit(1.0 * (groups != group))))
-        shares.append(_fisher(np.trace(between), np.trace(within), sizes.mean()))
+        traces.append([np.trace(x) for x in plain(levels_of(refit(1.0 * (groups != group))))])
+    between, within = np.transpose(traces)
+    shares, doubted = (_fisher(between, within + extra, sizes.mean()) for extra in (0, doubt))
+    variance = (count - 1) * np.var(shares) + np.mean(shares - doubted) ** 2
     freedom = min(count - 1, int(np.sum(sizes > 1)))
-    return ShareError(float(np.sqrt((count - 1) * np.var(shares))), freedom, float(sizes.mean()))
+    return ShareError(float(np.sqrt(variance)), freedom, float(sizes.mean()))

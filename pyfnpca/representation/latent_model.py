@@ -16,9 +16,10 @@ from ..data.observations import Observations
 from ..data.pieces import Pieces
 from ..data.schema import observed
 from ..model.fit import fit_model, refitter
+from ..model.levels import levels_of
 from ..model.moments import Moments, stack_variables
 from ..model.process import GaussianProcess
-from ..model.results import determined_waves, levels_of, process_of, supported_rank
+from ..model.results import determined_waves, process_of, supported_rank
 from ..model.state import State
 from ..smoothing.margins import widened
 from .coverage import DENSE, Coverage
@@ -146,7 +147,7 @@ class LatentModel(Representation):
         wide = np.kron(np.eye(data.n_variables), each if self.hat is None else self.hat @ each)
 
         def refit(copies: Indices) -> tuple[Array, Array]:
-            effects, _, covariance = levels_of(refitted(copies.astype(float)))
+            effects, _, covariance, *_ = levels_of(refitted(copies.astype(float)))
             return wide @ effects[0], matrix @ wide @ covariance @ wide.T @ matrix.T
 
         mean, covariance = refit(np.ones(len(data), int))

@@ -130,6 +130,14 @@ def test_nor_the_effect_of_what_sparse_points_do_not_show():
     assert abs(model.covariate_coef_.iloc[0]) < 0.3 < 0.6 < slope
 
 
+def test_a_coefficient_has_no_shape_that_the_curves_cannot_show():
+    rng, waves = np.random.default_rng(0), np.array([np.sin(6 * T), np.cos(6 * T)])
+    truth = rng.normal(size=(120, 2)) @ waves
+    y = np.trapezoid(truth * waves[0], T) + rng.normal(0, 0.05, 120)
+    model = fn.FunctionalRegression().fit(truth + rng.normal(0, 0.2, truth.shape), y)
+    assert fn.rmse(model.coef_(T), waves[:1]) < 0.1
+
+
 def test_the_units_of_a_variable_change_nothing():
     (first, y, rng), (second, more, _) = study(80), study(80, 1)
     y, values = y + more + rng.normal(0, 0.3, 80), np.dstack([first, second])

@@ -246,3 +246,15 @@ def test_the_command_reports_levels_and_groups(method, tmp_path, capsys):
     output = capsys.readouterr().out
     assert "lies between the 24 subjects" in output
     assert "mean curves differ" in output
+
+
+def test_roughness_that_a_subjects_curves_share_is_no_noise():
+    rng, t, subjects = np.random.default_rng(0), np.linspace(0, 1, 31), np.repeat(range(200), 2)
+    shared, own = rng.normal(size=(200, 31)), rng.normal(size=(400, 31))
+    root = np.linalg.cholesky(np.exp(-np.abs(t[:, None] - t) / 0.2))
+    values = (np.sqrt(0.95) * shared[subjects] + np.sqrt(0.05) * own) @ root.T
+    data = fn.Observations(values + rng.normal(0, 0.2, values.shape), t, subjects=subjects)
+    model = fn.MultilevelFPCA(1, 1).fit(data)
+    lower, upper = model.between_share_interval()
+    assert 0.935 < lower < 0.95 < upper < 0.97
+    assert model.noise_variance_[0] == pytest.approx(0.04, rel=0.2)

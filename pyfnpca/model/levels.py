@@ -1,0 +1,129 @@
+"""The covariances between and within subjects that a fit expects of its own curves."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import linalg
+
+from ..core.arrays import Array
+from .latent import Latent, totals
+from .results import functions_of
+from .state import State
+from .variable import Part
+
+
+class Levels(NamedTuple):
+    """The design's coefficients as rows, and the expected covariances of these very curves."""
+
+    effects: Array
+    between: Array
+    within: Array
+    noise_shares: Array  # of each variable's fitted noise, what a subject's curves do not share
+    doubt: Array  # the part of that noise which may as well be roughness within subjects
+
+
+def levels_of(fit: State) -> Levels:
+    """EM's expectations, which give way to the analysis of variance as far as curves are dense.
+
+    The fit takes as each curve's own whatever its few components between subjects leave, and even
+    as noise. Dense curves show how much of that their subject shares.
+    """
+    (latent, parts), variables = fit.parts(), fit.variables
+    mean, between, within = _expected(fit, latent, parts)
+    shares, doubt = np.ones(len(variables)), np.zeros((len(variables), len(variables[0].remainder)))
+    if latent.shared:
+        *seen, noise = _analysis_of_variance(fit, latent, parts)
+        # The garrote keeps EM's, which is more precise, while they agree to half a standard error.
+        chance = (
+            np.sum((seen[1] + np.diag(noise)) ** 2)
+            / 2
+            / np.sum(np.bincount(fit.layout.subjects) - 1)
+        )
+        trust = fit.density**2 * max(1 - chance / (np.trace(seen[1] - within) ** 2 + 1e-300), 0)
+        # Where noise prevails, only the variances are taken over, and harmonics stay smooth.
+        gains = 1 / (1 + noise / np.diag(between + within).clip(1e-300))
+        weights = trust * np.maximum(np.outer(gains, gains), np.eye(len(gains)))
+        between, within = (
+            x + weights * (y - x) for x, y in zip((between, within), seen, strict=True)
+        )
+        # At the highest frequencies, the fitted noise may exceed all that differs within subjects.
+        ratios = np.reshape(np.diag(within) / noise, doubt.shape)
+        _, middle, top = (x.mean(axis=1) for x in np.array_split(ratios, 3, axis=1))
+        excess, noise = (-top).clip(0, 1), noise.reshape(doubt.shape)
+        within, shares = within + np.diag(np.ravel(excess[:, None] * noise)), shares - excess
+        doubt = fit.density**2 * noise * (middle - top).clip(0, shares)[:, None]
+    to_basis, effects = linalg.block_diag(*(v.data.to_basis for v in variables)), functions_of(fit)
+    effects[:, 0] += to_basis @ mean
+    covariances = [to_basis @ x @ to_basis.T for x in (between, within, np.diag(doubt.ravel()))]
+    return Levels(effects[:, fit.layout.blocks[0]].T, *covariances[:2], shares, covariances[2])
+
+
+def _analysis_of_variance(
+    fit: State, latent: Latent, parts: list[list[Part]]
+) -> tuple[Array, Array, Array]:
+    """Both covariances, from curves that keep all their residuals; and those curves' noise."""
+    subjects, free = fit.layout.subjects, slice(fit.layout.blocks[0].stop, None)
+    curves, noises = [], []
+    for v, own in zip(fit.variables, parts, strict=True):
+        curves.append(latent.mean[:, free] @ v.functions[:, free].T)
+        noises.append(np.empty(curves[-1].shape))
+        for part in own:
+            curves[-1][part.block.rows] += part.left / part.precision.diagonal
+            noises[-1][part.block.rows] = 1 / part.precision.diagonal - v.remainder
+    rows, sizes = np.hstack(curves), np.bincount(subjects)
+    means, copies = (
+        totals(rows, subjects) / sizes[:, None],
+        np.bincount(subjects, fit.copies) / sizes,
+    )
+    rows -= means[subjects]
+    within = (rows.T * fit.copies) @ rows / (copies @ (sizes - 1) or 1)
+    between = np.cov(means.T, aweights=copies) - within * np.average(1 / sizes, weights=copies)
+    noise = np.average(np.hstack(noises), axis=0, weights=1 - 1 / sizes[subjects]).clip(1e-300)
+    return between, within - np.diag(noise), noise
+
+
+def _expected(fit: State, latent: Latent, parts: list[list[Part]]) -> tuple[Array, Array, Array]:
+    """The remainders' mean, and both covariances. What remainders agree in lies between subjects."""
+    (_, z, u), variables = fit.layout.blocks, fit.variables
+    subjects, sizes = fit.layout.subjects, np.bincount(fit.layout.subjects)[fit.layout.subjects]
+    weights, paired = fit.copies / fit.copies.sum(), fit.copies * (sizes > 1)
+    paired = paired / (paired.sum() or 1)
+    functions = np.vstack([v.functions for v in variables])
+    spectrum = np.concatenate([v.remainder for v in variables])
+    remainders = np.hstack([v.remainders(each) for v, each in zip(variables, parts, strict=True)])
+    mean = weights @ remainders
+    remainders -= mean
+    own = latent.mean[:, u] @ functions[:, u].T + remainders
+    within = (own.T * weights) @ own + np.diag(spectrum)
+    is_own = np.arange(len(functions.T)) >= u.start
+    agreed = np.zeros(within.shape)
+    if latent.shared:
+        others = (totals(remainders, subjects)[subjects] - remainders) / np.maximum(sizes - 1, 1)[
+            :, None
+        ]
+        agreed += (remainders.T * paired) @ others
+    for block in zip(*parts, strict=True):
+        rows, covariance = block[0].block.rows, block[0].covariance
+        is_one = len(covariance) == 1
+        shares = weights[rows].sum(keepdims=True) if is_one else weights[rows]
+        # How a curve's own part moves with x.
+        moved = functions * is_own - spectrum[:, None] * np.hstack([part.pulled for part in block])
+        within += _sandwich(moved, covariance * shares[:, None, None])
+        seen = linalg.block_diag(*(part.precision.total(shares) for part in block))
+        within -= spectrum[:, None] * seen * spectrum
+        if latent.shared:
+            of_kinds, kinds = latent.shared
+            slopes = np.linalg.solve(covariance[:, z, z], covariance[:, z]).mT
+            if is_one:
+                shared = np.tensordot(
+                    np.bincount(kinds[rows], paired[rows], len(of_kinds)), of_kinds, 1
+                )
+            else:
+                shared = of_kinds[kinds[rows]] * paired[rows, None, None]
+            agreed += _sandwich((moved - functions * is_own) @ slopes, shared)
+    return mean, functions[:, z] @ functions[:, z].T + agreed, within - agreed
+
+
+def _sandwich(outer: Array, inner: Array) -> Array:
+    """The sum of A B A'."""
+    return np.tensordot(outer @ inner, outer, ((0, 2), (0, 2)))
