@@ -34,6 +34,7 @@ nav:
       - measurements.md
       - sparse.md
       - uncertainty.md
+      - levels.md
       - timing.md
       - multilevel.md
       - groups.md

@@ -65,18 +65,17 @@ def growth():
     return pd.DataFrame(rows, columns=["points", "curves", "s", "MB", "peer s"])
 
 
-def coverage(runs, n_points):
+def sparse_coverage(runs):
     rows = []
-    for n_subjects in (60,) if n_points else (20, 150):
-        for family in FAMILIES:
-            for seed in range(runs):
-                sample = simulate(family, n_subjects, seed, n_points=n_points)
-                model = fn.MultilevelFPCA().fit(sample.data)
-                lower, upper = model.between_share_interval()
-                found = model.between_share_ - sample.share, upper - lower
-                rows.append((n_subjects, family, *found, lower <= sample.share <= upper))
-    names = ["subjects", "family", "bias", "width", "covered"]
-    return pd.DataFrame(rows, columns=names).groupby(names[:2], sort=False).mean()
+    for family in FAMILIES:
+        for seed in range(runs):
+            sample = simulate(family, 60, seed, n_points=8)
+            model = fn.MultilevelFPCA().fit(sample.data)
+            lower, upper = model.between_share_interval()
+            found = model.between_share_ - sample.share, upper - lower
+            rows.append((family, *found, lower <= sample.share <= upper))
+    names = ["family", "bias", "width", "covered"]
+    return pd.DataFrame(rows, columns=names).groupby("family", sort=False).mean()
 
 
 if __name__ == "__main__":
@@ -84,8 +83,7 @@ if __name__ == "__main__":
         "complete": lambda: accuracy(10, list(DESIGNS)[:2]),
         "sparse": lambda: accuracy(2, list(DESIGNS)[2:]),
         "growth": growth,
-        "coverage": lambda: coverage(30, None),
-        "sparse-coverage": lambda: coverage(12, 8),
+        "sparse-coverage": lambda: sparse_coverage(12),
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="+", choices=list(parts))

@@ -68,7 +68,7 @@ result.regions.round(3)
 
 # %%
 model = fn.FunctionalRegression().fit(patients, visits["pasat"], covariates=visits[["sex"]])
-print(model.n_components_, "component(s)")
+print(f"No effect of the tract: p = {model.p_value_:.3g}")
 fn.plots.coefficient(model).set(xlabel="Place along the tract")
 model.covariate_table().round(2)
 

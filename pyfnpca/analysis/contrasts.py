@@ -10,9 +10,8 @@ import numpy as np
 from scipy import sparse
 
 from ..core.arrays import Array, Indices, Mask
-from ..core.progress import track
 from ..inference.permutations import permutations
-from ..inference.pivots import N_DRAWS, pivots, pointwise_multiples
+from ..inference.pivots import pivots, pointwise_multiples
 from ..inference.testing import ROUNDING, judge, largest_peak_and_mass, peaks_and_masses
 from ..inference.units import Units
 from ..model.latent import totals
@@ -118,9 +117,8 @@ def contrasts(
         """Over the first axis, the times and the variables, for each draw."""
         return largest_peak_and_mass(t.reshape(len(t), -1, *shape)).max(axis=0)
 
-    orders, permuted = permutations(subjects, groups, n_draws, rng), []
-    batches = np.array_split(orders, min(1 + len(orders) * flat.size // _BATCH_VALUES, len(orders)))
-    for batch in track(batches, "Permuting", len(batches)):
+    permuted = []
+    for batch in permutations(subjects, groups, n_draws, 1 + _BATCH_VALUES // flat.size, rng):
         difference, error, _ = design.estimates(flat[batch.T].reshape(len(flat), -1))
         permuted.append(largest(difference / error))
 
@@ -129,7 +127,7 @@ def contrasts(
     pointwise, maxima = [], []
     for pair in range(len(difference)):
         own = terms[design.pair_of_term == pair], design.strata(pair)
-        drawn = pivots(*own, max(n_draws, N_DRAWS), pair)
+        drawn = pivots(*own, n_draws, pair)
         pointwise.append(pointwise_multiples(*own, drawn, level))
         maxima.append(largest(drawn.reference[None]))
     references = permuted, [np.max(maxima, axis=0), largest(difference / error)]

@@ -20,7 +20,7 @@ from ..smoothing.margins import widened
 from ..smoothing.resolution import spline_basis
 
 # With this share of the variance as extra noise, the fit does not chase what its splines cannot
-# follow. A judgement, which benchmarks/groups.py checks.
+# follow. A judgement, which benchmarks/levels.py checks.
 _NUGGET = 0.05
 _VAGUE = 30  # the prior's standard deviation of a spline's coefficient, in those of the curves
 _EDGE_POINTS = 3  # a group has at least so many points beyond each end of the range compared

@@ -70,6 +70,8 @@ def bootstrap_modes(
 
     estimate, drawn = modes(model, np.ones(scores.shape[1])), np.stack(draws, axis=2)
     errors, fits = (drawn - estimate[:, :, None]) * widening(units), model.to_curves(scores)(t)
+    # A refit is pulled towards the plane more than the fit, and the fit as much again as that.
+    errors += errors.mean(axis=2, keepdims=True)
     terms = totals(fits - fits.mean(axis=0), units.codes)
     each = [bands(estimate[at], errors[at], level, terms) for at in np.ndindex(estimate.shape[:2])]
     pointwise, simultaneous = (

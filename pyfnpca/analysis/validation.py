@@ -14,6 +14,7 @@ from .coefficient import Posterior, Problem, solve
 
 _N_FOLDS = 10
 _N_FLIPS = 1_999
+_MAX_FLIPPED = 1_000  # more units are flipped in so many sets
 _COUNTS = np.array([1, 2, 4, 8, 16])  # of leading components that are tested together
 
 
@@ -63,8 +64,9 @@ def curve_p_value(problem: Problem, null: Posterior, units: Units) -> float:
     terms = totals(scores * null.residuals[:, None], units.codes)
     free = (1 - np.bincount(units.codes, null.leverages[0])).clip(0.01)
     errors = terms / np.sqrt(free)[:, None] * [units.inflation(each) for each in scores.T]
-    signs = np.random.default_rng(0).choice(np.array([-1, 1], np.int8), (_N_FLIPS, len(terms)))
-    sums = np.vstack([terms.sum(axis=0), [row @ errors for row in signs]])
+    errors = totals(errors, np.arange(len(errors)) % _MAX_FLIPPED)
+    signs = np.random.default_rng(0).choice([-1.0, 1.0], (_N_FLIPS, len(errors)))
+    sums = np.vstack([terms.sum(axis=0), signs @ errors])
     squares = np.cumsum(sums**2 / (np.sum(errors**2, axis=0) + 1e-300), axis=1)
     reference = squares[:, np.unique(np.minimum(_COUNTS, scores.shape[1])) - 1]
     return float(judge(reference[0], reference, 0.95).p_values.min())

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core.arrays import Array
-from .pivots import N_DRAWS, pivots, pointwise_multiples
+from .pivots import pivots, pointwise_multiples
 
 # Squares are always skewed, so they need less added to their tail than `pivots` gives.
 _UNSEEN_SQUARE = 3
@@ -59,4 +59,4 @@ def reach(terms: Array, level: float) -> tuple[Array, Array]:
 
 
 def _enough(level: float) -> int:
-    return int(np.clip(20 / (1 - level), N_DRAWS, 20 * N_DRAWS))
+    return int(20 / (1 - level))

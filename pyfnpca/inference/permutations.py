@@ -2,20 +2,23 @@
 
 import math
 from collections import Counter
+from collections.abc import Iterator
 
 import numpy as np
 
 from ..core.arrays import Indices
+from ..core.progress import track
 
 _ALWAYS_ENUMERATED = 4_096
 
 
 def permutations(
-    subjects: Indices, groups: Indices, n_draws: int, rng: np.random.Generator
-) -> Indices:
-    """Rows of the cell that takes each cell's place: all that differ, or else no change and draws.
+    subjects: Indices, groups: Indices, n_draws: int, batch: int, rng: np.random.Generator
+) -> Iterator[Indices]:
+    """Batches of rows of the cell that takes each cell's place.
 
-    Subjects with as many cells change places, and each one's cells change places too.
+    They are all that differ, or else no change and the draws. Subjects with as many cells change
+    places, and each one's cells change places too.
     """
     sizes, count = np.bincount(subjects), _count(subjects, groups)
     slots = np.lexsort((subjects, sizes[subjects]))
@@ -27,11 +30,15 @@ def permutations(
 
     orders = np.arange(len(subjects))[None]
     if count > math.log(max(n_draws + 1, _ALWAYS_ENUMERATED) + 0.5):
-        return np.vstack([orders, drawn(n_draws)])
+        yield orders
+        starts = range(0, n_draws, batch)
+        for start in track(starts, "Permuting", len(starts)):
+            yield drawn(min(batch, n_draws - start))
+        return
     while len(orders) < (total := round(math.exp(count))):
         orders = np.vstack([orders, drawn(2 * total)])
         orders = orders[np.unique(groups[np.argsort(orders)], axis=0, return_index=True)[1]]
-    return orders
+    yield from np.split(orders, range(batch, len(orders), batch))
 
 
 def _count(subjects: Indices, groups: Indices) -> float:

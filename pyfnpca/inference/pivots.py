@@ -13,7 +13,7 @@ from scipy import special
 from ..core.arrays import Array, Indices
 from ..model.latent import totals
 
-N_DRAWS = 1_000
+_DRAWS = 1_000, 20_000  # the fewest and the most
 _MAX_TERMS = 400  # more are added up into this many, which keeps the skew of their sum
 # A sample lacks the rare values that make t large. So the bootstrap gets one more term beyond each
 # end, by this many mean excesses, or by half as many as there are terms, since very few seem
@@ -57,7 +57,7 @@ def pivots(
 
     The draws only evaluate an integral, so their seed is fixed.
     """
-    rng, parts = np.random.default_rng(seed), []
+    rng, parts, n_draws = np.random.default_rng(seed), [], int(np.clip(n_draws, *_DRAWS))
     for stratum in np.unique(strata):
         own = terms[strata == stratum]
         own = totals(own, np.arange(len(own)) % _MAX_TERMS)

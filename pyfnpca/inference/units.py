@@ -87,6 +87,11 @@ def split(groups: Indices, n_folds: int, random_state: Any = 0) -> Indices:
     return np.random.default_rng(random_state).permutation(groups.max() + 1)[groups] % n_folds
 
 
+def deal(groups: Indices, n_folds: int) -> Indices:
+    """The same, dealt in the order in which the clusters come. Sorted curves make like folds."""
+    return pd.factorize(groups)[0] % n_folds
+
+
 def fingerprints(data: Data) -> Array:
     """A number for each curve, equal for two only if their points are."""
     curve, t, values = observed(data).points()
@@ -99,8 +104,9 @@ def fingerprints(data: Data) -> Array:
 def originals(data: Data) -> Array:
     """The `fingerprints`, but NaN for curves of one or two values, which match by chance."""
     curve, _, values = observed(data).points()
-    each = pd.DataFrame(values).groupby(curve)
-    is_inside = (each.transform("min") < values) & (values < each.transform("max"))
+    starts, sizes = np.unique(curve, return_index=True, return_counts=True)[1:]
+    least, most = (end.reduceat(values, starts).repeat(sizes, axis=0) for end in (np.fmin, np.fmax))
+    is_inside = (least < values) & (values < most)
     return np.where(
         np.bincount(curve, is_inside.any(axis=1), len(data)), fingerprints(data), np.nan
     )

@@ -9,6 +9,7 @@ from ..basis.operators import Operator
 from ..core.arrays import Array
 from ..core.progress import track
 from ..data.curves import Curves
+from ..inference.units import clusters, deal
 from ..model.moments import stack_variables
 
 _FOLDS = 10
@@ -33,7 +34,9 @@ def cross_validated_lambda(
     roughness = np.tile(frequencies.roughness, len(weights))
     # Dealing the curves out by size makes the folds alike, and the same in any order of rows.
     order = np.argsort(np.linalg.norm(rows, axis=1))
-    folds = [order[fold::_FOLDS] for fold in range(min(_FOLDS, len(rows)))]
+    groups = clusters(curves)[order]
+    dealt = deal(groups if groups.any() else order, _FOLDS)
+    folds = [order[dealt == fold] for fold in np.unique(dealt)]
     decades = np.log10(roughness.max()) + 4
     grid = np.append(0, 100 / np.logspace(decades, 0, min(int(_STEPS_A_DECADE * decades), 50)))
     captured = np.zeros(len(grid))

@@ -54,8 +54,10 @@ def levels_of(fit: State) -> Levels:
         doubt = fit.density**2 * noise * (middle - top).clip(0, shares)[:, None]
     to_basis, effects = linalg.block_diag(*(v.data.to_basis for v in variables)), functions_of(fit)
     effects[:, 0] += to_basis @ mean
-    covariances = [to_basis @ x @ to_basis.T for x in (between, within, np.diag(doubt.ravel()))]
-    return Levels(effects[:, fit.layout.blocks[0]].T, *covariances[:2], shares, covariances[2])
+    between, within, doubt = (
+        to_basis @ each @ to_basis.T for each in (between, within, np.diag(doubt.ravel()))
+    )
+    return Levels(effects[:, fit.layout.blocks[0]].T, between, within, shares, doubt)
 
 
 def _analysis_of_variance(
@@ -83,7 +85,7 @@ def _analysis_of_variance(
 
 
 def _expected(fit: State, latent: Latent, parts: list[list[Part]]) -> tuple[Array, Array, Array]:
-    """The remainders' mean, and both covariances. What remainders agree in lies between subjects."""
+    """The remainders' mean, and both covariances. What remainders agree in lies between."""
     (_, z, u), variables = fit.layout.blocks, fit.variables
     subjects, sizes = fit.layout.subjects, np.bincount(fit.layout.subjects)[fit.layout.subjects]
     weights, paired = fit.copies / fit.copies.sum(), fit.copies * (sizes > 1)

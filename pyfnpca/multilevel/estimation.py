@@ -14,7 +14,7 @@ from ..core.records import Recordable
 from ..data.curves import Curves
 from ..data.inputs import Data
 from ..data.schema import observed
-from ..inference.units import subject_groups
+from ..inference.units import split, subject_groups
 from ..linear.eigenproblem import Whitening
 from ..linear.solving import variable_weights
 from ..model.fit import fit_model, refitter
@@ -139,7 +139,7 @@ def _share_error(
     """
     subjects, sizes = fit.layout.subjects, np.bincount(fit.layout.subjects)
     count, traces, refit = min(len(sizes), _JACKKNIFE_GROUPS), [], refitter(fit)
-    groups = np.random.default_rng(0).permutation(len(sizes))[subjects] % count
+    groups = split(subjects, count)
     for group in track(range(count), "Refitting without some subjects", count):
         traces.append([np.trace(x) for x in plain(levels_of(refit(1.0 * (groups != group))))])
     between, within = np.transpose(traces)

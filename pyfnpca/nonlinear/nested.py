@@ -8,12 +8,12 @@ it, none depends on K or on a seed, and without a bend they are the linear score
 from collections.abc import Iterator
 
 import numpy as np
-import pandas as pd
 from scipy import linalg
 from torch import Tensor
 
 from ..core.arrays import Array, Indices
 from ..inference.gain import Gain, error_ratios
+from ..inference.units import deal
 from .coordinates import Straightening
 from .ridge import Regression, Validation, bent_plane, regress, validate
 from .units import Units
@@ -42,7 +42,7 @@ def nested_gains(
     `measured` are the d x n linear scores with their noise. No score is moved to fit, so a crumpled
     surface earns nothing, and under a linear model there is nothing to earn.
     """
-    folds, errors, tested = pd.factorize(clusters)[0] % _FOLDS, [], np.empty(0, np.intp)
+    folds, errors, tested = deal(clusters, _FOLDS), [], np.empty(0, np.intp)
     for fold in np.unique(folds):
         train, test = folds != fold, np.flatnonzero(folds == fold)
         mean = inputs[:, train].mean(axis=1, keepdims=True)

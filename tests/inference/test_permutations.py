@@ -13,7 +13,7 @@ from pyfnpca.inference.testing import largest_peak_and_mass, peaks_and_masses
 def test_small_designs_get_each_way_to_fall_into_groups_once(members):
     cells = [(subject, group) for subject, own in enumerate(members) for group in sorted(own)]
     subjects, groups = np.transpose(cells)
-    orders = permutations(subjects, groups, 19, np.random.default_rng(0))
+    orders = np.vstack(list(permutations(subjects, groups, 19, 7, np.random.default_rng(0))))
 
     def kinds(labels):
         return sorted(sorted(np.array(labels)[subjects == s]) for s in range(len(members)))
