@@ -20,7 +20,7 @@
 #'   * `difference`, a data frame with a row for each pair of groups and time: the `estimate`, its
 #'     pointwise and simultaneous bands, the t `statistic`, and a `p.value` that allows for all the
 #'     other rows;
-#'   * `regions`, the stretches over which the groups differ; there are some just if the test rejects;
+#'   * `regions`, the stretches over which the groups differ, if the test rejects;
 #'   * `scores`, for a fit: like `difference`, with a row for each component.
 #'
 #'   `tidy()` takes broom's `conf.int` and `conf.level`, which is `level` by default.

@@ -194,7 +194,7 @@ regression_heading <- function(x) {
       if (x$deriv > 0) paste(", deriv =", x$deriv)
     ),
     if (length(x[["cv_r2"]])) {
-      sprintf("No effect of the curve: p = %.3g. Cross-validated R squared: %.3f", x$p.value, x$cv_r2)
+      sprintf("No effect of the curve: p = %.3g. Held-out R squared: %.3f", x$p.value, x$cv_r2)
     },
     x$notes
   )

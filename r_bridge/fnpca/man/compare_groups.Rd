@@ -61,7 +61,7 @@ A list with \code{print}, \code{summary}, \code{plot}, \code{autoplot} and broom
 \item \code{difference}, a data frame with a row for each pair of groups and time: the \code{estimate}, its
 pointwise and simultaneous bands, the t \code{statistic}, and a \code{p.value} that allows for all the
 other rows;
-\item \code{regions}, the stretches over which the groups differ; there are some just if the test rejects;
+\item \code{regions}, the stretches over which the groups differ, if the test rejects;
 \item \code{scores}, for a fit: like \code{difference}, with a row for each component.
 }
 
