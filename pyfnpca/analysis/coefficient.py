@@ -1,7 +1,8 @@
 """The one model of a regression on a curve: its coefficient function is a Gaussian process.
 
 The process is stationary, so where the curves say nothing it is as uncertain as it is large
-elsewhere. Its size and its smoothness are averaged over, by their marginal likelihood.
+elsewhere. Its size and its smoothness are averaged over, by their marginal likelihood. So is what
+it multiplies: the curves without noise, or as measured, since what looks like noise may matter.
 """
 
 from dataclasses import dataclass, replace
@@ -15,9 +16,11 @@ from ..core.arrays import Array, Mask
 from ..inference.units import Units
 from ..model.latent import totals
 
-# Matérn spectra, as the frequency at which each starts to fall and the power with which it does.
-# The last is nearly white. A priori, their chances fall as the cube root of that frequency.
-_SPECTRA = [(corner, power) for corner in (3, 9, 27) for power in (1.5, 3, 6)] + [(81, 1)]
+# Matérn spectra, as the frequency at which each starts to fall and the power with which it does,
+# and the half of the columns that it is for. A priori, their chances fall as the cube root of that
+# frequency. Only measurements can show a nearly white coefficient.
+_PRIORS = [(corner, power, 0) for corner in (3, 9) for power in (1.5, 3, 6)]
+_PRIORS += [(27, 1.5, 0), (27, 3, 0), (3, 3, 1), (9, 3, 1), (27, 3, 1), (81, 1, 1)]
 # The variance that the curves explain over that of the noise, whose root is Cauchy with scale 2.
 _RATIOS = 10.0 ** np.arange(-3, 10.1, 0.25)
 # A standardised logistic coefficient has a normal prior of scale 2.5, the scale of Gelman et al.
@@ -34,7 +37,7 @@ class Problem:
     """Coefficients go with `known` and then with `curves`."""
 
     known: Array  # ones and standardised columns, whose coefficients are free
-    curves: Array  # n x m centred products with orthonormal functions
+    curves: Array  # n x m centred products with orthonormal functions: without noise, then with it
     frequencies: Array  # of those functions
     y: Array
     is_binary: bool
@@ -94,10 +97,11 @@ class Posterior:
         self._root, whiten = ((vectors[:, kept] * values[kept] ** p).T for p in (0.5, -0.5))
         self._white, self._seen = left[:, :-1] @ whiten.T, whiten @ normal[:-1, -1]
         self._unexplained = max(normal[-1, -1] - self._seen @ self._seen, 1e-14 * normal[-1, -1])
-        self._spectra = [self._spectrum(*each) for each in _SPECTRA]
+        self._spectra = [self._spectrum(*each) for each in _PRIORS]
 
-    def _spectrum(self, corner: float, power: float) -> _Spectrum:
+    def _spectrum(self, corner: float, power: float, half: int) -> _Spectrum:
         spectrum = (1 + (self.problem.frequencies / corner) ** 2) ** -power
+        np.split(spectrum, 2)[1 - half][:] = 0
         spectrum /= self.problem.curves.var(axis=0) @ spectrum + 1e-300
         spread = spectrum[:, None] * self._root.T
         variances, axes = np.linalg.eigh(self._root @ spread)
@@ -122,7 +126,7 @@ class Posterior:
         # A linear model's prior is in units of its noise, which is integrated out.
         costs = misfits if self.problem.is_binary else freedom * np.log(misfits)
         costs = costs + np.log(spreads).sum(axis=2) + np.log((4 + self._ratios) ** 2 / self._ratios)
-        costs += 2 / 3 * np.log(_SPECTRA)[:, :1]
+        costs += 2 / 3 * np.log([[corner] for corner, *_ in _PRIORS])
         noises = np.ones(misfits.shape) if self.problem.is_binary else misfits / freedom
         return special.softmax(-costs / 2), noises
 

@@ -10,6 +10,7 @@ from ..core.errors import InputError, Term
 from ..core.records import Recordable
 from ..data.curves import Curves
 from ..data.inputs import Data
+from ..data.schema import observed
 from ..inference.units import Units, clusters, originals
 from ..linear.fpca import FPCA
 from ..model.moments import Moments, stack_variables, unstack_variables
@@ -25,25 +26,26 @@ _LOGISTIC_NOISE = 4  # the least variance of one outcome's log odds
 
 @dataclass(frozen=True)
 class Coefficients(Recordable):
-    """Rows hold the estimate, then plausible values, and last the coefficients that predict.
+    """All are in the data's own units.
 
-    Those differ from the estimate where covariates tell of what a curve's points do not show.
+    Those that predict differ from the estimate where noise or gaps hide a part of the curves.
     """
 
     kind = "coefficients"
-    known: Array  # rows of the intercept and the covariates' coefficients
-    functions: Curves
-    is_denoised: bool  # they multiply the model's curves, and not the measurements
+    known: Array  # the intercept and the covariates': rows of the estimate, then plausible values
+    functions: Curves  # likewise
+    known_predictors: Array
+    predictors: Curves  # what multiplies a curve without its noise, and as measured
     n_components: int
     cv_errors: Array | None
     validation: Validation | None
 
 
-def products(fpca: FPCA, data: Data, functions: Curves, is_denoised: bool) -> Array:
-    """n x functions x p."""
+def products(fpca: FPCA, data: Data, functions: Curves) -> Array:
+    """n x 2 x functions x p: with the curves without their noise, and as measured."""
     representation = fpca.components.representation
-    curves = representation.curves(data) if is_denoised else data
-    return representation.products(curves, functions, fpca.support_)
+    both = representation.curves(data), data
+    return np.stack([representation.products(x, functions, fpca.support_) for x in both], axis=1)
 
 
 def _waves(fpca: FPCA) -> Curves:
@@ -84,9 +86,12 @@ def _visible(coefs: Array, curves: Array, noise: float) -> Array:
 
     There the estimate would be the prior's guess. The band still allows for them.
     """
-    variances, axes = np.linalg.eigh(curves.T @ curves)
-    effects = variances.clip(0) * np.sum(coefs[-1] ** 2)
-    return coefs @ axes * (effects / (effects + noise + 1e-300)) @ axes.T
+    halves = []
+    for own, columns in zip(np.hsplit(coefs, 2), np.hsplit(curves, 2), strict=True):
+        variances, axes = np.linalg.eigh(columns.T @ columns)
+        effects = variances.clip(0) * np.sum(coefs[-1] ** 2)
+        halves.append(own @ axes * (effects / (effects + noise + 1e-300)) @ axes.T)
+    return np.hstack(halves)
 
 
 def _unseen(fpca: FPCA, data: Data, waves: Curves) -> Array:
@@ -95,7 +100,9 @@ def _unseen(fpca: FPCA, data: Data, waves: Curves) -> Array:
     seen = Moments.of(stack_variables(representation.curves(data).coefs)).second()
     variances, axes = np.linalg.eigh(representation.moments(data).second() - seen)
     rows = unstack_variables((axes * np.sqrt(variances.clip(0))).T, data.variable_shape)
-    return products(fpca, Curves(representation.basis, rows), waves, False).reshape(len(rows), -1)
+    root = products(fpca, Curves(representation.basis, rows), waves)
+    root[:, 1] *= representation.is_partial(observed(data)).mean()
+    return root.reshape(len(rows), -1)
 
 
 def _estimate_and_draws(posterior: Posterior, units: Units, seed: int = 0) -> Array:
@@ -139,9 +146,9 @@ def regress(
             ".",
         )
     waves, keys, (known, to_units) = _waves(fpca), originals(data), _standardised(covariates)
-    columns = products(fpca, data, waves, True).reshape(len(y), -1)
+    columns = products(fpca, data, waves).reshape(len(y), -1)
     centre, spread = columns.mean(axis=0), np.sqrt(columns.var(axis=0).sum() + _rounding(fpca))
-    frequencies = np.arange(len(waves), dtype=float).repeat(waves.n_variables)
+    frequencies = np.tile(np.arange(len(waves), dtype=float).repeat(waves.n_variables), 2)
     level, unit = (0, 1) if is_binary else (y.mean(), y.std())
     outcome, ones = (y - level) / unit, np.ones(len(y))
     curves = (columns - centre) / spread
@@ -170,21 +177,22 @@ def regress(
         rows = _calibrated(rows, problem, of_covariates, units, _unseen(fpca, data, waves) / spread)
     noise = np.sum(posterior.residuals**2) / max(len(y) - posterior.leverages.sum(), 1)
     rows = np.vstack([rows, posterior.mean])
-    estimates = np.s_[[0, -1], known.shape[1] :]
-    rows[estimates] = _visible(rows[estimates], curves, _LOGISTIC_NOISE if is_binary else noise)
+    ends = np.s_[[0, -1], known.shape[1] :]
+    rows[ends] = _visible(rows[ends], curves, _LOGISTIC_NOISE if is_binary else noise)
     rows *= unit
     of_known, of_waves = rows[:, : known.shape[1]] @ to_units, rows[:, known.shape[1] :] / spread
     of_known[:, 0] -= of_waves @ centre
-    coefs = np.einsum("rjv,jbv->rbv", of_waves.reshape(len(rows), len(waves), -1), waves.coefs)
+    of_waves = of_waves.reshape(len(rows), 2, len(waves), -1)
+    coefs = np.einsum("rhjv,jbv->rhbv", of_waves, waves.coefs, optimize=True)
 
     predictor = posterior
     if count:
         functions = np.atleast_3d(fpca.harmonics_.coefs[:count]) * fpca.variable_weights_
-        scores = products(fpca, data, Curves(waves.basis, functions), False).sum(axis=2)
+        scores = products(fpca, data, Curves(waves.basis, functions))[:, 1].sum(axis=2)
         both, to_units = _standardised(np.hstack([covariates, scores]))
         predictor = solve(replace(problem.without_curves(), known=both))
         of_known[[0, -1]], of_scores = np.split(unit * predictor.mean @ to_units, [known.shape[1]])
-        coefs[[0, -1]] = np.tensordot(of_scores, functions, 1)
+        coefs[[0, -1]] = np.multiply.outer([0, 1], np.tensordot(of_scores, functions, 1))
     of_known[:, 0] += level
 
     groups = clusters(data)
@@ -195,7 +203,10 @@ def regress(
         p_value, float(r_squared), np.sort(unit * np.abs(misses)), noise * unit**2, units.size
     )
     size, errors = (count, None) if count else _by_components(posterior, held_out, unit)
-    return Coefficients(of_known, Curves(waves.basis, coefs), not count, size, errors, validation)
+    estimates, predictors = (Curves(waves.basis, x) for x in (coefs[:-1].sum(axis=1), coefs[-1]))
+    return Coefficients(
+        of_known[:-1], estimates, of_known[-1], predictors, size, errors, validation
+    )
 
 
 def _by_components(posterior: Posterior, held_out: Array, unit: float) -> tuple[int, Array]:

@@ -209,31 +209,32 @@ class FunctionalRegression(Recordable, BaseEstimator):
         start, end = self.fpca_.support_
         values = functions(np.append(times, np.linspace(start, end, _WHOLE)))
         values = values.reshape(len(values), -1, *schema.variable_shape)
-        band = bands(values[0], values[1:-1] - values[0], level)[bool(simultaneous)]
+        band = bands(values[0], values[1:] - values[0], level)[bool(simultaneous)]
         return Interval(*(each[: len(times)] for each in band))
 
     def covariate_table(self, level: float = 0.95) -> pd.DataFrame:
         """Each covariate's `estimate`, with the `lower` and `upper` ends of its interval."""
         known, tail = self.fitted.coefficients.known[:, 1:], (1 - share(level, "level")) / 2
-        lower, upper = np.quantile(known[1:-1], [tail, 1 - tail], axis=0)
+        lower, upper = np.quantile(known[1:], [tail, 1 - tail], axis=0)
         interval = Interval(known[0], np.minimum(lower, known[0]), np.maximum(upper, known[0]))
         return pd.DataFrame(interval._asdict(), self.fitted.covariates.names)
 
-    def _linear_predictors(self, X: Any, covariates: Any, rows: Any) -> tuple[Labels, Array]:
-        """Curves x these rows of the coefficients."""
+    def _terms(self, X: Any, covariates: Any, functions: Curves) -> tuple[Labels, Array, Array]:
+        """Ones and the covariates; and each curve's two integrals with each function."""
         fit, fpca = self.fitted, self.fpca_
         pieces = as_pieces(_without(X, fit.covariate_columns), fpca.fitted.schema.checked)
-        data, coefficients = pieces.draw(np.inf).data, fit.coefficients
+        data = pieces.draw(np.inf).data
         table = _covariate_table(X, fit.covariate_columns, covariates, data.labels)
-        known, functions = coefficients.known[rows], coefficients.functions[rows]
         integrals = fpca.fitted.each_curve(
-            data, lambda piece: products(fpca, piece, functions, coefficients.is_denoised).sum(2)
+            data, lambda piece: products(fpca, piece, functions).sum(3).reshape(len(piece), -1)
         )
-        return data.labels, known[:, 0] + fit.covariates.matrix(table) @ known[:, 1:].T + integrals
+        known = np.insert(fit.covariates.matrix(table), 0, 1, axis=1)
+        return data.labels, known, integrals.reshape(len(data), 2, -1)
 
     def _linear_predictor(self, X: Any, covariates: Any) -> tuple[Labels, Array]:
-        labels, linear = self._linear_predictors(X, covariates, [-1])
-        return labels, linear[:, 0]
+        fit = self.fitted.coefficients
+        labels, known, integrals = self._terms(X, covariates, fit.predictors)
+        return labels, known @ fit.known_predictors + np.trace(integrals, axis1=1, axis2=2)
 
     def _predicted(self, linear: Array) -> Any:
         if self.fitted.classes is None:
@@ -255,8 +256,10 @@ class FunctionalRegression(Recordable, BaseEstimator):
         The width is that of the held-out errors, and grows for curves unlike the training ones.
         """
         validation, level = self.fitted.validation, share(level, "level")
-        linear = self._linear_predictors(X, covariates, np.arange(-1, _INTERVAL_DRAWS))[1]
-        estimate, errors = linear[:, 0], linear[:, 2:] - linear[:, 1:2]
+        fit, estimate = self.fitted.coefficients, self._linear_predictor(X, covariates)[1]
+        _, known, integrals = self._terms(X, covariates, fit.functions[:_INTERVAL_DRAWS])
+        linear = known @ fit.known[:_INTERVAL_DRAWS].T + integrals[:, 0]
+        errors = linear[:, 1:] - linear[:, :1]
         if _is_binary(self):
             reach = np.quantile(np.abs(errors), level, axis=1)
             return Interval(*special.expit([estimate, estimate - reach, estimate + reach]))

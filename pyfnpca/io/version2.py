@@ -87,16 +87,17 @@ def _regression(new: Record, old: Record) -> Record:
     """Its coefficients went with centred scores. It had no test, and no errors for intervals."""
     fpca, coefs, draws = from_record(new["fpca"]), new.pop("coefs"), new.pop("draws")
     size, n_known = max(len(coefs), draws.shape[1]), 1 + len(from_record(new["covariates"]).names)
-    parts = coefs[None], draws, coefs[None]
-    rows = np.vstack([np.pad(x, [(0, 0), (0, size - x.shape[1])]) for x in parts])
+    rows = np.vstack([np.pad(x, [(0, 0), (0, size - x.shape[1])]) for x in (coefs[None], draws)])
     known, slopes = np.hsplit(rows, [n_known])
     known[:, 0] += slopes @ fpca.components.scores(0 * fpca.mean_)[0, : size - n_known]
     harmonics = np.atleast_3d(fpca.harmonics_.coefs[: size - n_known]) * fpca.variable_weights_
+    basis, functions = fpca.harmonics_.basis, np.tensordot(slopes, harmonics, 1)
     coefficients = {
         "kind": "coefficients",
         "known": known,
-        "functions": to_record(Curves(fpca.harmonics_.basis, np.tensordot(slopes, harmonics, 1))),
-        "is_denoised": False,
+        "functions": to_record(Curves(basis, functions)),
+        "known_predictors": known[0],
+        "predictors": to_record(Curves(basis, [0 * functions[0], functions[0]])),
         "n_components": len(coefs) - n_known,
         "cv_errors": new.pop("cv_errors"),
         "validation": None,

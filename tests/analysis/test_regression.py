@@ -138,6 +138,13 @@ def test_a_coefficient_has_no_shape_that_the_curves_cannot_show():
     assert fn.rmse(model.coef_(T), waves[:1]) < 0.1
 
 
+def test_an_outcome_that_follows_the_very_measurements_is_predicted_from_them():
+    values, _, rng = study(400)
+    values += rng.normal(size=values.shape)
+    model = fn.FunctionalRegression().fit(values, values[:, 9] + rng.normal(0, 0.3, 400))
+    assert model.cv_r2_ > 0.9
+
+
 def test_the_units_of_a_variable_change_nothing():
     (first, y, rng), (second, more, _) = study(80), study(80, 1)
     y, values = y + more + rng.normal(0, 0.3, 80), np.dstack([first, second])
