@@ -101,8 +101,10 @@ class Posterior:
 
     def _spectrum(self, corner: float, power: float, half: int) -> _Spectrum:
         spectrum = (1 + (self.problem.frequencies / corner) ** 2) ** -power
+        sizes = np.sum(np.split(self.problem.curves.var(axis=0) * spectrum, 2), axis=1)
+        # Curves that are all noise leave the first half nothing but rounding to be scaled by.
+        spectrum /= max(sizes[half], sizes[1] / 100, 1e-300)
         np.split(spectrum, 2)[1 - half][:] = 0
-        spectrum /= self.problem.curves.var(axis=0) @ spectrum + 1e-300
         spread = spectrum[:, None] * self._root.T
         variances, axes = np.linalg.eigh(self._root @ spread)
         return _Spectrum(np.sqrt(spectrum), axes, spread @ axes, variances.clip(0), self._ratios)

@@ -58,11 +58,6 @@ def _waves(fpca: FPCA) -> Curves:
     return Curves(basis, coefs[..., None] * np.sqrt(fpca.variable_weights_))
 
 
-def _rounding(fpca: FPCA) -> float:
-    """A variance so far below the noise that curves which differ by it are the same."""
-    return 1e-12 * float(fpca.noise_variance_ @ fpca.variable_weights_ * np.ptp(fpca.support_))
-
-
 def _standardised(columns: Array) -> tuple[Array, Array]:
     """With ones before them; and the matrix from those columns' coefficients to the given ones'."""
     centres, spreads = columns.mean(axis=0), columns.std(axis=0)
@@ -147,7 +142,7 @@ def regress(
         )
     waves, keys, (known, to_units) = _waves(fpca), originals(data), _standardised(covariates)
     columns = products(fpca, data, waves).reshape(len(y), -1)
-    centre, spread = columns.mean(axis=0), np.sqrt(columns.var(axis=0).sum() + _rounding(fpca))
+    centre, spread = columns.mean(axis=0), np.sqrt(columns.var(axis=0).sum())
     frequencies = np.tile(np.arange(len(waves), dtype=float).repeat(waves.n_variables), 2)
     level, unit = (0, 1) if is_binary else (y.mean(), y.std())
     outcome, ones = (y - level) / unit, np.ones(len(y))
