@@ -19,7 +19,7 @@ from ..estimator.base import CurveEstimator
 from ..estimator.preparation import split_off, without_empty
 from ..inference.intervals import Interval, bands, reach
 from ..inference.units import Units
-from ..linear.eigenproblem import Whitening
+from ..linear.eigenproblem import Whitening, eigenpairs
 from ..linear.fpca import FPCA
 from ..linear.rotation import varimax_of
 from ..model.latent import totals
@@ -163,8 +163,11 @@ def bootstrap(
     def values_of(basis: Basis, rows: Array) -> Array:
         return Curves(basis, unstack_variables(rows, model.variable_shape_))(times)
 
-    def banded(estimate: Array, basis: Basis, draws: Array, parts: Array) -> tuple[Interval, ...]:
-        errors = (values_of(basis, draws) - estimate) * widening(units)
+    def banded(
+        estimate: Array, basis: Basis, draws: Array, parts: Array, least: Array | float = 0
+    ) -> tuple[Interval, ...]:
+        errors = values_of(basis, draws) - estimate
+        errors *= widening(units) * np.maximum(least / (errors.std(axis=0) + 1e-300), 1)
         return bands(estimate, errors, level, values_of(basis, totals(parts, units.codes)))
 
     rows = coefs @ (axes.T @ whiten).T
@@ -172,7 +175,10 @@ def bootstrap(
     for k, estimate in enumerate(model.harmonics_(times)):
         parts = scores[:, [k]] * (rows - np.outer(scores[:, k], fitted[:, k])) @ back.T
         harmonic_bands.append(banded(estimate, basis, np.array(directions)[:, k] @ back.T, parts))
-    mean_bands = banded(model.mean_(times)[0], model.basis_, np.array(means), coefs)
+    # A prior holds the mean of sparse curves still, but it is no surer than that of whole ones.
+    spreads, shapes = eigenpairs(moments.second() / len(coefs))
+    least = np.linalg.norm(values_of(model.basis_, (shapes * np.sqrt(spreads.clip(0))).T), axis=0)
+    mean_bands = banded(model.mean_(times)[0], model.basis_, np.array(means), coefs, least)
 
     drawn, squares = np.array(variances), scores**2
     whole = np.array(traces)[:, None], np.sum(rows**2, axis=1, keepdims=True)
