@@ -23,15 +23,15 @@ class Levels(NamedTuple):
 
 
 def levels_of(fit: State) -> Levels:
-    """EM's expectations, which give way to the analysis of variance as far as curves are dense.
+    """EM's expectations, which give way to the analysis of variance for nearly complete curves.
 
     The fit takes as each curve's own whatever its few components between subjects leave, and even
-    as noise. Dense curves show how much of that their subject shares.
+    as noise. Complete curves show how much of that their subject shares.
     """
     (latent, parts), variables = fit.parts(), fit.variables
     mean, between, within = _expected(fit, latent, parts)
     shares, doubt = np.ones(len(variables)), np.zeros((len(variables), len(variables[0].remainder)))
-    if latent.shared:
+    if latent.shared and (completeness := _completeness(fit, parts)):
         *seen, noise = _analysis_of_variance(fit, latent, parts)
         # The garrote keeps EM's, which is more precise, while they agree to half a standard error.
         chance = (
@@ -39,7 +39,7 @@ def levels_of(fit: State) -> Levels:
             / 2
             / np.sum(np.bincount(fit.layout.subjects) - 1)
         )
-        trust = fit.density**2 * max(1 - chance / (np.trace(seen[1] - within) ** 2 + 1e-300), 0)
+        trust = completeness * max(1 - chance / (np.trace(seen[1] - within) ** 2 + 1e-300), 0)
         # Where noise prevails, only the variances are taken over, and harmonics stay smooth.
         gains = 1 / (1 + noise / np.diag(between + within).clip(1e-300))
         weights = trust * np.maximum(np.outer(gains, gains), np.eye(len(gains)))
@@ -51,13 +51,22 @@ def levels_of(fit: State) -> Levels:
         _, middle, top = (x.mean(axis=1) for x in np.array_split(ratios, 3, axis=1))
         excess, noise = (-top).clip(0, 1), noise.reshape(doubt.shape)
         within, shares = within + np.diag(np.ravel(excess[:, None] * noise)), shares - excess
-        doubt = fit.density**2 * noise * (middle - top).clip(0, shares)[:, None]
+        doubt = completeness * noise * (middle - top).clip(0, shares)[:, None]
     to_basis, effects = linalg.block_diag(*(v.data.to_basis for v in variables)), functions_of(fit)
     effects[:, 0] += to_basis @ mean
     between, within, doubt = (
         to_basis @ each @ to_basis.T for each in (between, within, np.diag(doubt.ravel()))
     )
     return Levels(effects[:, fit.layout.blocks[0]].T, between, within, shares, doubt)
+
+
+def _completeness(fit: State, parts: list[list[Part]]) -> float:
+    """1 if the curves have all the times, falling to 0 when they lack a fifth."""
+    shares = [
+        sum(part.precision.sums.seen.sum() for part in own) / len(fit.copies) / len(v.data.t)
+        for v, own in zip(fit.variables, parts, strict=True)
+    ]
+    return float(np.clip(5 * min(shares) - 4, 0, 1))
 
 
 def _analysis_of_variance(

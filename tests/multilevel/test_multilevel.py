@@ -258,3 +258,14 @@ def test_roughness_that_a_subjects_curves_share_is_no_noise():
     lower, upper = model.between_share_interval()
     assert 0.935 < lower < 0.95 < upper < 0.97
     assert model.noise_variance_[0] == pytest.approx(0.04, rel=0.2)
+
+
+@pytest.mark.parametrize("missing", [0, 0.1, 0.7])
+def test_the_share_is_right_on_an_uneven_grid_with_gaps(missing):
+    rng, t, subjects = np.random.default_rng(0), np.linspace(0, 1, 30) ** 2, np.arange(240) // 3
+    waves, shared = np.cos(np.outer([0, 3, 6], t)), rng.normal(size=(80, 3))
+    values = (2 * shared[subjects] + rng.normal(size=(240, 3))) @ waves
+    values += rng.normal(0, 0.7, values.shape)
+    values[rng.random(values.shape) < missing] = np.nan
+    model = fn.MultilevelFPCA().fit(fn.Observations(values, t, subjects=subjects))
+    assert model.between_share_ == pytest.approx(0.8, abs=0.04)
