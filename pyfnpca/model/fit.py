@@ -84,7 +84,7 @@ def fit_model(
             is_new = state.adapt_noise(parts, _PROFILE_TOLERANCE)
         for (variable, each), has_new_profile in zip(pairs, is_new, strict=True):
             if not has_new_profile:
-                variable.update_remainder(each, only_noise=age < held)
+                variable.update_remainder(each, state.layout.blocks[2], only_noise=age < held)
     if np.ptp(scales := state.scales.rounded):  # then `Scales.mean` needs the final residuals
         state.adapt_noise(parts, np.inf)
         state.scales = state.scales._replace(of_curves=scales)

@@ -29,7 +29,7 @@ def start(state: State, has_subjects: bool) -> None:
         if not count:
             curves = np.hstack([v.remainders(p) for v, p in zip(variables, parts, strict=True)])
         for variable, each in zip(variables, parts, strict=True):
-            variable.update_remainder(each)
+            variable.update_remainder(each, state.layout.blocks[2])
     shared, own = _components(state, curves, has_subjects)
     state.layout = replace(state.layout, n_shared=shared.shape[1])
     columns = np.split(np.hstack([shared, own]), len(variables))

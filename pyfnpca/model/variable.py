@@ -56,7 +56,7 @@ class Variable:
 
     def __init__(self, data: Measurements, deriv: int, n_known: int, least_noise: float) -> None:
         """At first the curves are a mean and a Brownian remainder."""
-        self._deriv, self._n_known, self._least_noise = deriv, n_known, least_noise
+        self._deriv, self._least_noise = deriv, least_noise
         self._take(data)
         self.remainder, self.noise = 1 / (1 + data.frequencies.waves**2), self.FIRST_NOISE
         self.start(np.zeros((len(self.remainder), n_known)), np.full(n_known, data.mean_square))
@@ -132,8 +132,10 @@ class Variable:
             parts.append(Part(block, precision, mean, covariance, pulled, left))
         return parts
 
-    def update_remainder(self, parts: list[Part], only_noise: bool = False) -> None:
-        score = Score(*(reduce(add, x) for x in zip(*map(self._score, parts), strict=True)))
+    def update_remainder(self, parts: list[Part], own: slice, only_noise: bool = False) -> None:
+        """Only a curve's `own` coordinates can stand in for its remainder, not its subject's."""
+        scores = (self._score(part, own) for part in parts)
+        score = Score(*(reduce(add, x) for x in zip(*scores, strict=True)))
         if only_noise:
             self.noise = updated_noise(score, self.remainder, self.noise)
             return
@@ -145,11 +147,11 @@ class Variable:
         self.remainder = self.remainder + self._pace * (remainder - self.remainder)
         self.noise, self._change = self.noise + self._pace * (noise - self.noise), change
 
-    def _score(self, part: Part) -> Score:
+    def _score(self, part: Part, own: slice) -> Score:
         _, precision, mean, covariance, pulled, left = part
         sharing, spread = len(mean) / len(covariance), pulled @ covariance
         errors = self.variances @ np.mean(mean**2 + covariance.diagonal(0, 1, 2), axis=0)
-        curvature = precision.curvature(self.functions[:, self._n_known :], errors)
+        curvature = precision.curvature(self.functions[:, own], errors)
         # The expected squares of E'V^-1 e, and the expected e'V^-1 e, less their values in theory.
         slope = np.einsum("nm,nm->m", left, left) + curvature.of_errors
         slope += sharing * (

@@ -28,6 +28,7 @@ from .visits import VisitEffects
 # curve. The rest counts as noise. Both bound the cost, and are far past what is interpreted.
 _SHARED_RANK, _OWN_RANK = 20, 60
 _ROUNDING = 1e-9  # of the total variance
+_UNRESOLVED = 1e-7  # of the same: far under the least noise that a fit of two levels allows
 
 
 @dataclass(frozen=True)
@@ -80,7 +81,7 @@ class TwoLevels(Decomposition):
                 raise RankError(Term(name, count), limit)
             values, vectors = eigenpairs(covariance)
             values, vectors = without_negatives(values), whitening.steady(values, vectors, weights)
-            values[values < _ROUNDING * total] = 0
+            values[values < _UNRESOLVED * total] = 0
             roots.append((vectors * np.sqrt(values))[:, : max(count, int(np.sum(values > 0)))])
             harmonics = (whitening.back @ vectors[:, :count]).T
             spectra.append(Spectrum(values, harmonics, whitening.back @ roots[-1]))
