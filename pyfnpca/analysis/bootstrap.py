@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import reduce
 from operator import add
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -30,6 +30,7 @@ from .refitting import ModeBootstrap, bootstrap_modes, resampled_units, widening
 _SPARE_COMPONENTS = 2
 # Of one subject's variance, this share may lie in components too small to have been found.
 _UNSEEN_SHARE = 0.1
+_LEAST_RELIABILITY = 0.1
 
 
 @dataclass(frozen=True)
@@ -164,29 +165,37 @@ def bootstrap(
         return Curves(basis, unstack_variables(rows, model.variable_shape_))(times)
 
     def banded(
-        estimate: Array, basis: Basis, draws: Array, parts: Array, least: Array | float = 0
+        estimate: Array, basis: Basis, draws: Array, parts: Array, root: Array
     ) -> tuple[Interval, ...]:
-        errors = values_of(basis, draws) - estimate
-        errors *= widening(units) * np.maximum(least / (errors.std(axis=0) + 1e-300), 1)
-        return bands(estimate, errors, level, values_of(basis, totals(parts, units.codes)))
+        """`parts` are the curves' own in the error, and `root` a root of whole curves' covariance."""
+        seen, whole = values_of(basis, np.linalg.qr(parts, "r")), values_of(basis, root)
+        sizes = np.sum(whole**2, axis=0)
+        # Priors hold refits of sparse curves still, where the points say least.
+        unseen = 1 / _reliability(np.sum(seen**2, axis=0) / len(parts), sizes) - 1
+        unseen = rng.normal(size=(len(draws), *sizes.shape)) * np.sqrt(unseen * sizes / len(parts))
+        errors = (values_of(basis, draws) - estimate) * widening(units)
+        errors *= np.maximum(np.sqrt(sizes / len(parts)) / (errors.std(axis=0) + 1e-300), 1)
+        return bands(estimate, errors + unseen, level, values_of(basis, totals(parts, units.codes)))
 
-    rows = coefs @ (axes.T @ whiten).T
+    spreads, shapes = eigenpairs(moments.second())
+    root = (shapes * np.sqrt(spreads.clip(0))).T
+    mean_bands = banded(model.mean_(times)[0], model.basis_, np.array(means), coefs, root)
+    rows, root = (x @ (axes.T @ whiten).T for x in (coefs, root))
     scores, harmonic_bands = rows @ fitted, []
     for k, estimate in enumerate(model.harmonics_(times)):
-        parts = scores[:, [k]] * (rows - np.outer(scores[:, k], fitted[:, k])) @ back.T
-        harmonic_bands.append(banded(estimate, basis, np.array(directions)[:, k] @ back.T, parts))
-    # A prior holds the mean of sparse curves still, but it is no surer than that of whole ones.
-    spreads, shapes = eigenpairs(moments.second() / len(coefs))
-    least = np.linalg.norm(values_of(model.basis_, (shapes * np.sqrt(spreads.clip(0))).T), axis=0)
-    mean_bands = banded(model.mean_(times)[0], model.basis_, np.array(means), coefs, least)
+        others = (np.eye(len(fitted)) - np.outer(fitted[:, k], fitted[:, k])) @ back.T
+        size, drawn = np.mean(variances, axis=0)[k] + 1e-300, np.array(directions)[:, k] @ back.T
+        parts = scores[:, [k]] * rows @ others / size
+        harmonic_bands.append(banded(estimate, basis, drawn, parts, root @ others / np.sqrt(size)))
 
-    drawn, squares = np.array(variances), scores**2
+    own = _Squares(np.array(variances), scores**2, _least_error(scores, units))
+    together = own._replace(draws=own.draws.cumsum(1), curves=own.curves.cumsum(1))
     whole = np.array(traces)[:, None], np.sum(rows**2, axis=1, keepdims=True)
     ratios = model.explained_variance_ratio_
     intervals = (
-        _variances(model.eigenvalues_[:count] @ model.rotation_**2, drawn, squares, units, level),
-        _shares(ratios, drawn, squares, *whole, units, level),
-        _shares(ratios.cumsum(), drawn.cumsum(1), squares.cumsum(1), *whole, units, level),
+        _variances(model.eigenvalues_[:count] @ model.rotation_**2, own, units, level),
+        _shares(ratios, own, *whole, units, level),
+        _shares(ratios.cumsum(), together, *whole, units, level),
         *(Interval(*np.stack(bands, axis=1)) for bands in zip(*harmonic_bands, strict=True)),
     )
     for interval in intervals:
@@ -213,49 +222,68 @@ def _matched_components(
     return values[matches], vectors[:, matches] * np.where(cosines[rows, matches] < 0, -1, 1)
 
 
+def _reliability(seen: Array, whole: Array) -> Array:
+    """The share of a variance that the completed curves show."""
+    return np.clip(seen / (whole + 1e-300), _LEAST_RELIABILITY, 1)
+
+
+def _deviations(draws: Array, squares: Array) -> Array:
+    """Each curve's relative part in a variance. The less its points show, the more that counts."""
+    return (_relative(squares) - 1) / _reliability(squares.mean(axis=0), draws.mean(axis=0))
+
+
 def _relative(columns: Array) -> Array:
     return columns / (columns.mean(axis=0) + 1e-300)
 
 
-def _reach(draws: Array, parts: Array, units: Units, level: float) -> tuple[Array, Array]:
+class _Squares(NamedTuple):
+    """Sums of squares, in each resample and of each curve, and their least relative error."""
+
+    draws: Array
+    curves: Array
+    least_error: Array
+
+
+def _least_error(scores: Array, units: Units) -> Array:
+    """Of the relative variance of normal scores that are as alike within their units."""
+    partners = np.sum(np.bincount(units.codes) ** 2) / len(scores) - 1
+    excess = np.sum(totals(scores, units.codes) ** 2, axis=0) / (np.sum(scores**2, axis=0) + 1e-300)
+    return np.sqrt(2 * (1 + (excess - 1) ** 2 / (partners or np.inf)) / len(scores))
+
+
+def _reach(
+    draws: Array, parts: Array, least: Array, units: Units, level: float
+) -> tuple[Array, Array]:
     """From each resample's and each curve's relative deviation.
 
     Completed curves vary less than refits do, and few curves may hide even a normal's kurtosis.
     """
     terms = totals(parts, units.codes) / len(parts)
     errors = np.linalg.norm(terms, axis=0) + 1e-300
-    wanted = np.maximum(np.maximum(errors, draws.std(axis=0)), np.sqrt(2 / len(parts)))
+    wanted = np.maximum(np.maximum(errors, draws.std(axis=0)), least)
     return reach(terms * wanted / errors * widening(units), level)
 
 
-def _variances(
-    estimate: Array, draws: Array, squares: Array, units: Units, level: float
-) -> Interval:
-    below, above = _reach(_relative(draws), _relative(squares) - 1, units, level)
-    unbiased = estimate**2 / draws.mean(axis=0).clip(1e-300)
+def _variances(estimate: Array, own: _Squares, units: Units, level: float) -> Interval:
+    deviations = _relative(own.draws), _deviations(own.draws, own.curves)
+    below, above = _reach(*deviations, own.least_error, units, level)
+    unbiased = estimate**2 / own.draws.mean(axis=0).clip(1e-300)
     lower, upper = unbiased * np.maximum(1 - below, 0), unbiased * (1 + above)
     return Interval(estimate, np.minimum(lower, estimate), np.maximum(upper, estimate))
 
 
 def _shares(
-    estimate: Array,
-    draws: Array,
-    squares: Array,
-    traces: Array,
-    norms: Array,
-    units: Units,
-    level: float,
+    estimate: Array, own: _Squares, traces: Array, norms: Array, units: Units, level: float
 ) -> Interval:
     """By way of their odds: some components' variance over that of all the others."""
     whole = 1 + _UNSEEN_SHARE / units.size
-    of_draws, of_curves = (
-        _relative(own) - _relative((whole * total - own).clip(1e-300))
-        for own, total in ((draws, traces), (squares, norms))
-    )
-    width = np.mean(_reach(of_draws, of_curves, units, level), axis=0)
+    rest = (whole * traces - own.draws).clip(1e-300), (whole * norms - own.curves).clip(1e-300)
+    of_draws = _relative(own.draws) - _relative(rest[0])
+    of_curves = _deviations(own.draws, own.curves) - _deviations(*rest)
+    width = np.mean(_reach(of_draws, of_curves, own.least_error, units, level), axis=0)
     seen, drawn = (
         special.logit(each.clip(1e-12, 1) / whole)
-        for each in (estimate, draws.mean(axis=0) / traces.mean())
+        for each in (estimate, own.draws.mean(axis=0) / traces.mean())
     )
     lower, upper = whole * special.expit(2 * seen - drawn + [-width, width])
     return Interval(estimate, np.minimum(lower, estimate), upper.clip(estimate, 1))

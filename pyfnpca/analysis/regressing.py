@@ -21,6 +21,8 @@ _MAX_FUNCTIONS = 150  # of each variable, in the coefficient
 _MAX_COMPONENTS = 40  # whose held-out errors are kept
 _MIN_UNITS = 3
 _MOST_EXPLAINED = 0.75
+# Few points cannot tell roughness from noise, so the unseen variance is known to about this factor.
+_UNSEEN_DOUBT = 2.0
 _LOGISTIC_NOISE = 4  # the least variance of one outcome's log odds
 
 
@@ -114,12 +116,12 @@ def _calibrated(
     first, confounders = problem.known.shape[1], problem.confounders
     left, followed = problem.known[:, 1:] - problem.curves @ confounders, unseen @ confounders
     whole, explained = left.T @ left / len(left), followed.T @ followed
-    inverse = np.linalg.pinv(whole)
+    doubts = np.append(1, _UNSEEN_DOUBT ** np.random.default_rng(2).normal(size=len(rows) - 1))
     # At least a part of each covariate is taken to be its own.
-    explained *= _MOST_EXPLAINED / np.linalg.eigvals(inverse @ explained).real.max(
+    explained *= _MOST_EXPLAINED / np.linalg.eigvals(np.linalg.pinv(whole) @ explained).real.max(
         initial=_MOST_EXPLAINED
     )
-    effects = rows[:, first:] @ unseen.T @ unseen
+    effects = rows[:, first:] @ unseen.T @ unseen * doubts[:, None]
     shared = [
         np.sum(effects * _estimate_and_draws(x, units, 1)[:, 1:], axis=1) for x in of_covariates
     ]

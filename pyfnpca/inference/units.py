@@ -11,6 +11,7 @@ from sklearn.neighbors import NearestNeighbors
 from ..core.arrays import Array, Indices
 from ..data.inputs import Data
 from ..data.labels import Labels
+from ..data.observations import Observations
 from ..data.schema import observed
 from .sequence import autocorrelations, blocks
 
@@ -110,6 +111,14 @@ def originals(data: Data) -> Array:
     return np.where(
         np.bincount(curve, is_inside.any(axis=1), len(data)), fingerprints(data), np.nan
     )
+
+
+def without_copies(data: Observations) -> Observations:
+    """The first of each set of equal curves, unless that leaves no two."""
+    if data.is_complete and len(np.unique(data.values[:, len(data.t) // 2], axis=0)) == len(data):
+        return data  # spares large data the fingerprints
+    rows = np.unique(_equal(originals(data))[1])
+    return data[rows] if 1 < len(rows) < len(data) else data
 
 
 def _equal(keys: Array | Indices) -> Indices:

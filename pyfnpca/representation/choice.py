@@ -15,6 +15,7 @@ from ..data.inputs import Data
 from ..data.observations import Observations
 from ..data.pieces import Pieces, Sample, spread_rows
 from ..data.schema import observed
+from ..inference.units import without_copies
 from ..model.fit import fit_model
 from ..model.moments import Moments
 from ..smoothing.resolution import default_basis
@@ -84,11 +85,9 @@ class Smoothing:
         if is_exact and data.is_complete and lam is not None:
             return Smoother.of_complete(data, GridFit(basis, data.t, lam, self.penalty))
         require_variation(data)
-        data = (
-            data
-            if len(data) <= (most := affordable(data, basis))
-            else data[spread_rows(len(data), most)]
-        )
+        data = without_copies(data)  # noise that recurs would be taken for components
+        if len(data) > (most := affordable(data, basis)):
+            data = data[spread_rows(len(data), most)]
         fit = fit_model(within(data, basis.domain), basis, self.deriv)
         model = LatentModel.of(fit, data, lam, self.penalty)
         if not is_exact or model.is_sparse or lam is None:
