@@ -12,6 +12,7 @@ dependencies:
   - matplotlib-base
   - tqdm
   - jinja2
+  - formulaic>=1.2
   - openpyxl
   - chardet>=7.4
   - pyarrow

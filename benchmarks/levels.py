@@ -1,6 +1,7 @@
 """How often 95% statements hold and 5% tests reject, on random studies, with widths and power."""
 
 import argparse
+import sys
 import warnings
 from dataclasses import replace
 from functools import cache
@@ -10,9 +11,10 @@ import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
 from scipy import special
-from studies import REAL_SETS, Design, draw, latent
+from studies import REAL_SETS, Design, coefficient, draw, latent, with_effects
 
 import pyfnpca as fn
+from pyfnpca.inference.intervals import Interval
 
 ONE_SAMPLE = {
     **{f"{n}": Design((n,)) for n in (6, 12, 30, 200)},
@@ -39,6 +41,19 @@ GROUPS = {
     "40 and 40 of 6 points": Design((40, 40), n_points=6),
     **{f"75 then 75 in sequence, {a}": Design((75, 75), correlation=a) for a in (0, 0.7, 0.9)},
     "Weekends of 150 days, 0.7": Design((107, 43), correlation=0.7, is_weekly=True),
+}
+FOUR = {"fewest_curves": 4, "most_curves": 4}
+MIXED = {
+    **{f"{2 * n} with one curve": Design((n, n)) for n in (6, 100)},
+    **{f"{2 * n} with four": Design((n, n), **FOUR) for n in (4, 25)},
+    "8 with 2 to 20, slopes not named": Design((4, 4), fewest_curves=2, most_curves=20, slopes=0.5),
+    "30 with 1 to 8, slopes not named": Design((15, 15), most_curves=8, slopes=0.5),
+    "8 with 5 to 20, slopes named": Design(
+        (4, 4), fewest_curves=5, most_curves=20, slopes=0.5, random="x + idle"
+    ),
+    "10 and 40, skewed, the 10 twice as spread": Design((10, 40), (2, 1), 0.5),
+    "60 with 1 to 4 of 8 points": Design((30, 30), most_curves=4, n_points=8),
+    "150 in sequence, 0.7": Design((75, 75), correlation=0.7),
 }
 REGRESSIONS = {
     **{f"{n}": Design((n,)) for n in (12, 30, 100, 200)},
@@ -100,11 +115,29 @@ def groups(design, rng):
     }
 
 
-def coefficient(t, rng):
-    """A wave, a peak or a step."""
-    place, kind = rng.uniform(0.2, 0.8), rng.integers(3)
-    wave = np.cos(np.pi * rng.uniform(0, 6) * t + rng.uniform(0, 6))
-    return [wave, np.exp(-(((t - place) / rng.uniform(0.05, 0.2)) ** 2)), (t > place) - 0.3][kind]
+def mixed(design, rng):
+    """x and idle vary within subjects, if those have repeats, and group and age between them."""
+    data, coefs = with_effects(draw(design, rng), rng)
+    model = fn.FunctionalMixedModel("x + group + idle + age", design.random).fit(data)
+    rejects, (near, wide) = (
+        model.anova().p_value <= 0.05,
+        (Interval(*np.array(model.coef_band(simultaneous=x))[:, 1:]) for x in (False, True)),
+    )
+    is_given = np.where(np.isnan(near.lower), np.nan, 1)
+    whole = (holds(wide, coefs) | np.isnan(is_given)).all(axis=1) * np.fmax.reduce(is_given, axis=1)
+    pointwise, errors = np.nanmean(holds(near, coefs) * is_given, axis=1), near.estimate - coefs
+    return {
+        "rejects, idle": rejects["idle"],
+        "rejects, age": rejects["age"],
+        "power, x": rejects["x"],
+        "power, group": rejects["group"],
+        "band, x": pointwise[0],
+        "band, group": pointwise[1],
+        "whole band, x": whole[0],
+        "whole band, group": whole[1],
+        "width over error": np.nanmean((near.upper - near.estimate)[0])
+        / np.sqrt(np.mean(errors[0] ** 2)),
+    }
 
 
 def regression(design, rng, is_binary=False):
@@ -171,22 +204,35 @@ def modes(design, rng):
     result = fn.bootstrap(model, data, random_state=rng)
     sign = np.sign(np.corrcoef(model.scores_.T, truth.transform(data).T)[0, 1])
     curves = truth.modes(0, sign * result.steps)(result.t)
+    is_given = np.where(np.isnan(result.modes.lower[0, :, 0]), np.nan, 1)
+    whole = holds(result.modes_simultaneous, curves)[0].all(axis=1) * is_given
     return {
-        "band": holds(result.modes, curves).mean(),
-        "whole band": holds(result.modes_simultaneous, curves).all(axis=2).mean(),
-        "width": half_width(result.modes),
+        "band": np.nanmean(holds(result.modes, curves)[0].mean(axis=1) * is_given),
+        "whole band": np.nanmean(whole),
+        "given at 2 sd": np.mean(is_given[[0, -1]] == 1),
+        "whole at 2 sd": np.nanmean(whole[[0, -1]]),
+        "width": np.nanmean(result.modes.upper - result.modes.estimate),
     }
 
 
 STUDIES = {
     bootstrap: ONE_SAMPLE,
     groups: GROUPS,
+    mixed: MIXED,
     regression: REGRESSIONS,
     logistic: {f"{n}": Design((n,)) for n in (50, 200)},
-    share: {f"{n} with 1 to 4 curves": Design((n,), most_curves=4) for n in (10, 30, 200)},
-    modes: {"40": Design((40,))},
+    share: {
+        **{f"{n} with 1 to 4 curves": Design((n,), most_curves=4) for n in (10, 30, 200)},
+        "60 with 1 to 4 of 8 points": Design((60,), most_curves=4, n_points=8),
+    },
+    modes: {f"{n}": Design((n,)) for n in (40, 200)},
 }
-REAL = {bootstrap: Design((30,)), groups: Design((15, 45), (2, 1)), regression: Design((100,))}
+REAL = {
+    bootstrap: Design((30,)),
+    groups: Design((15, 45), (2, 1)),
+    mixed: Design((15, 25)),
+    regression: Design((100,)),
+}
 
 
 def run(study, design, seed):
@@ -213,6 +259,7 @@ def main():
         runs = Parallel(arguments.jobs)(delayed(run)(study, design, seed) for seed in seeds)
         table = pd.DataFrame(runs, dtype=float)
         rows[name] = table.mean().where(~table.columns.str.contains("width|error"), table.median())
+        print(name, *rows[name].round(3), sep=" | ", file=sys.stderr)
     print(pd.DataFrame(rows).T.round(3).to_string())
 
 

@@ -1,9 +1,10 @@
 """Random studies whose truth is known: the curves of `problems`, in a given design."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
+import pandas as pd
 from problems import SHAPES, covariance_factor
 from scipy.signal import lfilter
 
@@ -26,6 +27,9 @@ class Design:
     correlation: float | None = None  # of consecutive curves
     is_weekly: bool = False  # the second group is two days of each seven
     copies: int = 1
+    fewest_curves: int = 1
+    slopes: float = 0  # the deviation of subjects' own effects of x, beside the curves' 1
+    random: str | None = None  # what the user says of those
     real: str | None = None  # the path of a table whose curves are the population
 
 
@@ -43,12 +47,14 @@ class Study:
     def weights(self):
         return np.convolve(np.diff(self.t), [0.5, 0.5])
 
-    def data(self, effect=0):
+    def data(self, effect=0, covariates=None):
         is_serial = self.design.correlation is not None
         has_subjects = self.design.is_paired or self.design.most_curves > 1
         values = self.truth + self.errors + effect
         subjects = self.subjects if has_subjects else None
-        return fn.Observations(values, self.t, subjects=subjects, serial=is_serial)
+        return fn.Observations(
+            values, self.t, subjects=subjects, covariates=covariates, serial=is_serial
+        )
 
     def eigenpairs(self):
         roots = np.sqrt(self.weights)
@@ -65,6 +71,34 @@ def _population(path):
     values = (values - values.mean(axis=0)) / np.sqrt(values.var(axis=0).mean())
     t = np.linspace(0, 1, values.shape[1])
     return values, t, fn.FPCA(1, t=t).fit(values).covariance(t)
+
+
+def coefficient(t, rng):
+    """A wave, a peak or a step."""
+    place, kind = rng.uniform(0.2, 0.8), rng.integers(3)
+    wave = np.cos(np.pi * rng.uniform(0, 6) * t + rng.uniform(0, 6))
+    return [wave, np.exp(-(((t - place) / rng.uniform(0.05, 0.2)) ** 2)), (t > place) - 0.3][kind]
+
+
+def with_effects(study, rng):
+    """The data, and the true coefficients of x, group, idle and age.
+
+    x and idle vary within subjects, and age is skewed and higher in the second group. x and group
+    have effects of 1 to 10 standard errors, and the others none.
+    """
+    design, subjects, n = study.design, study.subjects, len(study.subjects)
+    count = subjects.max() + 1
+    x, idle = latent(replace(design, between=0.2), subjects, 2, rng).T
+    age = rng.lognormal(0, 0.5, count)[subjects] + study.groups / 2
+    known = pd.DataFrame({"x": x, "group": study.groups, "idle": idle, "age": age})
+    errors = np.sqrt([1 / n + design.slopes**2 / count, np.sum(np.divide(1, design.sizes))])
+    coefs = [coefficient(study.t, rng) * error * 10 ** rng.random() for error in errors]
+    coefs = np.vstack([*coefs, np.zeros((2, len(study.t)))])
+    effects = known.to_numpy() @ coefs + 3 * coefficient(study.t, rng)
+    for column in (x, idle) if design.slopes else ():
+        own = rng.multivariate_normal(0 * study.t, study.covariance, count, method="eigh")
+        effects += design.slopes * column[:, None] * own[subjects]
+    return study.data(effects, known), coefs
 
 
 def latent(design, subjects, size, rng):
@@ -84,7 +118,7 @@ def draw(design, rng):
     subjects = np.arange(len(groups))
     if design.is_paired:
         subjects = np.concatenate(list(map(range, design.sizes)))
-    counts = rng.integers(1, design.most_curves + 1, len(groups))
+    counts = rng.integers(design.fewest_curves, design.most_curves + 1, len(groups))
     groups, subjects = groups.repeat(counts), subjects.repeat(counts)
     if design.real:
         population, t, covariance = _population(design.real)

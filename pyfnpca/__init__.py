@@ -32,10 +32,12 @@ from .data.observations import Observations
 from .data.pieces import Pieces
 from .estimator.bands import Bands
 from .estimator.base import CurveEstimator
+from .inference.difference import Difference
 from .io.loading import load
 from .io.reading import read_curves
 from .linear.fpca import FPCA
 from .linear.identification import UnidentifiedWarning
+from .multilevel.mixed_model import FunctionalMixedModel
 from .multilevel.multilevel_fpca import MultilevelFPCA
 from .simulate import brownian_bridge, brownian_bridge_eigenpairs, simulate_case
 from .smoothing.smooth import Smoothed, smooth
@@ -60,9 +62,11 @@ __all__ = [
     "CurveEstimator",
     "Curves",
     "DataWarning",
+    "Difference",
     "ElasticFPCA",
     "ExponentialBasis",
     "FourierBasis",
+    "FunctionalMixedModel",
     "FunctionalRegression",
     "GroupComparison",
     "InputError",

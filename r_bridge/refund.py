@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from pyfnpca import Observations
+from pyfnpca.inference.units import subject_groups
 
 from .session import MissingRError
 
@@ -28,6 +29,25 @@ for (k in c(0, seq_along(Sys.glob("*.in")) - 1)) {  # the first call only loads 
   time <- system.time(fit <- refund::mfpca.face(table[, -1], table[, 1], visit, twoway = FALSE))
   write(c(sum(time[1:2]), sapply(fit$evalues, sum)), paste0(k, ".numbers"))
   for (level in 1:2) write(fit$efunctions[[level]], paste0(k, ".", level), ncol(table) - 1)
+}
+"""
+_PFFR = """
+library(refund)
+for (k in c(0, seq_along(Sys.glob("*.y")) - 1)) {  # the first call only loads code
+  data <- read.csv(paste0(k, ".x"))
+  data$id <- factor(data$id)
+  data$Y <- as.matrix(read.table(paste0(k, ".y")))
+  terms <- setdiff(names(data), c("Y", "id"))
+  formula <- reformulate(c(terms, if (anyDuplicated(data$id)) "s(id, bs = 're')"), "Y")
+  t <- seq(0, 1, length.out = ncol(data$Y))
+  splines <- list(bs = "ps", k = scan("size", quiet = TRUE), m = c(2, 1))
+  time <- system.time({
+    fit <- pffr(formula, t, data, algorithm = "bam", bs.yindex = splines, bs.int = splines)
+    capture.output(found <- coef(fit, n1 = length(t), n2 = 2)$smterms)
+  })
+  values <- sapply(paste0(terms, "(t)"), function(name) found[[name]]$value)
+  write(values, paste0(k, ".coefs"), length(t))
+  write(sum(time[1:2]), paste0(k, ".seconds"))
 }
 """
 _SINGLE_FACE = """
@@ -80,6 +100,24 @@ def fpca_face(values: Any, count: int) -> tuple[Any, Any, Any] | None:
         )
     curves, size = mean.T + scores[:count].T @ harmonics[:count], len(mean)
     return curves, harmonics[:count] * np.sqrt(size), eigenvalues[:, 0] / size
+
+
+def pffr(samples: Sequence[Observations], n_splines: int) -> list[tuple[Any, float]]:
+    """For curves at equal steps: their numeric covariates' coefficient functions, and CPU seconds.
+
+    Subjects with several curves get random functions.
+    """
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "size").write_text(f"{n_splines}\n")
+        for k, data in enumerate(samples):
+            table = pd.DataFrame(data.covariates).assign(id=subject_groups(data.labels))
+            table.to_csv(f"{folder}/{k}.x", index=False)
+            np.savetxt(f"{folder}/{k}.y", data.values, "%.9g")
+        _run(_PFFR, folder)
+        return [
+            (np.loadtxt(f"{folder}/{k}.coefs", ndmin=2), float(np.loadtxt(f"{folder}/{k}.seconds")))
+            for k in range(len(samples))
+        ]
 
 
 def mfpca_face(samples: Sequence[Observations]) -> list[dict[str, Any]]:

@@ -10,19 +10,18 @@ import pandas as pd
 from scipy import linalg, optimize, special
 
 from ..basis.basis import Basis
-from ..core.arrays import Array, share, whole_number
+from ..core.arrays import Array, share, totals, whole_number
 from ..core.limits import MAX_RESAMPLES
 from ..core.progress import track
 from ..data.curves import Curves
 from ..data.pieces import as_pieces
 from ..estimator.base import CurveEstimator
 from ..estimator.preparation import split_off, without_empty
-from ..inference.intervals import Interval, bands, reach
+from ..inference.intervals import Interval, bands, reach, reliability
 from ..inference.units import Units
 from ..linear.eigenproblem import Whitening, eigenpairs
 from ..linear.fpca import FPCA
 from ..linear.rotation import varimax_of
-from ..model.latent import totals
 from ..model.moments import stack_variables, unstack_variables
 from .refitting import ModeBootstrap, bootstrap_modes, resampled_units, widening
 
@@ -30,7 +29,6 @@ from .refitting import ModeBootstrap, bootstrap_modes, resampled_units, widening
 _SPARE_COMPONENTS = 2
 # Of one subject's variance, this share may lie in components too small to have been found.
 _UNSEEN_SHARE = 0.1
-_LEAST_RELIABILITY = 0.1
 
 
 @dataclass(frozen=True)
@@ -167,11 +165,11 @@ def bootstrap(
     def banded(
         estimate: Array, basis: Basis, draws: Array, parts: Array, root: Array
     ) -> tuple[Interval, ...]:
-        """`parts` are the curves' own in the error, and `root` a root of whole curves' covariance."""
+        """`parts` are the curves' own in the error. `root` is of their covariance, if whole."""
         seen, whole = values_of(basis, np.linalg.qr(parts, "r")), values_of(basis, root)
         sizes = np.sum(whole**2, axis=0)
         # Priors hold refits of sparse curves still, where the points say least.
-        unseen = 1 / _reliability(np.sum(seen**2, axis=0) / len(parts), sizes) - 1
+        unseen = 1 / reliability(np.sum(seen**2, axis=0) / len(parts), sizes) - 1
         unseen = rng.normal(size=(len(draws), *sizes.shape)) * np.sqrt(unseen * sizes / len(parts))
         errors = (values_of(basis, draws) - estimate) * widening(units)
         errors *= np.maximum(np.sqrt(sizes / len(parts)) / (errors.std(axis=0) + 1e-300), 1)
@@ -222,14 +220,9 @@ def _matched_components(
     return values[matches], vectors[:, matches] * np.where(cosines[rows, matches] < 0, -1, 1)
 
 
-def _reliability(seen: Array, whole: Array) -> Array:
-    """The share of a variance that the completed curves show."""
-    return np.clip(seen / (whole + 1e-300), _LEAST_RELIABILITY, 1)
-
-
 def _deviations(draws: Array, squares: Array) -> Array:
     """Each curve's relative part in a variance. The less its points show, the more that counts."""
-    return (_relative(squares) - 1) / _reliability(squares.mean(axis=0), draws.mean(axis=0))
+    return (_relative(squares) - 1) / reliability(squares.mean(axis=0), draws.mean(axis=0))
 
 
 def _relative(columns: Array) -> Array:

@@ -12,9 +12,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from ..core.arrays import Array, Mask
+from ..core.arrays import Array, Mask, totals
 from ..inference.units import Units
-from ..model.latent import totals
 
 # Matérn spectra, as the frequency at which each starts to fall and the power with which it does,
 # and the half of the columns that it is for. A priori, their chances fall as the cube root of that

@@ -1,82 +1,54 @@
 """Do groups of curves differ, and where?"""
 
 from dataclasses import dataclass, field
+from itertools import combinations
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..core.arrays import Array, Indices, Mask, share, whole_number
+from ..core.arrays import Array, Indices, share, whole_number
 from ..core.errors import InputError, Term
 from ..core.limits import MAX_GROUPS, MAX_RESAMPLES
-from ..core.times import as_dates
 from ..core.warning import DataWarning, quiet, warn
 from ..data.curves import Curves
+from ..data.formula import Formula, covariate_table, require_full_rank
+from ..data.labels import Labels
 from ..data.matching import aligned, has_ids, require_filled
-from ..data.observations import Observations
-from ..data.schema import Schema
 from ..estimator.base import CurveEstimator
 from ..estimator.contract import empty_sentences
-from ..inference.intervals import Interval
+from ..inference.contrasts import BATCH_VALUES, Contrasts, Findings, findings
+from ..inference.difference import Difference, columns, fields, table, tested_times
+from ..inference.linear_model import MIN_UNITS, LinearModel, means, standardised
+from ..inference.permutations import permutations
+from ..inference.pseudo_curves import pseudo_curves, shared_range
 from ..inference.testing import ROUNDING
-from ..inference.units import Units, is_sequence, originals, subject_groups
+from ..inference.units import is_sequence, originals, subject_groups
 from ..linear.fpca import FPCA
-from ..model.latent import totals
+from ..model.layout import Layout
 from ..model.moments import unstack_variables
-from .contrasts import MIN_UNITS, Contrasts, contrasts, pairs
-from .pseudo_curves import pseudo_curves, shared_range
-
-# Completing this share of a group's curves hides at most as much of a difference.
-_FEW_PARTIAL = 0.05
-_MAX_DEFAULT_TIMES = 500
 
 
 @dataclass(frozen=True)
-class GroupComparison:
+class GroupComparison(Difference):
     """The result of `compare_groups`. A difference is the second group's mean minus the first's.
 
-    With two groups, arrays are len(t) (x p). With more, they have a first axis for the `pairs`.
-
     Attributes:
-        p_value: For the hypothesis that all groups have the same mean curve.
         least_p_value: The least that so many subjects and permutations could give.
-        means: Each group's mean, as `Curves` with the groups as ids.
+        means: Each group's mean, as `Curves` with the groups as ids; with `adjust`, at the mean of
+            those covariates.
         sizes: Each group's number of subjects.
         design: Whether the groups vary "between" subjects, "within" them, or are "mixed".
         pairs: The (first, second) groups of each difference.
-        t: The times.
-        level: The confidence level.
-        difference: Its `estimate`, and the `lower` and `upper` edges of the pointwise band.
-        difference_simultaneous: The band that holds all the differences at all times together.
-        statistic: The difference over its standard error: Welch's t, or the paired t.
-        p_values: For each time, allowing for all the others.
-        regions: The stretches of time over which the groups differ, with the largest difference
-            in each. There are some just if the test rejects at this level.
-        is_in_region: Whether each time lies in one of those.
         scores: Given a model, a table like `table()` for its components, counted from 1.
     """
 
-    p_value: float
     least_p_value: float = field(repr=False)
     means: Curves = field(repr=False)
     sizes: dict[Any, int]
     design: str
     pairs: list[tuple[Any, Any]] = field(repr=False)
-    t: Array = field(repr=False)
-    level: float
-    difference: Interval = field(repr=False)
-    difference_simultaneous: Interval = field(repr=False)
-    statistic: Array = field(repr=False)
-    p_values: Array = field(repr=False)
-    regions: pd.DataFrame = field(repr=False)
-    is_in_region: Mask = field(repr=False)
     scores: pd.DataFrame | None = field(repr=False)
-
-    def table(self) -> pd.DataFrame:
-        """One row for each pair, variable and time, with the difference, its bands and its test."""
-        arrays = *self.difference, *self.difference_simultaneous[1:], self.statistic, self.p_values
-        shape = len(self.pairs), len(self.t), -1
-        return _table(self.pairs, _keys(self.means, self.t), [x.reshape(shape) for x in arrays])
 
 
 def compare_groups(
@@ -84,6 +56,7 @@ def compare_groups(
     groups: Any,
     model: CurveEstimator | None = None,
     *,
+    adjust: str | None = None,
     t: Any = None,
     level: float = 0.95,
     n_permutations: int = 999,
@@ -101,6 +74,7 @@ def compare_groups(
         groups: Each curve's group. A Series is matched by its index, if that holds the ids or the
             subjects. Groups are sorted, unless they are categorical.
         model: A fitted model, to compare its scores as well.
+        adjust: A formula of the data's `covariates` to allow for, such as "age + sex".
         t: The times at which to compare; those of the data unless given. Sparse curves are
             compared only where every group has points.
         level: The confidence level.
@@ -142,63 +116,71 @@ def compare_groups(
     sizes = dict(zip(names, np.bincount(cell_groups).tolist(), strict=True))
     _require_enough(subjects, cell_groups, names, "subject(s)")
 
-    def cell_means(rows: Array) -> Array:
-        return totals(rows, cells) / np.bincount(cells)[:, None]
-
-    def compared(values: Array) -> Contrasts:
-        return contrasts(values, subjects, cell_groups, units, level, n_permutations, rng)
-
-    times = _times(schema, t)
-    if isinstance(curves, Observations) and _are_sparse(representation.is_partial(curves), codes):
-        start, end = shared_range(curves, codes)
-        times = times[(start <= times) & (times <= end)]
-        if not len(times):
-            raise InputError(Term("t"), f" must lie where every group has points: {start, end}.")
-        coefs = pseudo_curves(representation, curves, cells, cell_groups)
-    else:
-        coefs = cell_means(representation.coefficients(curves))
+    design = _design(codes, names, adjust, curves.labels)
+    coefs = means(pseudo_curves(representation, curves, design), cells)
+    times, (start, end) = tested_times(schema, t), shared_range(curves, codes)
+    if not len(times := times[(start <= times) & (times <= end)]):
+        raise InputError(Term("t"), f" must lie where every group has points: {start, end}.")
 
     def as_curves(rows: Array, ids: Any = None) -> Curves:
         stacked = unstack_variables(rows, schema.variable_shape)
         return schema.labelled(Curves(representation.basis, stacked), ids)
 
-    values, counts = np.atleast_3d(as_curves(coefs)(times)), np.bincount(cell_groups)
-    residuals = values - (totals(values, cell_groups) / counts[:, None, None])[cell_groups]
-    residuals = (residuals / (residuals.std(axis=(0, 1)) + 1e-300)).reshape(len(values), -1)
-    fewest_blocks = -(-MIN_UNITS * len(values) // int(counts.min()))
-    units = Units.of(curves.labels, originals(curves), residuals, len(names), fewest_blocks)
+    values, design = np.atleast_3d(as_curves(coefs)(times)), means(design, cells)
+    regression = LinearModel.of(Layout.of(design, subjects), standardised(values))
+    units = regression.units(curves.labels, originals(curves), standardised(values))
     units = units._replace(codes=units.codes[firsts])
     _require_enough(units.codes, cell_groups, names, "subject(s) that are no copies")
-    found = compared(values)
+    of_groups = np.eye(len(names), design.shape[1])
+    of_groups[:, 0] = 1
+    pairs, adjusted = list(combinations(range(len(names)), 2)), slice(len(names), None)
+
+    def compared(values: Array) -> Findings:
+        contrasts = Contrasts(regression, units, values, n_permutations)
+        found = [contrasts(of_groups[second] - of_groups[first]) for first, second in pairs]
+        if not all(each.is_testable for each in found):
+            raise InputError(
+                Term("adjust"), " leaves too few subjects to compare the groups. Drop some terms."
+            )
+        # What the covariates explain stays in its place (Freedman and Lane 1983).
+        left = contrasts.values
+        left = left - design[:, adjusted] @ (regression.weights[adjusted] @ left)
+        batch = 1 + BATCH_VALUES // left.size
+        orders = permutations(subjects, cell_groups, n_permutations, batch, rng)
+        return findings(found, level, contrasts.permuted(found, left, orders))
+
+    found, scores = compared(values), None
     if found.least_p_value > 1 - level + ROUNDING:
         warn(DataWarning(too_few(found.least_p_value, level)))
-    means = as_curves(found.weights @ coefs, names)
-    named_pairs = [(names[a], names[b]) for a, b in pairs(len(names))]
-    shape = (-1,) * (len(names) > 2) + (len(times), *schema.variable_shape)
-    estimate, lower, upper, *wide, statistic, p_values = (x.reshape(shape) for x in _columns(found))
-    scores = None
+    named_pairs = [(names[first], names[second]) for first, second in pairs]
+    named = pd.DataFrame(named_pairs, columns=["first", "second"])
     if model is not None:
-        of_scores = compared(cell_means(np.asarray(model.transform(data))[measured])[:, None])
+        of_scores = compared(means(np.asarray(model.transform(data))[measured], cells)[:, None])
         components = {"component": range(1, model.n_components_ + 1)}
-        scores = _table(named_pairs, components, _columns(of_scores))
+        scores = table(named, components, columns(of_scores, of_scores.estimate))
     kinds = set(np.bincount(subjects))
     return GroupComparison(
-        float(found.region_p_values.min()),
-        found.least_p_value,
-        means,
-        sizes,
-        "between" if kinds == {1} else "within" if kinds == {len(names)} else "mixed",
-        named_pairs,
-        times,
-        level,
-        Interval(estimate, lower, upper),
-        Interval(estimate, *wide),
-        statistic,
-        p_values,
-        _regions(found, _table(named_pairs, _keys(means, times), _columns(found))),
-        found.is_in_region.reshape(shape),
-        scores,
+        *fields(found, found.estimate, named, schema, times, level),
+        least_p_value=found.least_p_value,
+        means=as_curves(of_groups @ regression.weights @ coefs, names),
+        sizes=sizes,
+        design="between" if kinds == {1} else "within" if kinds == {len(names)} else "mixed",
+        pairs=named_pairs,
+        scores=scores,
     )
+
+
+def _design(codes: Indices, names: list[Any], adjust: str | None, labels: Labels) -> Array:
+    """Ones, each group but the first, and the centred covariates."""
+    design = np.eye(len(names))[codes]
+    design[:, 0] = 1
+    if adjust is None:
+        return design
+    formula = Formula.of(adjust, covariates := covariate_table(labels))
+    known = formula.matrix(covariates)[:, 1:]
+    design = np.hstack([design, known - known.mean(axis=0)])
+    require_full_rank(design, [*(f"group {name}" for name in names), *formula.names[1:]])
+    return design
 
 
 def too_few(least_p_value: float, level: float) -> str:
@@ -217,27 +199,6 @@ def _require_enough(units: Indices, groups: Indices, names: list[Any], what: str
         )
 
 
-def _keys(means: Curves, t: Array) -> dict[str, Any]:
-    keys = {"t": as_dates(t) if means.dated else t}
-    if means.variable_shape:
-        return {"variable": means.variables or range(means.n_variables), **keys}
-    return keys
-
-
-def _regions(found: Contrasts, table: pd.DataFrame) -> pd.DataFrame:
-    p_value, is_in = (x.swapaxes(1, 2).ravel() for x in (found.region_p_values, found.is_in_region))
-    side = np.sign(table["difference"]) * is_in
-    runs = (side.diff().ne(0) | (table.index % found.difference.shape[1] == 0)).cumsum()
-    inside = table.assign(p_value=p_value)[side != 0].groupby(runs)
-    regions = inside[list(table.columns[: table.columns.get_loc("t")])].first()
-    return regions.assign(
-        start=inside["t"].min(),
-        end=inside["t"].max(),
-        difference=inside["difference"].agg(lambda values: max(values, key=abs)),
-        p_value=inside["p_value"].min(),
-    ).reset_index(drop=True)
-
-
 def _coded(labels: pd.DataFrame) -> tuple[Indices, list[Any]]:
     if labels.shape[1] != 1:
         raise InputError(Term("groups"), f" must be one column, not {labels.shape[1]}.")
@@ -246,33 +207,8 @@ def _coded(labels: pd.DataFrame) -> tuple[Indices, list[Any]]:
         raise InputError(
             Term("groups"),
             f" has {len(groups.categories)} different value(s), but must have 2 to {MAX_GROUPS}. "
-            "To relate curves to a measurement, use ",
-            Term("FunctionalRegression"),
+            "To see how curves change with a measurement, use ",
+            Term("FunctionalMixedModel"),
             ".",
         )
     return groups.codes.astype(np.intp), groups.categories.tolist()
-
-
-def _are_sparse(is_partial: Mask, groups: Indices) -> bool:
-    return bool((np.bincount(groups, is_partial) > _FEW_PARTIAL * np.bincount(groups)).any())
-
-
-def _times(schema: Schema, t: Any) -> Array:
-    times = np.unique(schema.times(t))
-    return times if t is not None else times[:: -(-len(times) // _MAX_DEFAULT_TIMES)]
-
-
-def _columns(found: Contrasts) -> list[Array]:
-    estimate, error = found.difference, found.error
-    multiples = -found.pointwise, found.pointwise, -found.simultaneous, found.simultaneous
-    edges = [estimate + multiple * error for multiple in multiples]
-    return [estimate, *edges, estimate / error, found.p_values]
-
-
-def _table(named_pairs: list[Any], keys: dict[str, Any], columns: list[Array]) -> pd.DataFrame:
-    """From `_columns`, with time running fastest."""
-    names = "difference", "lower", "upper", "lower_simultaneous", "upper_simultaneous"
-    numbers = zip((*names, "statistic", "p_value"), columns, strict=True)
-    rows = pd.MultiIndex.from_product(keys.values(), names=list(keys)).to_frame(index=False)
-    table = pd.DataFrame(named_pairs, columns=["first", "second"]).merge(rows, how="cross")
-    return table.assign(**{name: values.swapaxes(1, 2).ravel() for name, values in numbers})

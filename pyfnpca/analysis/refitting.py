@@ -7,18 +7,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..core.arrays import Array, Indices
+from ..core.arrays import Array, Indices, totals
 from ..core.progress import track
-from ..core.warning import quiet
+from ..core.warning import DataWarning, quiet, warn
 from ..data.inputs import Data
 from ..data.pieces import Pieces, as_pieces
 from ..estimator.base import CurveEstimator
 from ..inference.intervals import Interval, bands
 from ..inference.units import Units, originals, subject_groups
-from ..model.latent import totals
 
 STEPS = -2, -1, 0, 1, 2
 _MIN_UNITS = 5
+_MIN_BEYOND = 3  # no resample shows what lies past the outermost curves
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,8 @@ class ModeBootstrap:
         agreement: K: each score's mean correlation with its refits, over all the curves. A refit
             that only reverses a score counts as agreeing.
         steps: Where the modes lie, in standard deviations, as in `model.modes`.
-        modes: Pointwise, K x steps x len(t) (x p).
+        modes: Pointwise, K x steps x len(t) (x p). The bounds are NaN for a mode that fewer than
+            three subjects lie beyond.
         modes_simultaneous: Each band holds one whole curve.
     """
 
@@ -78,8 +79,25 @@ def bootstrap_modes(
         Interval(*np.stack(kind, axis=1).reshape(3, *estimate.shape))
         for kind in zip(*each, strict=True)
     )
+    if (is_guess := _beyond(scores, units) < _MIN_BEYOND).any():
+        warn(
+            DataWarning(
+                f"{is_guess.sum()} mode(s) get no band, since fewer than {_MIN_BEYOND} subjects lie "
+                "beyond them. At two standard deviations, that takes about 200 subjects."
+            )
+        )
+    for edge in (*pointwise[1:], *simultaneous[1:]):
+        edge[is_guess] = np.nan
     agreement = np.mean(np.abs(correlations), axis=0)
     return ModeBootstrap(t, level, count, agreement, np.array(STEPS), pointwise, simultaneous)
+
+
+def _beyond(scores: Array, units: Units) -> Indices:
+    """K x steps: the units with a curve past each mode, on its emptier side."""
+    past = scores[..., None] - scores.mean(axis=0)[:, None] - np.outer(scores.std(axis=0), STEPS)
+    return np.min(
+        [np.sum(totals(1.0 * x, units.codes) > 0, axis=0) for x in (past >= 0, past <= 0)], axis=0
+    )
 
 
 def _drawn(data: Data, copies: Indices) -> Data:

@@ -5,11 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from ..core.arrays import Array, Indices
+from ..core.arrays import Array, Indices, totals
 from ..core.records import Recordable
 from ..inference.testing import judge
 from ..inference.units import Units, split
-from ..model.latent import totals
 from .coefficient import Posterior, Problem, solve
 
 _N_FOLDS = 10

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy import sparse
 
 from .errors import InputError, Term
 
@@ -19,6 +20,12 @@ def read_only(array: NDArray[Any]) -> NDArray[Any]:
     view = array.view()
     view.flags.writeable = False
     return view
+
+
+def totals(rows: Array, groups: Indices) -> Array:
+    """The sum of each group's rows."""
+    members = sparse.csc_array((np.ones(len(rows)), groups, np.arange(len(rows) + 1)))
+    return (members @ rows.reshape(len(rows), -1)).reshape(groups.max() + 1, *rows.shape[1:])
 
 
 def listed(setting: Any) -> list[Any]:

@@ -68,6 +68,7 @@ class Labels(Recordable):
     id_names: tuple[Any, ...] = ()  # of the levels of the user's index
     covariates: pd.DataFrame | None = None  # one row a curve, numbered from 0
     serial: bool = False  # the curves are consecutive, within each subject
+    adjusted: bool = False  # a model has taken off what the covariates add
 
     @classmethod
     def of(
@@ -83,6 +84,7 @@ class Labels(Recordable):
         id_names: Sequence[Any] = (),
         covariates: pd.DataFrame | None = None,
         serial: bool | None = None,
+        adjusted: bool = False,
     ) -> Self:
         """From a user's arguments, for so many curves and variables."""
         if variables is not None:
@@ -101,7 +103,7 @@ class Labels(Recordable):
             raise InputError(Term("serial"), " must be ", Term("True or False"), ".")
         ids = as_ids(ids, shape[0])
         serial = are_dates_in_order(ids) if serial is None else bool(serial)
-        return cls(ids, *known, serial=serial).with_covariates(covariates)
+        return cls(ids, *known, serial=serial, adjusted=adjusted).with_covariates(covariates)
 
     def with_covariates(self, table: pd.DataFrame | None) -> Self:
         """`table` has one row a curve, in their order."""

@@ -261,6 +261,11 @@ class Observations(Labelled, Recordable):
         """The number of stored values, the missing ones too."""
         return self._values.size
 
+    @property
+    def n_values(self) -> int:
+        """The number of measured values."""
+        return self.size if self.is_complete else int(np.sum(~np.isnan(self._values)))
+
     def _positions(self) -> tuple[Indices, Indices]:
         """For each of `points()`: its curve, and its place in the stored times."""
         seen = ~np.isnan(self._values)

@@ -71,6 +71,8 @@ class CurveEstimator(
     variables_, variable_shape_ = fitted("labels.variables"), fitted("schema.variable_shape")
     n_features_in_, feature_names_in_ = fitted("schema.grid.size"), fitted("schema.feature_names")
 
+    _training_data: tuple[type, ...] = Sample, pd.DataFrame  # which a file holds only on request
+
     def __init_subclass__(cls, **options: Any) -> None:
         # So that a user's subclass is loaded as itself.
         cls.kind = vars(cls).get("kind", f"{cls.__module__}.{cls.__qualname__}")
@@ -294,7 +296,7 @@ class CurveEstimator(
                 `calibration`.
         """
         write_archive(
-            path, to_record(self, leave_out=() if include_curves else (Sample, pd.DataFrame))
+            path, to_record(self, leave_out=() if include_curves else self._training_data)
         )
 
     def extrapolated(self, X: Any, t: Any = None) -> Mask:

@@ -166,6 +166,7 @@ class Training:
     unseen: Array | None = (
         None  # of the true curves beyond these, if they are predicted derivatives
     )
+    measured: Pieces | None = None  # the curves themselves, if these are their derivatives
 
     @property
     def smoothing(self) -> Smoothing:

@@ -44,8 +44,8 @@ class Prepared:
             return piece.labels, ~is_empty(piece), found
 
         pieces = raw.pieces.converted(schema.checked)
-        labels, measured, found = zip(*pieces.map(survey), strict=True)
-        is_measured, set_aside = np.concatenate(measured), SetAside.joined(found)
+        labels, has_values, found = zip(*pieces.map(survey), strict=True)
+        is_measured, set_aside = np.concatenate(has_values), SetAside.joined(found)
         if screen and len(set_aside.t):
             pieces = pieces.then(lambda piece: screen.split(piece)[0])
         if not is_measured.any():
@@ -57,7 +57,7 @@ class Prepared:
         _check(sample)
 
         steps: list[Any] = [screen] if screen else []
-        unseen = raw.unseen
+        unseen, measured = raw.unseen, pieces if order else None
         if order:
             # `partial_fit` comes back with derivatives, and keeps the way that gave them.
             earlier = [step for step in schema.steps if isinstance(step, Differentiation)]
@@ -66,7 +66,7 @@ class Prepared:
             pieces, unseen = pieces.then(step), step.unseen
             sample = replace(sample, data=step(sample.data))
         schema = replace(schema, steps=tuple(steps), labels=sample.data.labels[:0])
-        training = Training(schema, pieces, sample, settings, unseen)
+        training = Training(schema, pieces, sample, settings, unseen, measured)
         return cls(training, Labels.joined(labels), is_measured, set_aside)
 
     def restore(self, fit: Fit) -> Fit:

@@ -1,14 +1,15 @@
 """Confidence bands for functions, and intervals for variances."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..core.arrays import Array
-from .pivots import pivots, pointwise_multiples
+from .pivots import pivots
 
 # Squares are always skewed, so they need less added to their tail than `pivots` gives.
 _UNSEEN_SQUARE = 3
+_LEAST_RELIABILITY = 0.1  # so that a variance of nearly 0 still has a finite error
 
 
 class Interval(NamedTuple):
@@ -36,11 +37,8 @@ def bands(
     pointwise = np.quantile(sizes / scale, rank, axis=0)
     whole = np.quantile(np.max(sizes / scale, axis=1), rank)
     if terms is not None:
-        terms, strata = terms.reshape(len(terms), -1), np.zeros(len(terms), np.intp)
-        drawn = pivots(terms, strata, _enough(level))
-        largest = np.abs(drawn.reference).max(axis=1)
-        pointwise = pointwise_multiples(terms, strata, drawn, level)
-        whole = max(whole, np.quantile(largest, level))
+        drawn = pivots(terms.reshape(len(terms), -1), len(terms) - 1, _enough(level))
+        pointwise, whole = drawn.pointwise(level), np.maximum(whole, drawn.simultaneous(level))
     near, wide = (
         (scale * each).reshape(estimate.shape) for each in (pointwise, np.maximum(pointwise, whole))
     )
@@ -52,10 +50,15 @@ def bands(
 
 def reach(terms: Array, level: float) -> tuple[Array, Array]:
     """How far the truth may lie below and above sums of squares, by the bootstrap of t."""
-    drawn = pivots(terms, np.zeros(len(terms), np.intp), _enough(level), excesses=_UNSEEN_SQUARE)
+    drawn = pivots(terms, len(terms) - 1, _enough(level), excesses=_UNSEEN_SQUARE)
     above, below = np.abs(np.quantile(drawn.skewed, [(1 - level) / 2, (1 + level) / 2], axis=0))
     errors = np.linalg.norm(terms, axis=0)
     return below * errors, above * errors
+
+
+def reliability(seen: Any, whole: Any) -> Array:
+    """The share of a variance that completed curves show."""
+    return np.clip(seen / (whole + 1e-300), _LEAST_RELIABILITY, 1)
 
 
 def _enough(level: float) -> int:

@@ -5,13 +5,14 @@ correlations. Skew makes t larger. How much larger is the ratio of two bootstrap
 terms as they are and one with random signs, in which the faults of resampling few terms cancel.
 """
 
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import special
 
-from ..core.arrays import Array, Indices
-from ..model.latent import totals
+from ..core.arrays import Array, totals
 
 _DRAWS = 1_000, 20_000  # the fewest and the most
 _MAX_TERMS = 400  # more are added up into this many, which keeps the skew of their sum
@@ -23,24 +24,44 @@ _TIED = 0.02  # of one term's variance: the spread of a resample that is one ter
 _TAILS = special.ndtr([-3, -2.3, -1.6, -1, 1, 1.6, 2.3, 3])
 
 
-class Pivots(NamedTuple):
+@dataclass(frozen=True)
+class Pivots:
     """Draws x columns of t."""
 
     normal: Array
     skewed: Array
     mirrored: Array
+    freedom: float
 
-    def stretch(self, level: float, axis: int | None = 0) -> Array:
-        """How many times as large skew makes t."""
-        skewed, mirrored = (np.quantile(np.abs(t), level, axis=axis) for t in self[1:])
-        return np.maximum(skewed / (mirrored + 1e-300), 1)
+    def pointwise(self, level: Any) -> Array:
+        """Each column's multiple of its standard error: Student's t, stretched by skew.
 
-    @property
+        Where a sample happens to show no skew it errs most, so that of all columns is the least.
+        """
+        sizes = np.abs(self.skewed), np.abs(self.mirrored)
+        skewed, mirrored = (_quantiles(t.T, level) for t in sizes)
+        whole = _quantiles(sizes[0].ravel(), level) / (_quantiles(sizes[1].ravel(), level) + 1e-300)
+        stretch = np.maximum(skewed / (mirrored + 1e-300), np.maximum(whole, 1))
+        return (special.stdtrit(self.freedom, (1 + np.asarray(level)) / 2) * stretch).T
+
+    def simultaneous(self, level: Any) -> Array:
+        """The multiple for all columns at once."""
+        return _quantiles(np.abs(self.reference).max(axis=1), level)
+
+    @cached_property
     def reference(self) -> Array:
         """Normal draws, stretched on each side as skew stretches all the columns together."""
-        normal, skewed, mirrored = (np.quantile(t, _TAILS) for t in self)
+        normal, skewed, mirrored = (
+            _quantiles(t.ravel(), _TAILS) for t in (self.normal, self.skewed, self.mirrored)
+        )
         ratios = np.abs(skewed) / (np.abs(mirrored - mirrored[::-1]) / 2 + 1e-300)
         return self.normal * np.interp(self.normal, normal, np.maximum(ratios, 1))
+
+
+def _quantiles(values: Array, shares: Any) -> Array:
+    """Along the last axis. Sorting is several times as quick as `np.quantile`."""
+    ranks = np.round(np.multiply(shares, values.shape[-1] - 1)).astype(np.intp)
+    return np.sort(values)[..., ranks]
 
 
 def _unseen(terms: Array, excesses: float) -> Array:
@@ -51,40 +72,28 @@ def _unseen(terms: Array, excesses: float) -> Array:
 
 
 def pivots(
-    terms: Array, strata: Indices, n_draws: int, seed: int = 0, excesses: float = _UNSEEN
+    terms: Array, freedom: float, n_draws: int, seed: int = 0, excesses: float = _UNSEEN
 ) -> Pivots:
-    """For terms x columns, whose squares add up to the variance. Each stratum has its own mean.
+    """For terms x columns, whose squares add up to the variance, with so many degrees of freedom.
 
-    The draws only evaluate an integral, so their seed is fixed.
+    Terms are added up in turns until they have no more. The draws only evaluate an integral, so
+    their seed is fixed.
     """
-    rng, parts, n_draws = np.random.default_rng(seed), [], int(np.clip(n_draws, *_DRAWS))
-    for stratum in np.unique(strata):
-        own = terms[strata == stratum]
-        own = totals(own, np.arange(len(own)) % _MAX_TERMS)
-        count, variance = len(own), np.sum(own**2, axis=0)
-        turns = rng.normal(size=(n_draws, count))
-        turns *= np.sqrt(count) / np.linalg.norm(turns, axis=1, keepdims=True)
-        wider = np.vstack([own, _unseen(own, min(excesses, count / 2))])
-        wider -= wider.mean(axis=0)
-        wider *= np.sqrt(variance / count / (wider.var(axis=0) + 1e-300))
-        copies = rng.multinomial(count, np.full(count + 2, 1 / (count + 2)), n_draws)
-        signed = copies * rng.choice([-1.0, 1.0], copies.shape)
-        sums = np.array([turns @ own, copies @ wider, signed @ wider])
-        squares = copies @ wider**2 + _TIED * variance / count
-        squares = np.array(np.broadcast_arrays(variance, squares, squares))
-        parts.append((sums, (count * squares - sums**2) / (count - 1)))
-    sums, variances = np.sum(parts, axis=0)
-    return Pivots(*(sums / np.sqrt(variances.clip(1e-300))))
+    count = min(max(int(freedom + 1e-6), 2) + 1, _MAX_TERMS, len(terms))
+    rng, n_draws = np.random.default_rng(seed), int(np.clip(n_draws, *_DRAWS))
+    terms = totals(terms, np.arange(len(terms)) % count)
+    variance = np.sum(terms**2, axis=0)
+    turns = rng.normal(size=(n_draws, count))
+    turns *= np.sqrt(count) / np.linalg.norm(turns, axis=1, keepdims=True)
+    wider = np.vstack([terms, _unseen(terms, min(excesses, count / 2))])
+    wider -= wider.mean(axis=0)
+    wider *= np.sqrt(variance / count / (wider.var(axis=0) + 1e-300))
+    copies = rng.multinomial(count, np.full(count + 2, 1 / (count + 2)), n_draws)
+    signed = copies * rng.choice([-1.0, 1.0], copies.shape)
+    squares = copies @ wider**2 + _TIED * variance / count
 
+    def studentised(sums: Array, squares: Array) -> Array:
+        return sums * np.sqrt((count - 1) / (count * squares - sums**2).clip(1e-300))
 
-def pointwise_multiples(terms: Array, strata: Indices, drawn: Pivots, level: float) -> Array:
-    """Of each column's standard error: t on Satterthwaite's degrees of freedom, stretched.
-
-    Where a sample happens to show no skew it errs most, so the skew of all columns is the least.
-    """
-    strata = np.unique(strata, return_inverse=True)[1]
-    variances = totals(terms**2, strata)
-    shares = (variances + 1e-300) / np.sum(variances + 1e-300, axis=0)
-    freedom = 1 / np.sum(shares**2 / (np.bincount(strata) - 1)[:, None], axis=0)
-    stretch = np.maximum(drawn.stretch(level), drawn.stretch(level, None))
-    return special.stdtrit(freedom, (1 + level) / 2) * stretch
+    skewed, mirrored = (studentised(each @ wider, squares) for each in (copies, signed))
+    return Pivots(studentised(turns @ terms, variance), skewed, mirrored, freedom)

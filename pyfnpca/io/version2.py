@@ -4,10 +4,13 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ..core.records import from_record, to_record
 from ..data.curves import Curves
+from ..data.formula import Formula
 from ..model.moments import stack_variables
+from ..multilevel.effects import Effects
 from ..timing.template import ANY_HEIGHT
 
 Record = dict[str, Any]
@@ -60,7 +63,19 @@ def _level(new: Record, old: Record) -> Record:
 def _two_levels(new: Record, old: Record) -> Record:
     between, within = np.split(new["process"]["factor"], [new["n_shared"]], axis=1)
     factors = {"between": between, "within": within}
-    return new | {name: new[name] | {"factor": factor} for name, factor in factors.items()}
+    spectra = {name: new[name] | {"factor": factor} for name, factor in factors.items()}
+    design = new.pop("visits")
+    return new | spectra | {"design": design}
+
+
+def _visit_effects(new: Record, old: Record) -> Record:
+    """It held each kind of visit's effect, whose mean over the curves was 0."""
+    curves = from_record(new["effects"])
+    visits = pd.DataFrame({"visit": curves.ids})
+    formula = Formula.of("C(visit)" if len(curves) > 1 else "1", pd.concat([visits, visits]))
+    coefs = np.tensordot(np.linalg.inv(formula.matrix(visits)), curves.coefs, 1)
+    functions = Curves(curves.basis, coefs).with_labels(curves.labels)
+    return to_record(Effects(formula, functions, curves.ids))
 
 
 def _nonlinear(new: Record, old: Record) -> Record:
@@ -118,5 +133,6 @@ _CONVERSIONS: dict[str, Callable[[Record, Record], Record]] = {
     "mixed_model": lambda new, old: new | {"kind": "latent_model", "reach": 0.0},
     "components": _components,
     "level_components": _level,
+    "visit_effects": _visit_effects,
     "two_levels": _two_levels,
 }

@@ -19,6 +19,12 @@ class Evidence(NamedTuple):
     mean: Array
     gain: Array
 
+    def scaled(self, multipliers: Array) -> "Evidence":
+        """Where each curve has these multiples of the shared coordinates."""
+        rows = multipliers[:, None]
+        quadratic = self.quadratic * rows * rows.mT
+        return Evidence(quadratic, self.linear * multipliers, self.mean, self.gain * rows)
+
 
 def curve_evidence(
     process: GaussianProcess, data: Observations, n_shared: int, n_own: int

@@ -10,7 +10,8 @@ from ..core.arrays import Array
 from ..core.progress import track
 from ..data.observations import Observations
 from .anderson import fixed_point
-from .latent import Latent, Layout
+from .latent import Latent
+from .layout import Layout
 from .remainder import NUGGET
 from .start import start
 from .state import MIN_NOISE, State
@@ -59,11 +60,11 @@ def fit_model(
         data: The curves.
         basis: That of all the functions.
         deriv: How many derivatives every function must have.
-        layout: A design and subjects, if any. Its `n_shared` only says whether subjects matter.
+        layout: A design and subjects, if any.
     """
     layout = layout or Layout.independent(len(data))
     state, before, age = State(data, basis, deriv, layout), None, -1
-    start(state, bool(layout.n_shared))
+    start(state)
     # The components form first, lest the priors or the remainder take their place too early. That
     # takes longer the sparser the curves are. `age` counts the rounds since.
     longest_forming = 1 + _MAX_FORMING_ROUNDS * (1 - state.density) ** 2
@@ -72,7 +73,7 @@ def fit_model(
     )  # for so long after that, the remainder stays as it is
     for count in track(range(_MAX_ROUNDS + 1), "Fitting the model", _MAX_ROUNDS):
         _update_functions(state, age)
-        (latent, parts), z = state.parts(), state.layout.blocks[1]
+        (latent, parts), z = state.parts(), state.coordinates.blocks[1]
         pairs = list(zip(state.variables, parts, strict=True))
         now = [_Snapshot.of(*pair, latent, z) for pair in pairs]
         change, before = max(map(_Snapshot.change, now, before)) if before else np.inf, now
@@ -84,7 +85,7 @@ def fit_model(
             is_new = state.adapt_noise(parts, _PROFILE_TOLERANCE)
         for (variable, each), has_new_profile in zip(pairs, is_new, strict=True):
             if not has_new_profile:
-                variable.update_remainder(each, state.layout.blocks[2], only_noise=age < held)
+                variable.update_remainder(each, state.coordinates.blocks[2], only_noise=age < held)
     if np.ptp(scales := state.scales.rounded):  # then `Scales.mean` needs the final residuals
         state.adapt_noise(parts, np.inf)
         state.scales = state.scales._replace(of_curves=scales)

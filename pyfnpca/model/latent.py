@@ -1,17 +1,19 @@
 """The latent coordinates of the model: those that a subject's curves share, and their own.
 
-A curve's coordinates are x = (d, z, u): its row of a known design, its subject's z, and its own u.
-Its points enter through the quadratic and linear terms in x of their log likelihood.
+A curve's coordinates are x = (d, r z, u): its row of a known design, its subject's z times each of
+its random columns, and its own u. Its points enter through the quadratic and linear terms in x
+of their log likelihood.
 """
 
-from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from ..core.arrays import Array, Indices
+from ..core.arrays import Array, Indices, totals
 from .batches import times
+from .layout import Layout
 
 _FEW_KINDS = 20
 
@@ -68,43 +70,34 @@ def eliminate(quadratic: Array, linear: Array, n_shared: int) -> Elimination:
     return Elimination(covariance, mean, gain, remaining, pull)
 
 
-def totals(rows: Array, groups: Indices) -> Array:
-    """The sum of each group's rows."""
-    members = sparse.csc_array((np.ones(len(rows)), groups, np.arange(len(rows) + 1)))
-    return (members @ rows.reshape(len(rows), -1)).reshape(groups.max() + 1, *rows.shape[1:])
-
-
 @dataclass(frozen=True)
-class Layout:
+class Coordinates:
     """Which coordinates are which, and which curves share theirs."""
 
-    design: Array  # n x f, with ones first
-    subjects: Indices  # from 0
-    n_shared: int = 0
-
-    @classmethod
-    def independent(cls, n_curves: int) -> Self:
-        return cls(np.ones((n_curves, 1)), np.arange(n_curves))
-
-    def __getitem__(self, rows: Indices) -> Self:
-        subjects = np.unique(self.subjects[rows], return_inverse=True)[1]
-        return replace(self, design=self.design[rows], subjects=subjects)
+    layout: Layout
+    n_shared: int = 0  # the length of z
 
     @property
     def blocks(self) -> tuple[slice, slice, slice]:
-        """Where d, z and u lie in x."""
-        known = self.design.shape[1]
-        return slice(known), slice(known, known + self.n_shared), slice(known + self.n_shared, None)
+        """Where d, r z and u lie in x."""
+        known = self.layout.design.shape[1]
+        own = known + self.n_shared * self.layout.random.shape[1]
+        return slice(known), slice(known, own), slice(own, None)
+
+    @property
+    def z(self) -> slice:
+        """Where z itself lies, since the first random column is 1."""
+        return slice(self.blocks[0].stop, self.blocks[0].stop + self.n_shared)
 
     def posterior(self, terms: list[Terms]) -> Latent:
         """The E step."""
-        d, z, u = self.blocks
+        (d, z, u), design = self.blocks, self.layout.design
         free, size = slice(d.stop, None), terms[0].linear.shape[1]
-        mean, parts = np.empty((len(self.design), size)), []
+        mean, parts = np.empty((len(design), size)), []
         for rows, quadratic, linear in terms:
-            linear = linear[:, free] - times(self.design[rows], quadratic[:, d, free])
-            parts.append(eliminate(quadratic[:, free, free], linear, self.n_shared))
-        mean[:, d], rows_of = self.design, [each.rows for each in terms]
+            linear = linear[:, free] - times(design[rows], quadratic[:, d, free])
+            parts.append(eliminate(quadratic[:, free, free], linear, z.stop - z.start))
+        mean[:, d], rows_of = design, [each.rows for each in terms]
         if self.n_shared:
             mean[:, z], of_kinds, kinds = self._shared(rows_of, parts)
         covariances = []
@@ -112,11 +105,7 @@ class Layout:
             covariance = np.zeros((len(own.gain), size, size))
             mean[rows, u], covariance[:, u, u] = own.mean, own.covariance
             if self.n_shared:
-                if len(own.gain) == 1:
-                    shares = np.bincount(kinds[rows], minlength=len(of_kinds)) / len(rows)
-                    covariance[:, z, z] = np.tensordot(shares, of_kinds, 1)
-                else:
-                    covariance[:, z, z] = of_kinds[kinds[rows]]
+                covariance[:, z, z] = self._shared_covariance(rows, len(own.gain), of_kinds, kinds)
                 covariance[:, u, z] = -own.gain @ covariance[:, z, z]
                 covariance[:, z, u] = covariance[:, u, z].mT
                 covariance[:, u, u] -= covariance[:, u, z] @ own.gain.mT
@@ -127,49 +116,70 @@ class Layout:
     def _shared(
         self, rows: list[Indices], parts: list[Elimination]
     ) -> tuple[Array, Array, Indices]:
-        """Each curve's mean of z, the covariances of z, and which of those is each curve's."""
-        linear, start = np.empty((len(self.subjects), self.n_shared)), 0
-        terms, quadratic = np.empty(len(linear), np.intp), [own.quadratic for own in parts]
+        """Each curve's mean of r z, the covariances of z, and which of those is each curve's."""
+        subjects, random, count = self.layout.subjects, self.layout.random, self.n_shared
+        (n, q), start = random.shape, 0
+        linear, terms = np.empty((n, q * count)), np.empty(n, np.intp)
         for places, own in zip(rows, parts, strict=True):
             terms[places], linear[places] = start + np.arange(len(own.quadratic)), own.linear
             start += len(own.quadratic)
-        counts = sparse.csr_array((np.ones(len(terms)), (self.subjects, terms)))
-        # Subjects with the same numbers of the same terms share a covariance.
-        codes = counts @ np.random.default_rng(0).random(counts.shape[1])
+        # Each subject's weight on each term's part for each pair of random columns.
+        places = subjects.repeat(q * q), np.ravel(terms[:, None] * q * q + np.arange(q * q))
+        weights = sparse.csr_array((self.layout.products.ravel(), places))
+        # Subjects with the same weights share a covariance.
+        codes = weights @ np.random.default_rng(0).random(weights.shape[1])
         _, first, kinds = np.unique(codes, return_index=True, return_inverse=True)
-        precisions = counts[first] @ np.vstack(quadratic).reshape(counts.shape[1], -1)
-        covariances = np.linalg.inv(
-            precisions.reshape(-1, *[self.n_shared] * 2) + np.eye(self.n_shared)
-        )
-        pulls, mean = totals(linear, self.subjects), np.empty((len(kinds), self.n_shared))
+        quadratic = np.vstack([own.quadratic for own in parts]).reshape(-1, q, count, q, count)
+        precisions = weights[first] @ quadratic.swapaxes(2, 3).reshape(-1, count * count)
+        covariances = np.linalg.inv(precisions.reshape(-1, count, count) + np.eye(count))
+        pulls = totals(np.einsum("nq,nqk->nk", random, linear.reshape(n, q, -1)), subjects)
         if len(first) > _FEW_KINDS:
             mean = times(pulls, covariances[kinds])
         else:
+            mean = np.empty(pulls.shape)
             for kind, covariance in enumerate(covariances):
                 mean[kinds == kind] = pulls[kinds == kind] @ covariance
-        return mean[self.subjects], covariances, kinds[self.subjects]
+        mean = random[:, :, None] * mean[subjects, None]
+        return mean.reshape(n, -1), covariances, kinds[subjects]
 
-    def gains(self, latent: Latent) -> Array:
-        """What each coordinate adds to the bound on the log likelihood."""
-        variances = np.empty(latent.mean.shape)
+    def _shared_covariance(
+        self, rows: Indices, n_terms: int, of_kinds: Array, kinds: Indices
+    ) -> Array:
+        """Of r z: for each of these curves, or their mean if they have one term."""
+        products, width = self.layout.products[rows], self.layout.random.shape[1] * self.n_shared
+        if n_terms > 1:
+            parts = products[..., None, None] * of_kinds[kinds[rows], None, None]
+        else:
+            shares = totals(products, kinds[rows]) / len(rows)
+            parts = np.tensordot(shares, of_kinds[: len(shares)], (0, 0))[None]
+        return parts.swapaxes(2, 3).reshape(n_terms, width, width)
+
+    def gains(self, latent: Latent) -> tuple[Array, Array]:
+        """What each coordinate of z, and of u, adds to the bound on the log likelihood."""
+        variances, found = np.empty(latent.mean.shape), []
         for rows, covariance in zip(latent.rows, latent.covariances, strict=True):
             variances[rows] = covariance.diagonal(0, 1, 2)
-        variances[:, self.blocks[0]] = 1
-        gains = (latent.mean**2 / variances + np.log(variances)) / 2
-        gains[:, self.blocks[1]] /= np.bincount(self.subjects)[self.subjects, None]
-        return gains.sum(axis=0)
+        for each in self.z, self.blocks[2]:
+            found.append(
+                latent.mean[:, each] ** 2 / variances[:, each] + np.log(variances[:, each])
+            )
+        return self._subject_shares @ found[0] / 2, found[1].sum(axis=0) / 2
+
+    @property
+    def _subject_shares(self) -> Array:
+        return 1 / self.layout.sizes[self.layout.subjects]
 
     def whitening(self, latent: Latent, seconds: list[Array], copies: Array) -> Array:
         """The matrix that makes x from d and coordinates that are white in this sample."""
-        (_, z, u), of_curves = self.blocks, _average(seconds)
-        matrix, before = np.eye(len(of_curves)), slice(z.stop)
+        (d, shared, u), z, of_curves = self.blocks, self.z, _average(seconds)
+        matrix, before = np.eye(len(of_curves)), slice(shared.stop)
         if self.n_shared:
-            of_subjects = _average(
-                latent.seconds(copies / np.bincount(self.subjects)[self.subjects])
-            )
-            mean = matrix[z, 0] = of_subjects[z, 0]
-            matrix[z, z] = np.linalg.cholesky(of_subjects[z, z] - np.outer(mean, mean))
-        # Half a sample may lack a kind of visit, which makes the design singular.
+            of_subjects = _average(latent.seconds(copies * self._subject_shares))
+            mean, random = of_subjects[z, :1], self.layout.random_in_design.T
+            root = np.linalg.cholesky(of_subjects[z, z] - mean @ mean.T)
+            matrix[shared, d] = np.kron(random, mean)
+            matrix[shared, shared] = np.kron(np.eye(len(random)), root)
+        # Half a sample may lack a level of a covariate, which makes the design singular.
         slopes = np.linalg.lstsq(of_curves[before, before], of_curves[before, u])[0].T
         matrix[u, before] = slopes @ matrix[before, before]
         matrix[u, u] = np.linalg.cholesky(of_curves[u, u] - slopes @ of_curves[before, u])

@@ -5,21 +5,23 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg
 
-from ..core.arrays import Array
-from .latent import Latent, totals
+from ..core.arrays import Array, totals
+from .latent import Latent
 from .results import functions_of
 from .state import State
 from .variable import Part
+from .variance_analysis import analysis_of_variance
 
 
 class Levels(NamedTuple):
     """The design's coefficients as rows, and the expected covariances of these very curves."""
 
     effects: Array
-    between: Array
+    between: Array  # q x q of them, for the pairs of random columns
     within: Array
     noise_shares: Array  # of each variable's fitted noise, what a subject's curves do not share
     doubt: Array  # the part of that noise which may as well be roughness within subjects
+    curves: Array  # each one's completed deviation from the design
 
 
 def levels_of(fit: State) -> Levels:
@@ -29,19 +31,16 @@ def levels_of(fit: State) -> Levels:
     as noise. Complete curves show how much of that their subject shares.
     """
     (latent, parts), variables = fit.parts(), fit.variables
-    mean, between, within = _expected(fit, latent, parts)
+    mean, between, within, curves = _expected(fit, latent, parts)
     shares, doubt = np.ones(len(variables)), np.zeros((len(variables), len(variables[0].remainder)))
     if latent.shared and (completeness := _completeness(fit, parts)):
-        *seen, noise = _analysis_of_variance(fit, latent, parts)
+        *seen, noise, measured = _analysis_of_variance(fit, latent, parts)
+        curves += completeness * (measured - curves)
         # The garrote keeps EM's, which is more precise, while they agree to half a standard error.
-        chance = (
-            np.sum((seen[1] + np.diag(noise)) ** 2)
-            / 2
-            / np.sum(np.bincount(fit.layout.subjects) - 1)
-        )
+        chance = np.sum((seen[1] + np.diag(noise)) ** 2) / 2 / np.sum(fit.layout.sizes - 1)
         trust = completeness * max(1 - chance / (np.trace(seen[1] - within) ** 2 + 1e-300), 0)
         # Where noise prevails, only the variances are taken over, and harmonics stay smooth.
-        gains = 1 / (1 + noise / np.diag(between + within).clip(1e-300))
+        gains = 1 / (1 + noise / np.diag(np.trace(between) + within).clip(1e-300))
         weights = trust * np.maximum(np.outer(gains, gains), np.eye(len(gains)))
         between, within = (
             x + weights * (y - x) for x, y in zip((between, within), seen, strict=True)
@@ -57,7 +56,9 @@ def levels_of(fit: State) -> Levels:
     between, within, doubt = (
         to_basis @ each @ to_basis.T for each in (between, within, np.diag(doubt.ravel()))
     )
-    return Levels(effects[:, fit.layout.blocks[0]].T, between, within, shares, doubt)
+    return Levels(
+        effects[:, fit.coordinates.blocks[0]].T, between, within, shares, doubt, curves @ to_basis.T
+    )
 
 
 def _completeness(fit: State, parts: list[list[Part]]) -> float:
@@ -69,11 +70,9 @@ def _completeness(fit: State, parts: list[list[Part]]) -> float:
     return float(np.clip(5 * min(shares) - 4, 0, 1))
 
 
-def _analysis_of_variance(
-    fit: State, latent: Latent, parts: list[list[Part]]
-) -> tuple[Array, Array, Array]:
-    """Both covariances, from curves that keep all their residuals; and those curves' noise."""
-    subjects, free = fit.layout.subjects, slice(fit.layout.blocks[0].stop, None)
+def _analysis_of_variance(fit: State, latent: Latent, parts: list[list[Part]]) -> tuple[Array, ...]:
+    """Both covariances, from curves that keep all their residuals; their noise; and those curves."""
+    layout, free = fit.layout, slice(fit.coordinates.blocks[0].stop, None)
     curves, noises = [], []
     for v, own in zip(fit.variables, parts, strict=True):
         curves.append(latent.mean[:, free] @ v.functions[:, free].T)
@@ -81,24 +80,17 @@ def _analysis_of_variance(
         for part in own:
             curves[-1][part.block.rows] += part.left / part.precision.diagonal
             noises[-1][part.block.rows] = 1 / part.precision.diagonal - v.remainder
-    rows, sizes = np.hstack(curves), np.bincount(subjects)
-    means, copies = (
-        totals(rows, subjects) / sizes[:, None],
-        np.bincount(subjects, fit.copies) / sizes,
-    )
-    rows -= means[subjects]
-    within = (rows.T * fit.copies) @ rows / (copies @ (sizes - 1) or 1)
-    between = np.cov(means.T, aweights=copies) - within * np.average(1 / sizes, weights=copies)
-    noise = np.average(np.hstack(noises), axis=0, weights=1 - 1 / sizes[subjects]).clip(1e-300)
-    return between, within - np.diag(noise), noise
+    between, within = analysis_of_variance(np.hstack(curves), layout)
+    shares = 1 - 1 / layout.sizes[layout.subjects]
+    noise = np.average(np.hstack(noises), axis=0, weights=shares).clip(1e-300)
+    return between, within - np.diag(noise), noise, np.hstack(curves)
 
 
-def _expected(fit: State, latent: Latent, parts: list[list[Part]]) -> tuple[Array, Array, Array]:
-    """The remainders' mean, and both covariances. What remainders agree in lies between."""
-    (_, z, u), variables = fit.layout.blocks, fit.variables
-    subjects, sizes = fit.layout.subjects, np.bincount(fit.layout.subjects)[fit.layout.subjects]
-    weights, paired = fit.copies / fit.copies.sum(), fit.copies * (sizes > 1)
-    paired = paired / (paired.sum() or 1)
+def _expected(fit: State, latent: Latent, parts: list[list[Part]]) -> tuple[Array, ...]:
+    """The remainders' mean, both covariances and the curves. Agreeing remainders lie between."""
+    (_, of_subject, u), z, variables = fit.coordinates.blocks, fit.coordinates.z, fit.variables
+    subjects, sizes = fit.layout.subjects, fit.layout.sizes[fit.layout.subjects]
+    weights, paired = fit.copies / fit.copies.sum(), (sizes > 1) / max(np.sum(sizes > 1), 1)
     functions = np.vstack([v.functions for v in variables])
     spectrum = np.concatenate([v.remainder for v in variables])
     remainders = np.hstack([v.remainders(each) for v, each in zip(variables, parts, strict=True)])
@@ -132,7 +124,15 @@ def _expected(fit: State, latent: Latent, parts: list[list[Part]]) -> tuple[Arra
             else:
                 shared = of_kinds[kinds[rows]] * paired[rows, None, None]
             agreed += _sandwich((moved - functions * is_own) @ slopes, shared)
-    return mean, functions[:, z] @ functions[:, z].T + agreed, within - agreed
+    roots = np.stack(np.split(functions[:, of_subject], fit.layout.random.shape[1], axis=1))
+    between = roots[:, None] @ roots.mT
+    between[0, 0] += agreed
+    return (
+        mean,
+        between,
+        within - agreed,
+        own + latent.mean[:, of_subject] @ functions[:, of_subject].T,
+    )
 
 
 def _sandwich(outer: Array, inner: Array) -> Array:

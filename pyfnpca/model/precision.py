@@ -11,9 +11,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from ..core.arrays import Array, Indices, Mask
+from ..core.arrays import Array, Indices, Mask, totals
 from .batches import gap_places, times
-from .latent import totals
 
 _FISHER_VALUES = 2**18
 _CACHE_VALUES = 2**15

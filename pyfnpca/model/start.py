@@ -1,12 +1,10 @@
 """Where EM starts: from the principal components of lightly smoothed curves."""
 
-from dataclasses import replace
-
 import numpy as np
 from scipy import linalg
 
 from ..core.arrays import Array
-from .latent import totals
+from .latent import Coordinates
 from .state import State
 
 MAX_RANK = 25
@@ -14,7 +12,7 @@ _MAX_RANK_SHARE = 0.6  # of the functions: with more, the noise is not identifie
 _PROFILE_TOLERANCE = 0.5  # the first profile is crude, and only a strong one needs to come so early
 
 
-def start(state: State, has_subjects: bool) -> None:
+def start(state: State) -> None:
     """First a model of a mean and a remainder alone gives the curves, and their roughness."""
     variables, brownian = state.variables, [variable.remainder for variable in state.variables]
     state.integrate()
@@ -29,9 +27,9 @@ def start(state: State, has_subjects: bool) -> None:
         if not count:
             curves = np.hstack([v.remainders(p) for v, p in zip(variables, parts, strict=True)])
         for variable, each in zip(variables, parts, strict=True):
-            variable.update_remainder(each, state.layout.blocks[2])
-    shared, own = _components(state, curves, has_subjects)
-    state.layout = replace(state.layout, n_shared=shared.shape[1])
+            variable.update_remainder(each, state.coordinates.blocks[2])
+    shared, own = _components(state, curves)
+    state.coordinates = Coordinates(state.layout, len(shared.T) // len(state.layout.random.T))
     columns = np.split(np.hstack([shared, own]), len(variables))
     for variable, functions, shape in zip(variables, columns, brownian, strict=True):
         functions = np.hstack([variable.functions, functions])
@@ -43,15 +41,19 @@ def start(state: State, has_subjects: bool) -> None:
         variable.remainder = rough + shape * variable.noise / 10
 
 
-def _components(state: State, curves: Array, has_subjects: bool) -> tuple[Array, Array]:
-    """Between subjects, if there are any, and within them."""
-    longest, subjects = max(batch.seen[0].size for batch in state.batches), state.layout.subjects
+def _components(state: State, curves: Array) -> tuple[Array, Array]:
+    """Between subjects, for each random column in turn, if they have repeats; and within them."""
+    longest, layout = max(batch.seen[0].size for batch in state.batches), state.layout
     most = min(MAX_RANK, 2 * longest, round(_MAX_RANK_SHARE * curves.shape[1]))
     shared = np.empty((curves.shape[1], 0))
-    if has_subjects:
-        means, most = totals(curves, subjects) / np.bincount(subjects)[:, None], min(most, longest)
-        shared, curves = _principal(means, min(most, len(means) - 2)), curves - means[subjects]
-    room = len(curves) - state.layout.design.shape[1] - 1 - shared.shape[1]
+    if layout.has_repeats:
+        effects, most = layout.subject_effects(curves), min(most, longest)
+        axes = _principal(effects.reshape(len(effects), -1), min(most, len(effects) - 2))
+        shared, curves = (
+            np.hstack(np.split(axes, effects.shape[1])),
+            curves - layout.spread(effects),
+        )
+    room = len(curves) - layout.design.shape[1] - 1 - shared.shape[1]
     return shared, _principal(curves, min(most, room))
 
 

@@ -1,7 +1,6 @@
 """All that variational EM knows of some curves, and its steps (docs/model.md)."""
 
 import copy
-from dataclasses import replace
 from functools import reduce
 from operator import add
 from typing import Self
@@ -12,7 +11,8 @@ from ..basis.basis import Basis
 from ..core.arrays import Array, Mask
 from ..data.observations import Observations
 from .batches import batches
-from .latent import Latent, Layout, Terms
+from .latent import Coordinates, Latent, Terms
+from .layout import Layout
 from .measurements import Measurements
 from .noise import Residuals, Scales, scales_between
 from .variable import Block, Part, Variable
@@ -32,7 +32,8 @@ class State:
     """
 
     def __init__(self, data: Observations, basis: Basis, deriv: int, layout: Layout) -> None:
-        self.basis, self.deriv, self.layout = basis, deriv, replace(layout, n_shared=0)
+        self.basis, self.deriv, self.layout = basis, deriv, layout
+        self.coordinates = Coordinates(layout)
         self.batches = list(batches(data, basis.n_basis * data.n_variables))
         t = np.unique(np.concatenate([each.t[each.seen.any(axis=2)] for each in self.batches]))
         counts = sum(np.sum(~np.isnan(batch.values), axis=(0, 1)) for batch in self.batches)
@@ -41,7 +42,7 @@ class State:
             raise ValueError(f"Variable {name} has no values. Leave it out.")
         self.density = min(float(np.mean(counts)) / len(data) / basis.n_basis, 1)
         order = min(2 + deriv, getattr(basis, "order", 3 + deriv) - 1)
-        least = _MIN_NOISE_OF_LEVELS if layout.n_shared else MIN_NOISE
+        least = _MIN_NOISE_OF_LEVELS if layout.has_repeats else MIN_NOISE
         self.variables = []
         for v in range(data.n_variables):
             own = [b._replace(seen=b.seen[..., v], values=b.values[..., v]) for b in self.batches]
@@ -71,7 +72,7 @@ class State:
         for index, block in enumerate(self._blocks):
             parts = zip(*(variable.terms(index) for variable in self.variables), strict=True)
             terms.append(Terms(block.rows, *(reduce(add, each) for each in parts)))
-        return self.layout.posterior(terms)
+        return self.coordinates.posterior(terms)
 
     def parts(self) -> tuple[Latent, list[list[Part]]]:
         """The posterior of x, and each variable's blocks under it."""
@@ -84,29 +85,35 @@ class State:
         To `adapt` is to choose the priors anew, and to turn the components to principal axes. To
         `prune` as well drops those whose scores add nothing to the bound on the likelihood.
         """
-        latent, layout = self._posterior(), self.layout
+        latent, coordinates = self._posterior(), self.coordinates
         seconds = latent.seconds(self.copies)
         for variable in self.variables:
             variable.update_functions(latent.mean * self.copies[:, None], seconds)
             if adapt:
                 variable.update_priors()
-        matrix = layout.whitening(latent, seconds, self.copies)
+        matrix = coordinates.whitening(latent, seconds, self.copies)
         if adapt:
-            is_kept, (known, *levels) = (layout.gains(latent) > 0) | (not prune), layout.blocks
-            shared, own = (self._turned(matrix[:, each], is_kept[each]) for each in levels)
+            (known, *levels), q = coordinates.blocks, self.layout.random.shape[1]
+            shared, own = (
+                self._turned(matrix[:, each].reshape(len(matrix), n, -1), (gains > 0) | (not prune))
+                for each, n, gains in zip(levels, (q, 1), coordinates.gains(latent), strict=True)
+            )
             matrix = np.hstack([matrix[:, known], shared, own])
-            self.layout = replace(layout, n_shared=shared.shape[1])
+            self.coordinates = Coordinates(self.layout, shared.shape[1] // q)
             for variable in self.variables:
                 variable.priors = variable.priors @ matrix**2
         for variable in self.variables:
             variable.change_coordinates(matrix)
 
     def _turned(self, columns: Array, is_kept: Mask) -> Array:
-        """Orthogonal combinations of the kept columns, down to one standard error. One stays."""
-        columns = columns[:, is_kept | (np.arange(len(is_kept)) == 0)]
+        """Orthogonal combinations of the kept scores, down to one standard error. One stays.
+
+        `columns` has an axis for the functions that each score goes with, and then one for scores.
+        """
+        columns = columns[..., is_kept | (np.arange(len(is_kept)) == 0)]
         scaled = np.vstack([v.functions * np.sqrt(v.information[:, :1]) for v in self.variables])
-        _, sizes, turn = np.linalg.svd(scaled @ columns, full_matrices=False)
-        return columns @ turn[: max(int(np.sum(sizes > 1)), 1)].T
+        _, sizes, turn = np.linalg.svd(np.vstack(scaled @ columns.swapaxes(0, 1)), False)
+        return (columns @ turn[: max(int(np.sum(sizes > 1)), 1)].T).reshape(len(columns), -1)
 
     def adapt_noise(self, parts: list[list[Part]], tolerance: float) -> list[bool]:
         """Update the curves' scales and the variables' profiles. Says which of those changed."""

@@ -6,28 +6,24 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from ..core.arrays import Array, Indices, Mask
+from ..core.arrays import Array, Indices, Mask, totals
 from ..core.records import Recordable
 from ..core.warning import warn
 from ..data.observations import Observations
 from ..model.evidence import Evidence
-from ..model.latent import totals
 
 _MANY_SUBJECTS = 5  # fewer may all have changed
 
 
-def latent_means(evidence: Evidence, subjects: Indices, quadratic: Array, linear: Array) -> Array:
-    """Each curve's z and then its u, from each subject's terms in z."""
-    precision = quadratic + np.eye(linear.shape[1])
-    shared = np.linalg.solve(precision, linear[..., None])[subjects]
-    return np.hstack([shared[..., 0], evidence.mean - (evidence.gain @ shared)[..., 0]])
+def shared_means(quadratic: Array, linear: Array) -> Array:
+    """Each subject's z, from its terms."""
+    return np.linalg.solve(quadratic + np.eye(linear.shape[1]), linear[..., None])[..., 0]
 
 
 def _log_likelihood(quadratic: Array, linear: Array) -> Array:
     """Of each subject's curves, up to terms that each curve has alone."""
-    precision = quadratic + np.eye(linear.shape[1])
-    fit = np.sum(linear * np.linalg.solve(precision, linear[..., None])[..., 0], axis=1)
-    return (fit - np.linalg.slogdet(precision)[1]) / 2
+    volumes = np.linalg.slogdet(quadratic + np.eye(linear.shape[1]))[1]
+    return (np.vecdot(linear, shared_means(quadratic, linear)) - volumes) / 2
 
 
 def _checksums(data: Observations) -> Array:

@@ -1,4 +1,4 @@
-"""Plots of linear components, drawn for both levels of a `MultilevelFPCA`."""
+"""Plots of linear components, drawn for both levels of a model that has two."""
 
 from collections.abc import Callable
 from functools import wraps
@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..multilevel.multilevel_fpca import MultilevelFPCA
+from ..multilevel.estimator import LevelsEstimator
 from .canvas import drawn, own_legends, panels
 
 
@@ -18,8 +18,10 @@ def level_by_level(
     def decorate(plot: Callable[..., Any]) -> Callable[..., Any]:
         @wraps(plot)
         def both(model: Any, *arguments: Any, ax: Any = None, **options: Any) -> Any:
-            if not isinstance(model, MultilevelFPCA):
+            if not isinstance(model, LevelsEstimator):
                 return plot(model, *arguments, ax=ax, **options)
+            if model.levels.known is None:
+                return plot(model.within_, *arguments, ax=ax, **options)
             if arguments or "components" in options:
                 raise TypeError("To choose components, plot one level: `between_` or `within_`.")
             levels, share = (model.between_, model.within_), model.between_share_

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -14,7 +15,7 @@ from ..data.curves import Curves
 from ..data.inputs import Data
 from ..data.observations import Observations
 from ..data.pieces import Pieces
-from ..model.moments import Moments, stack_variables
+from ..model.moments import Moments, stack_variables, unstack_variables
 from ..model.process import GaussianProcess
 
 
@@ -70,6 +71,24 @@ class Representation(Recordable, ABC):
         if curves.basis != self.basis:
             raise ValueError(f"The curves are in {curves.basis!r}. Smooth them in `basis_`.")
         return stack_variables(curves.coefs)
+
+    def is_exact(self, data: Observations) -> bool:
+        """Whether `coefficients` are linear in these curves' values, and need no other curves."""
+        return False
+
+    def deviations(self, data: Observations) -> Callable[[Array], Array]:
+        """From each curve's expected coefficients to those of its completed deviation from them."""
+        points, mean = data.points(), self.process.mean
+        # With one size of noise for all curves, the completion is linear.
+        process = replace(self.process, scales=np.array([[1.0, 1, 0]]))
+        linear = replace(self, process=process)  # type: ignore[type-var]
+
+        def completed(expected: Array) -> Array:
+            shifts = Curves(self.basis, unstack_variables(expected - mean, data.variable_shape))
+            left = data.with_values(points.values - shifts.at(points.curve, points.t))
+            return linear.coefficients(left) - mean
+
+        return completed
 
     def moments(self, data: Data) -> Moments:
         """Of the curves' coefficients."""

@@ -101,6 +101,9 @@ class LatentModel(Representation):
         """What `coefficients` comes to for complete curves on an even training grid."""
         return self._coverage.least_squares if self._coverage.is_whole(data) else None
 
+    def is_exact(self, data: Observations) -> bool:
+        return self._linear_map(data) is not None
+
     def coefficients(self, data: Data) -> Array:
         """Each prediction, plus what it missed at its points as far as those cover the range.
 

@@ -77,6 +77,9 @@ class Smoother(Representation):
     def is_partial(self, data: Observations) -> Mask:
         return self.grid_fit.is_partial(data)
 
+    def is_exact(self, data: Observations) -> bool:
+        return self.grid_fit.takes(data)
+
     def moments(self, data: Data) -> Moments:
         """A partial curve adds what it is expected to have added, had it been measured in full."""
         if isinstance(data, Curves):

@@ -1,3 +1,5 @@
+from itertools import combinations
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,14 +10,27 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 import pyfnpca as fn
-from pyfnpca.analysis.contrasts import contrasts
+from pyfnpca.inference.contrasts import Contrasts, findings
+from pyfnpca.inference.linear_model import LinearModel
+from pyfnpca.inference.permutations import permutations
 from pyfnpca.inference.units import Units
+from pyfnpca.model.layout import Layout
 
 pytestmark = pytest.mark.filterwarnings("ignore::pyfnpca.UnidentifiedWarning")
 
 T = np.linspace(0, 1, 21)
 BASIS = fn.BSplineBasis((0, 1), 6)
 BUMP = np.exp(-(((T - 0.7) / 0.15) ** 2))
+
+
+def p_value_of(values, groups, subjects, level, rng):
+    """Of `compare_groups`, without the time that fitting the curves takes."""
+    design = np.eye(groups.max() + 1)[groups]
+    model, units = LinearModel.of(Layout.of(design, subjects), values), Units(subjects, np.empty(0))
+    contrasts, rows = Contrasts(model, units, values[..., None], 39), np.eye(design.shape[1])
+    found = [contrasts(second - first) for first, second in combinations(rows, 2)]
+    orders = permutations(subjects, groups, 39, 100, rng)
+    return findings(found, level, contrasts.permuted(found, contrasts.values, orders)).p_value
 
 
 def walks(rng, *shape):
@@ -37,8 +52,9 @@ def test_the_pointwise_results_are_those_of_the_t_tests(seed, is_paired):
     )
     assert_allclose(result.statistic, test.statistic)
     wide = result.difference_simultaneous
-    # Skew can only widen the interval.
-    least = np.minimum(test.confidence_interval().high, wide.upper)
+    # Skew and unequal variances can only widen Student's interval.
+    usual = stats.t.ppf(0.975, len(first) - 1 if is_paired else len(first) + len(second) - 2)
+    least = np.minimum(result.difference.estimate * (1 + usual / test.statistic), wide.upper)
     assert (result.difference.upper >= least - 1e-9).all()
     assert (len(result.regions) > 0) == (result.p_value <= 0.05)
     assert result.is_in_region[result.p_values <= 0.05].all()
@@ -57,13 +73,11 @@ def test_the_pointwise_results_are_those_of_the_t_tests(seed, is_paired):
 )
 def test_the_level_holds_with_unequal_variances_and_repeats(subjects, groups, spreads):
     rng, subjects, groups = np.random.default_rng(0), np.array(subjects), np.array(groups)
-    p_values, units = [], Units(subjects, np.empty(0))
+    p_values = []
     for _ in range(300):
-        values = (walks(rng, 40)[subjects] + walks(rng, len(groups))) * np.take(spreads, groups)[
-            :, None
-        ]
-        found = contrasts(values[:, ::3, None], subjects, groups, units, 0.9, 39, rng)
-        p_values.append(found.region_p_values.min())
+        values = walks(rng, 40)[subjects] + walks(rng, len(groups))
+        values = values[:, ::3] * np.take(spreads, groups)[:, None]
+        p_values.append(p_value_of(values, groups, subjects, 0.9, rng))
     assert 0.04 < np.mean(np.array(p_values) <= 0.1) < 0.135
 
 
@@ -104,9 +118,8 @@ def test_skewed_groups_of_unequal_spread_keep_the_level():
     rng, groups, cells = np.random.default_rng(0), np.repeat([0, 1], [15, 45]), np.arange(60)
     p_values = []
     for _ in range(200):
-        values = (rng.lognormal(size=(60, 8, 1)) - np.exp(0.5)) * (2 - groups)[:, None, None]
-        found = contrasts(values, cells, groups, Units(cells, np.empty(0)), 0.95, 39, rng)
-        p_values.append(found.region_p_values.min())
+        values = (rng.lognormal(size=(60, 8)) - np.exp(0.5)) * (2 - groups)[:, None]
+        p_values.append(p_value_of(values, groups, cells, 0.95, rng))
     assert np.mean(np.array(p_values) <= 0.05) <= 0.1
 
 

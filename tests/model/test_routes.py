@@ -12,7 +12,8 @@ from pyfnpca.model import precision
 from pyfnpca.model.anderson import fixed_point
 from pyfnpca.model.batches import batches
 from pyfnpca.model.fit import fit_model
-from pyfnpca.model.latent import Layout, Terms
+from pyfnpca.model.latent import Coordinates, Terms
+from pyfnpca.model.layout import Layout
 from pyfnpca.model.process import GaussianProcess
 from pyfnpca.model.results import process_of
 
@@ -83,22 +84,30 @@ def test_the_curvature_is_fishers_information(seed):
 
 
 @pytest.mark.parametrize("shared", [False, True])
+@pytest.mark.parametrize("n_random", [1, 2])
 @given(seed=SEEDS)
-def test_two_levels_give_the_posterior_of_each_subjects_joint_system(shared, seed):
+def test_two_levels_give_the_posterior_of_each_subjects_joint_system(shared, n_random, seed):
     rng, subjects = np.random.default_rng(seed), np.array([0, 1, 0, 0])
-    layout = Layout(np.column_stack([np.ones(4), rng.normal(size=4)]), subjects, 2)
-    loadings, y = rng.normal(size=(4, 3, 5)), rng.normal(size=(4, 3))
+    design = np.column_stack([np.ones(4), rng.normal(size=4)])
+    layout, size = Layout(design, subjects, design[:, :n_random]), 3 + 2 * n_random
+    loadings, y = rng.normal(size=(4, 3, size)), rng.normal(size=(4, 3))
     loadings = loadings[[0, 1, 2, 0]] if shared else loadings
     quadratic, linear = loadings.mT @ loadings, np.einsum("imk,im->ik", loadings, y)
     blocks = [([1, 2], [1, 2]), ([0, 3], [0])] if shared else [([0, 1, 2, 3],) * 2]
-    found = layout.posterior([Terms(np.array(i), quadratic[j], linear[i]) for i, j in blocks])
-    own = loadings[subjects == 0]
-    joint = np.hstack([np.vstack(own[..., 2:4]), linalg.block_diag(*own[..., 4:])])
-    residuals = (y - np.einsum("imk,ik->im", loadings[..., :2], layout.design))[subjects == 0]
+    terms = [Terms(np.array(i), quadratic[j], linear[i]) for i, j in blocks]
+    found = Coordinates(layout, 2).posterior(terms)
+    # Each curve's r z and u, from its subject's z and the u of its three curves.
+    maps = [
+        linalg.block_diag(np.kron(r[:, None], np.eye(2)), np.eye(3)[k])
+        for k, r in enumerate(layout.random[subjects == 0])
+    ]
+    joint = np.vstack(loadings[subjects == 0, :, 2:] @ maps)
+    residuals = (y - np.einsum("imk,ik->im", loadings[..., :2], design))[subjects == 0]
     covariance = linalg.inv(joint.T @ joint + np.eye(5))
-    mean, last = covariance @ joint.T @ residuals.ravel(), [0, 1, 4]
-    assert_allclose(found.mean[3, 2:], mean[last], atol=1e-9)
-    assert_allclose(found.covariances[-1][-1, 2:, 2:], covariance[last][:, last], atol=1e-9)
+    mean = covariance @ joint.T @ residuals.ravel()
+    assert_allclose(found.mean[3, 2:], maps[2] @ mean, atol=1e-9)
+    expected = np.mean([x @ covariance @ x.T for x in (maps[::2] if shared else maps[2:])], axis=0)
+    assert_allclose(found.covariances[-1][-1, 2:, 2:], expected, atol=1e-9)
 
 
 @pytest.mark.parametrize("n_missing", [0, 2, 9, 13])

@@ -122,7 +122,7 @@ def test_each_kind_of_visit_can_have_its_mean(n_points, tmp_path):
     assert model.between_share_ == pytest.approx(SHARE, abs=0.05)
     assert fn.rmse(model.reconstruct(data), truth) < 0.3
     assert np.mean(model.residuals(data)) < 0.33
-    with pytest.raises(ValueError, match="no mean for visit 9"):
+    with pytest.raises(ValueError, match="'visit' has the level 9"):
         model.transform(fn.Observations(truth[:1], T, visits=[9]))
 
 

@@ -1,0 +1,121 @@
+"""A tested difference between curves, as users get it."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..core.arrays import Array, Mask
+from ..core.times import as_dates
+from ..data.schema import Schema
+from .contrasts import Findings
+from .intervals import Interval
+
+_MAX_DEFAULT_TIMES = 500
+
+
+@dataclass(frozen=True)
+class Difference:
+    """One difference between curves or several, with their bands and one test of them all.
+
+    Arrays are len(t) (x p). With several differences, they have a first axis for those.
+
+    Attributes:
+        p_value: For the hypothesis that every difference is zero at all times.
+        t: The times.
+        level: The confidence level.
+        difference: Its `estimate`, and the `lower` and `upper` edges of the pointwise band.
+        difference_simultaneous: The band that holds all the differences at all times together.
+        statistic: The difference by least squares, over its standard error.
+        p_values: For each time, allowing for all the others.
+        regions: The stretches of time over which a difference is not zero, with its largest value
+            in each. There are some just if the test rejects at this level.
+        is_in_region: Whether each time lies in one of those.
+    """
+
+    p_value: float
+    t: Array = field(repr=False)
+    level: float
+    difference: Interval = field(repr=False)
+    difference_simultaneous: Interval = field(repr=False)
+    statistic: Array = field(repr=False)
+    p_values: Array = field(repr=False)
+    regions: pd.DataFrame = field(repr=False)
+    is_in_region: Mask = field(repr=False)
+    schema: Schema = field(repr=False)
+    names: pd.DataFrame = field(repr=False)  # a row for each difference
+
+    def table(self) -> pd.DataFrame:
+        """One row for each difference, variable and time, with its bands and its test."""
+        arrays = *self.difference, *self.difference_simultaneous[1:], self.statistic, self.p_values
+        shape = len(self.names), len(self.t), -1
+        return table(self.names, _keys(self.schema, self.t), [x.reshape(shape) for x in arrays])
+
+
+def fields(
+    found: Findings, estimate: Array, names: pd.DataFrame, schema: Schema, t: Array, level: float
+) -> tuple[Any, ...]:
+    """Those of a `Difference`, whose bands lie about this estimate."""
+    shape = (-1,) * (len(names) > 1) + (len(t), *schema.variable_shape)
+    numbers = columns(found, estimate)
+    estimate, lower, upper, *wide, statistic, p_values = (x.reshape(shape) for x in numbers)
+    regions = _regions(found, table(names, _keys(schema, t), numbers))
+    bands = Interval(estimate, lower, upper), Interval(estimate, *wide)
+    where = regions, found.is_in_region.reshape(shape)
+    return found.p_value, t, level, *bands, statistic, p_values, *where, schema, names
+
+
+def tested_times(schema: Schema, t: Any) -> Array:
+    times = np.unique(schema.times(t))
+    return times if t is not None else times[:: -(-len(times) // _MAX_DEFAULT_TIMES)]
+
+
+def whole_multiples(simultaneous: Any, pointwise: Array, shift: Array) -> Array:
+    """For a band about an estimate that smoothing has moved by so many standard errors.
+
+    Smoothing lowers the error at most times, but where it moves the estimate far, that is bias.
+    """
+    return np.maximum(simultaneous, pointwise + np.abs(shift))
+
+
+def columns(found: Findings, estimate: Array) -> list[Array]:
+    wide = whole_multiples(
+        found.simultaneous, found.pointwise, (estimate - found.estimate) / found.error
+    )
+    multiples = -found.pointwise, found.pointwise, -wide, wide
+    edges = [estimate + multiple * found.error for multiple in multiples]
+    return [estimate, *edges, found.estimate / found.error, found.p_values]
+
+
+def table(names: pd.DataFrame, keys: dict[str, Any], numbers: list[Array]) -> pd.DataFrame:
+    """From `columns`, with time running fastest."""
+    headings = "difference", "lower", "upper", "lower_simultaneous", "upper_simultaneous"
+    pairs = zip((*headings, "statistic", "p_value"), numbers, strict=True)
+    rows = pd.MultiIndex.from_product(keys.values(), names=list(keys)).to_frame(index=False)
+    return names.merge(rows, how="cross").assign(
+        **{heading: values.swapaxes(1, 2).ravel() for heading, values in pairs}
+    )
+
+
+def _keys(schema: Schema, t: Array) -> dict[str, Any]:
+    keys = {"t": as_dates(t) if schema.labels.dated else t}
+    if schema.variable_shape:
+        return {"variable": schema.labels.variables or range(*schema.variable_shape), **keys}
+    return keys
+
+
+def _regions(found: Findings, table: pd.DataFrame) -> pd.DataFrame:
+    p_value, is_in = (x.swapaxes(1, 2).ravel() for x in (found.region_p_values, found.is_in_region))
+    side = np.sign(table["statistic"]) * is_in
+    runs = (side.diff().ne(0) | (table.index % found.estimate.shape[1] == 0)).cumsum()
+    inside = table.assign(p_value=p_value)[side != 0].groupby(runs)
+    keys = list(table.columns[: table.columns.get_loc("t")])
+    found_in = inside.agg(
+        **{name: (name, "first") for name in keys},
+        start=("t", "min"),
+        end=("t", "max"),
+        difference=("difference", lambda values: max(values, key=abs)),
+        p_value=("p_value", "min"),
+    )
+    return found_in.reset_index(drop=True)
