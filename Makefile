@@ -61,7 +61,7 @@ check-r: $(READY)
 	  && "$(ENV)/bin/R" CMD check --no-manual --no-vignettes fnpca_*.tar.gz \
 	  && ! grep '^Status:.*WARNING' fnpca.Rcheck/00check.log
 
-VIGNETTES := canadian_weather nonlinear_cases brownian_bridge sparse_growth dti_study
+VIGNETTES := canadian_weather weather_by_region nonlinear_cases brownian_bridge sparse_growth dti_study
 
 vignettes: $(VIGNETTES:%=vignette-%) vignette-r
 

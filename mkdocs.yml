@@ -37,6 +37,7 @@ nav:
       - levels.md
       - timing.md
       - multilevel.md
+      - covariates.md
       - groups.md
       - regression.md
       - large-data.md

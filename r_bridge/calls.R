@@ -26,7 +26,12 @@ dataset_record <- function(name) {
   suppressWarnings(utils::data(list = name, package = c("fda", "datasets"), envir = found))
   x <- found[[name]]
   set <- switch(name,
-    CanadianWeather = list(values = x$dailyAv, t = seq_len(365) - 0.5, domain = c(0, 365)),
+    CanadianWeather = list(
+      values = x$dailyAv, t = seq_len(365) - 0.5, domain = c(0, 365),
+      covariates = list(
+        region = x$region, latitude = x$coordinates[, 1], longitude = -x$coordinates[, 2]
+      )
+    ),
     gait = list(values = x, t = as.numeric(rownames(x)), domain = c(0, 1)),
     growth = {
       heights <- cbind(x$hgtm, x$hgtf)

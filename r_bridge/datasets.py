@@ -16,6 +16,8 @@ _DEFAULT_VARIABLES: dict[str, str | list[str]] = {
 def load_dataset(name: str, variable: str | Sequence[str] | None = None) -> Observations:
     """Read "CanadianWeather", "growth" or "gait" from R, with the subjects' names.
 
+    The weather stations have the covariates `region`, `latitude` and `longitude`.
+
     Args:
         name: The data set.
         variable: One name for n x T values, or a list for n x T x p. Letter case is ignored, and
@@ -31,7 +33,8 @@ def load_dataset(name: str, variable: str | Sequence[str] | None = None) -> Obse
     variables = [_match(each, available, f"variable of {name}") for each in names]
     columns = [available.index(each) for each in variables]
     values = record["values"][:, :, columns[0] if isinstance(wanted, str) else columns]
-    return Observations(values.copy(), record["t"], record["ids"], record["domain"], variables)
+    known = record["t"], record["ids"], record["domain"], variables
+    return Observations(values.copy(), *known, covariates=record.get("covariates"))
 
 
 def _match(wanted: str, names: list[str], what: str) -> str:

@@ -160,7 +160,7 @@ def compare_groups(
         scores = table(named, components, columns(of_scores, of_scores.estimate))
     kinds = set(np.bincount(subjects))
     return GroupComparison(
-        *fields(found, found.estimate, named, schema, times, level),
+        **fields(found, found.estimate, named, schema, times, level),
         least_p_value=found.least_p_value,
         means=as_curves(of_groups @ regression.weights @ coefs, names),
         sizes=sizes,

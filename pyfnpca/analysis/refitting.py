@@ -82,8 +82,8 @@ def bootstrap_modes(
     if (is_guess := _beyond(scores, units) < _MIN_BEYOND).any():
         warn(
             DataWarning(
-                f"{is_guess.sum()} mode(s) get no band, since fewer than {_MIN_BEYOND} subjects lie "
-                "beyond them. At two standard deviations, that takes about 200 subjects."
+                f"{is_guess.sum()} mode(s) get no band, since fewer than {_MIN_BEYOND} subjects "
+                "lie beyond them. At two standard deviations, that takes about 200 subjects."
             )
         )
     for edge in (*pointwise[1:], *simultaneous[1:]):
@@ -95,9 +95,8 @@ def bootstrap_modes(
 def _beyond(scores: Array, units: Units) -> Indices:
     """K x steps: the units with a curve past each mode, on its emptier side."""
     past = scores[..., None] - scores.mean(axis=0)[:, None] - np.outer(scores.std(axis=0), STEPS)
-    return np.min(
-        [np.sum(totals(1.0 * x, units.codes) > 0, axis=0) for x in (past >= 0, past <= 0)], axis=0
-    )
+    sides = totals(np.stack([past >= 0, past <= 0], axis=1).astype(float), units.codes)
+    return np.count_nonzero(sides, axis=0).min(axis=0)
 
 
 def _drawn(data: Data, copies: Indices) -> Data:

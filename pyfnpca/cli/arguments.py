@@ -19,6 +19,7 @@ METHODS = {
     "published": "NFunNN",
     "multilevel": "MultilevelFPCA",
     "elastic": "ElasticFPCA",
+    "mixed": "FunctionalMixedModel",
 }
 _FLAGS = {
     **{field.name: "--" + field.name.replace("_", "-") for field in dataclasses.fields(Options)},
@@ -30,6 +31,7 @@ _FLAGS = {
     "n_timing": "--timing",
     "cv": "--cv",
     "lam": "--lam",
+    "random": "--random",
     "deriv": "--deriv",
     "screen=False": "--no-screen",
 }
@@ -38,6 +40,11 @@ _FLAGS = {
 def in_flags(error: Exception) -> str:
     """A message of the library, with its arguments spelt as they are here."""
     return error.spelled(_FLAGS, " ") if isinstance(error, Message) else str(error)
+
+
+def method_of(arguments: argparse.Namespace) -> str:
+    usual = "nonlinear" if getattr(arguments, "formula", None) is None else "mixed"
+    return getattr(arguments, "method", None) or usual
 
 
 def table_options(arguments: argparse.Namespace) -> Options:
@@ -169,9 +176,11 @@ def parser() -> argparse.ArgumentParser:
     add(
         "--method",
         choices=METHODS,
-        default="nonlinear",
-        help="NonlinearFPCA, FPCA, nFunNN as published, MultilevelFPCA or ElasticFPCA (nonlinear)",
+        help="NonlinearFPCA, FPCA, nFunNN as published, MultilevelFPCA, ElasticFPCA or "
+        "FunctionalMixedModel (nonlinear, or mixed with --formula)",
     )
+    add("--formula", metavar="TERMS", help='the effects of other columns, such as "age + sex"')
+    add("--random", metavar="TERMS", help="those whose slopes differ between subjects")
     add("--lam", type=float, help="the linear method's smoothing penalty (chosen)")
     add("--deriv", type=_at_least(0), metavar="D", help="analyse this derivative of the curves")
     add("--no-screen", action="store_true", help="keep gross values, such as a slip of the pen")

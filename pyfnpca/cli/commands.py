@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, TextIO
 
 import numpy as np
+import pandas as pd
 
 import pyfnpca as fn
 
@@ -26,11 +27,12 @@ from ..estimator.misfit import measured_spans
 from ..io.reader import Reader
 from ..io.text import on_disk
 from ..io.writing import write_rows, write_texts
-from .arguments import METHODS, table_options
+from .arguments import METHODS, method_of, table_options
 from .console import tell
 
 RESULTS = ("scores.csv", "reconstructions.csv", "model.npz", "report.html")
 SPANS = "spans.csv"
+EFFECTS = "coefficients.csv", "anova.csv"
 VALUES_A_WRITE = 200_000
 # 65 is the usual size for daily weather (Ramsay and Silverman); the penalty does the smoothing.
 _FOURIER_SIZES = {"grid": 65, "ragged": 15}
@@ -39,11 +41,12 @@ _FOURIER_SIZES = {"grid": 65, "ragged": 15}
 def load_libraries(arguments: argparse.Namespace) -> None:
     """Import torch before any file is begun, since it cannot be interrupted cleanly."""
     if arguments.command != "transform":
-        getattr(fn, METHODS[getattr(arguments, "method", "nonlinear")])
+        getattr(fn, METHODS[method_of(arguments)])
 
 
 def fit(arguments: argparse.Namespace) -> None:
-    folder, names = arguments.output.expanduser(), (*RESULTS, SPANS)
+    folder, names = arguments.output.expanduser(), (*RESULTS, SPANS, *EFFECTS)
+    arguments.method = method_of(arguments)
     scores, curves, saved, report = RESULTS
     results = FileSet(folder, names)
     _check_replaceable([folder / name for name in names], [arguments.file], arguments.force)
@@ -68,9 +71,16 @@ def fit(arguments: argparse.Namespace) -> None:
         ends = as_pieces(data, model.fitted.schema.checked).gather(measured_spans)[1]
         written: tuple[str, ...] = RESULTS
         if not (ends == [model.t_.min(), model.t_.max()]).all():
-            written = names
+            written += (SPANS,)
             with results.writing(SPANS) as draft, _csv(draft) as file:
                 _write_spans(file, model, ends)
+        if isinstance(model, fn.FunctionalMixedModel):
+            written += EFFECTS
+            for name, table in zip(
+                EFFECTS, (model.coef_table(), model.anova().reset_index()), strict=True
+            ):
+                with results.writing(name) as draft, _csv(draft) as file:
+                    _write_table(file, table)
         _say(arguments, "Checking the fit and drawing the report ...")
         settings: dict[str, Any] = {"title": _name(arguments).name, "refit": not arguments.quick}
         with results.writing(report) as draft:
@@ -167,15 +177,18 @@ def _count_for_share(share: float, model: CurveEstimator, data: Any) -> int:
 
 
 def _estimator(arguments: argparse.Namespace, data: Observations) -> CurveEstimator:
-    model = getattr(fn, METHODS[arguments.method])(arguments.components)
+    kind = getattr(fn, METHODS[arguments.method])
+    model = kind() if arguments.method == "mixed" else kind(arguments.components)
     settings = model.get_params()
     if "n_within" in settings:
-        model.set_params(n_within=arguments.components)
+        model.set_params(n_between=arguments.components, n_within=arguments.components)
     if "random_state" in settings:
         model.set_params(random_state=arguments.seed)
     if "n_timing" in settings:
         model.set_params(n_timing=arguments.components)
     for flag, name, setting in (
+        ("--formula", "formula", arguments.formula),
+        ("--random", "random", arguments.random),
         ("--timing", "n_timing", arguments.timing),
         ("--n-basis" if arguments.n_basis else "--basis", "basis", _basis(arguments, data)),
         ("--deriv", "deriv", arguments.deriv or None),
@@ -222,6 +235,14 @@ def _write_scores(file: TextIO, model: CurveEstimator, ids: Any, scores: Array) 
         write_rows(file, zip(ids[rows].tolist()), scores[rows])
 
 
+def _write_table(file: TextIO, table: pd.DataFrame) -> None:
+    """Its labels come before its numbers."""
+    numbers = table.select_dtypes("number")
+    labels = table.drop(columns=numbers.columns).astype(str)
+    write_texts(file, [*labels.columns, *numbers.columns])
+    write_rows(file, labels.itertuples(index=False), numbers.to_numpy(float))
+
+
 def _spelt(model: CurveEstimator, t: float) -> str:
     return "" if np.isinf(t) else describe_time(t, True) if model.dated_ else f"{t:.16g}"
 
@@ -239,7 +260,13 @@ def _write_reconstructions(file: TextIO, model: CurveEstimator) -> None:
     times = [_spelt(model, t) for t in model.t_]
     write_texts(file, ["id", *(["variable"] if variables else []), *times])
     for rows in _slices(len(model.ids_), len(times), "Reconstructions"):
-        values = np.atleast_3d(model.inverse_transform(model.scores_[rows])).transpose(0, 2, 1)
+        values, effects = (
+            model.inverse_transform(model.scores_[rows]),
+            model.fitted.decomposition.effects,
+        )
+        if effects is not None:
+            values += effects.of(model.fitted.labels[rows])(model.t_)
+        values = np.atleast_3d(values).transpose(0, 2, 1)
         ids = model.ids_[rows].tolist()
         labels = ((id, name) for id in ids for name in variables) if variables else zip(ids)
         write_rows(file, labels, values.reshape(-1, len(times)))

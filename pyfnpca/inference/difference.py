@@ -12,6 +12,7 @@ from ..data.schema import Schema
 from .contrasts import Findings
 from .intervals import Interval
 
+BAND_HEADINGS = "lower", "upper", "lower_simultaneous", "upper_simultaneous"
 _MAX_DEFAULT_TIMES = 500
 
 
@@ -50,20 +51,29 @@ class Difference:
         """One row for each difference, variable and time, with its bands and its test."""
         arrays = *self.difference, *self.difference_simultaneous[1:], self.statistic, self.p_values
         shape = len(self.names), len(self.t), -1
-        return table(self.names, _keys(self.schema, self.t), [x.reshape(shape) for x in arrays])
+        return table(self.names, time_keys(self.schema, self.t), [x.reshape(shape) for x in arrays])
 
 
 def fields(
     found: Findings, estimate: Array, names: pd.DataFrame, schema: Schema, t: Array, level: float
-) -> tuple[Any, ...]:
+) -> dict[str, Any]:
     """Those of a `Difference`, whose bands lie about this estimate."""
     shape = (-1,) * (len(names) > 1) + (len(t), *schema.variable_shape)
     numbers = columns(found, estimate)
     estimate, lower, upper, *wide, statistic, p_values = (x.reshape(shape) for x in numbers)
-    regions = _regions(found, table(names, _keys(schema, t), numbers))
-    bands = Interval(estimate, lower, upper), Interval(estimate, *wide)
-    where = regions, found.is_in_region.reshape(shape)
-    return found.p_value, t, level, *bands, statistic, p_values, *where, schema, names
+    return {
+        "p_value": found.p_value,
+        "t": t,
+        "level": level,
+        "difference": Interval(estimate, lower, upper),
+        "difference_simultaneous": Interval(estimate, *wide),
+        "statistic": statistic,
+        "p_values": p_values,
+        "regions": _regions(found, table(names, time_keys(schema, t), numbers)),
+        "is_in_region": found.is_in_region.reshape(shape),
+        "schema": schema,
+        "names": names,
+    }
 
 
 def tested_times(schema: Schema, t: Any) -> Array:
@@ -90,15 +100,18 @@ def columns(found: Findings, estimate: Array) -> list[Array]:
 
 def table(names: pd.DataFrame, keys: dict[str, Any], numbers: list[Array]) -> pd.DataFrame:
     """From `columns`, with time running fastest."""
-    headings = "difference", "lower", "upper", "lower_simultaneous", "upper_simultaneous"
-    pairs = zip((*headings, "statistic", "p_value"), numbers, strict=True)
+    headings = "difference", *BAND_HEADINGS, "statistic", "p_value"
+    return long_form(names, keys, dict(zip(headings, numbers, strict=True)))
+
+
+def long_form(names: pd.DataFrame, keys: dict[str, Any], numbers: dict[str, Array]) -> pd.DataFrame:
+    """Of arrays that are names x times x variables."""
     rows = pd.MultiIndex.from_product(keys.values(), names=list(keys)).to_frame(index=False)
-    return names.merge(rows, how="cross").assign(
-        **{heading: values.swapaxes(1, 2).ravel() for heading, values in pairs}
-    )
+    flat = {heading: values.swapaxes(1, 2).ravel() for heading, values in numbers.items()}
+    return names.merge(rows, how="cross").assign(**flat)
 
 
-def _keys(schema: Schema, t: Array) -> dict[str, Any]:
+def time_keys(schema: Schema, t: Array) -> dict[str, Any]:
     keys = {"t": as_dates(t) if schema.labels.dated else t}
     if schema.variable_shape:
         return {"variable": schema.labels.variables or range(*schema.variable_shape), **keys}

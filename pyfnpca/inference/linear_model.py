@@ -37,7 +37,7 @@ class Contrast(NamedTuple):
     def freedom(self, terms: Array) -> float:
         """Of the standard error, by Bell and McCaffrey (2002). It is 0 if a unit has no check.
 
-        Units whose covariates go with more variance count more, as in Welch's test.
+        As in Welch's test, it is less if the covariates of some units go with more variance.
         """
         if not len(self.variances):
             return 0.0
@@ -45,7 +45,9 @@ class Contrast(NamedTuple):
         roots = np.sqrt(self.variances)
         spreads = self.means @ np.linalg.lstsq(self.means * roots[:, None], spreads * roots)[0]
         spreads = spreads.clip(_LEAST_SPREAD * np.average(spreads, weights=roots**2) + 1e-100)
-        spreads /= spreads.max()
+        return min(self._freedom(spreads / spreads.max()), self._freedom(np.ones(len(spreads))))
+
+    def _freedom(self, spreads: Array) -> float:
         variances, loadings = self.variances * spreads, self.loadings * np.sqrt(spreads)[:, None]
         shared = np.sum((loadings.T @ loadings) ** 2) - np.sum(np.vecdot(loadings, loadings) ** 2)
         return float(variances.sum() ** 2 / (variances @ variances + shared))

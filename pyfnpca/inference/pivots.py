@@ -14,7 +14,7 @@ from scipy import special
 
 from ..core.arrays import Array, totals
 
-_DRAWS = 1_000, 20_000  # the fewest and the most
+_DRAWS = 999, 20_000  # the fewest and the most
 _MAX_TERMS = 400  # more are added up into this many, which keeps the skew of their sum
 # A sample lacks the rare values that make t large. So the bootstrap gets one more term beyond each
 # end, by this many mean excesses, or by half as many as there are terms, since very few seem
@@ -88,7 +88,7 @@ def pivots(
     wider = np.vstack([terms, _unseen(terms, min(excesses, count / 2))])
     wider -= wider.mean(axis=0)
     wider *= np.sqrt(variance / count / (wider.var(axis=0) + 1e-300))
-    copies = rng.multinomial(count, np.full(count + 2, 1 / (count + 2)), n_draws)
+    copies: Any = rng.multinomial(count, np.full(count + 2, 1 / (count + 2)), n_draws).astype(float)
     signed = copies * rng.choice([-1.0, 1.0], copies.shape)
     squares = copies @ wider**2 + _TIED * variance / count
 

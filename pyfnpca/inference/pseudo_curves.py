@@ -8,6 +8,7 @@ The balance's slope says how much more (Meng and Rubin 1991). Complete curves st
 from collections.abc import Callable
 
 import numpy as np
+from scipy import linalg
 
 from ..core.arrays import Array, Indices
 from ..core.times import Domain
@@ -38,16 +39,16 @@ def shared_range(data: Data, groups: Indices) -> Domain:
 
 
 def pseudo_curves(
-    representation: Representation, data: Data, design: Array, fitted: Array | None = None
+    representation: Representation, data: Data, design: Array, guess: Array | None = None
 ) -> Array:
-    """Each curve's stacked coefficients. `fitted` is a first guess at what the design predicts."""
+    """Each curve's stacked coefficients. `guess` is what the design is thought to predict."""
     if isinstance(data, Curves) or representation.is_exact(data):
         return representation.coefficients(data)
     axes, deviations = np.linalg.qr(design)[0], representation.deviations(data)
-    fitted = np.tile(representation.process.mean, (len(data), 1)) if fitted is None else fitted
+    start = np.tile(representation.process.mean, (len(data), 1)) if guess is None else guess
     functions, to_functions = _splines(representation, data, axes.shape[1])
-    found = deviations(fitted)
-    slopes = _slopes(lambda shift: deviations(fitted + shift) - found, axes, functions)
+    found = deviations(start)
+    slopes = _slopes(lambda shift: deviations(start + shift) - found, axes, functions)
     balance = np.einsum("ajbm,mk->ajbk", slopes, to_functions).reshape(
         2 * [slopes[:, :, 0, 0].size]
     )
@@ -55,7 +56,7 @@ def pseudo_curves(
     inverse = inverse.reshape(2 * slopes.shape[:2])
     # Newton's step to the balance.
     step = np.einsum("bk,bkaj->aj", axes.T @ found @ to_functions, inverse)
-    fitted = fitted + axes @ step @ functions
+    fitted = start + axes @ step @ functions
     found = deviations(fitted)
     # What the slopes lack of those of complete curves, for each curve's own part in that step.
     lost = np.einsum("ab,jm->ajbm", np.eye(axes.shape[1]), functions) - slopes
@@ -88,4 +89,7 @@ def _splines(
     spreads = np.sum(representation.process.functions(times)[1] ** 2, axis=2).mean(axis=0)
     spreads = np.sqrt(spreads + representation.process.noise_variance)
     projection = np.linalg.lstsq(values @ coefs.T, values)[0].T
-    return np.kron(np.diag(spreads), coefs), np.kron(np.diag(1 / spreads), projection)
+    return (
+        linalg.block_diag(*(coefs * each for each in spreads)),
+        linalg.block_diag(*(projection / each for each in spreads)),
+    )

@@ -124,8 +124,8 @@ class Coordinates:
             terms[places], linear[places] = start + np.arange(len(own.quadratic)), own.linear
             start += len(own.quadratic)
         # Each subject's weight on each term's part for each pair of random columns.
-        places = subjects.repeat(q * q), np.ravel(terms[:, None] * q * q + np.arange(q * q))
-        weights = sparse.csr_array((self.layout.products.ravel(), places))
+        cells = subjects.repeat(q * q), np.ravel(terms[:, None] * q * q + np.arange(q * q))
+        weights = sparse.csr_array((self.layout.products.ravel(), cells))
         # Subjects with the same weights share a covariance.
         codes = weights @ np.random.default_rng(0).random(weights.shape[1])
         _, first, kinds = np.unique(codes, return_index=True, return_inverse=True)

@@ -71,7 +71,7 @@ def _completeness(fit: State, parts: list[list[Part]]) -> float:
 
 
 def _analysis_of_variance(fit: State, latent: Latent, parts: list[list[Part]]) -> tuple[Array, ...]:
-    """Both covariances, from curves that keep all their residuals; their noise; and those curves."""
+    """Both covariances, from curves that keep all their residuals; then their noise, and them."""
     layout, free = fit.layout, slice(fit.coordinates.blocks[0].stop, None)
     curves, noises = [], []
     for v, own in zip(fit.variables, parts, strict=True):
@@ -90,7 +90,7 @@ def _expected(fit: State, latent: Latent, parts: list[list[Part]]) -> tuple[Arra
     """The remainders' mean, both covariances and the curves. Agreeing remainders lie between."""
     (_, of_subject, u), z, variables = fit.coordinates.blocks, fit.coordinates.z, fit.variables
     subjects, sizes = fit.layout.subjects, fit.layout.sizes[fit.layout.subjects]
-    weights, paired = fit.copies / fit.copies.sum(), (sizes > 1) / max(np.sum(sizes > 1), 1)
+    weights, paired = fit.copies / fit.copies.sum(), (sizes > 1) / (np.sum(sizes > 1) or 1)
     functions = np.vstack([v.functions for v in variables])
     spectrum = np.concatenate([v.remainder for v in variables])
     remainders = np.hstack([v.remainders(each) for v, each in zip(variables, parts, strict=True)])

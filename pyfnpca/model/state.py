@@ -112,7 +112,8 @@ class State:
         """
         columns = columns[..., is_kept | (np.arange(len(is_kept)) == 0)]
         scaled = np.vstack([v.functions * np.sqrt(v.information[:, :1]) for v in self.variables])
-        _, sizes, turn = np.linalg.svd(np.vstack(scaled @ columns.swapaxes(0, 1)), False)
+        stacked = np.concatenate(scaled @ columns.swapaxes(0, 1))
+        _, sizes, turn = np.linalg.svd(stacked, full_matrices=False)
         return (columns @ turn[: max(int(np.sum(sizes > 1)), 1)].T).reshape(len(columns), -1)
 
     def adapt_noise(self, parts: list[list[Part]], tolerance: float) -> list[bool]:

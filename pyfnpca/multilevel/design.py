@@ -64,7 +64,7 @@ class Design:
         if slopes is not None:
             _check_slopes(layout, slopes)
         n_between, n_within = layout.n_fitted
-        left = len(layout.sizes) - n_between, len(table) - layout.ranks.sum() - n_within
+        left = len(layout.sizes) - n_between, len(table) - int(layout.ranks.sum()) - n_within
         if layout.has_repeats and min(left) < 1:
             where = "between" if left[0] < 1 else "within"
             raise InputError(f"The design leaves no variation {where} subjects. ", *remedy)

@@ -60,7 +60,7 @@ class LevelsEstimator(CurveEstimator):
 
     def _fit(self, training: Training) -> Fit:
         data = training.pieces.draw(np.inf).data
-        design = self._design(data)
+        design, labels = self._design(data), data.labels
         layout = design.layout
         representation, whitening, weights, found = estimate(
             data, layout, training.smoothing, self.variable_weights
@@ -82,7 +82,7 @@ class LevelsEstimator(CurveEstimator):
             scores = levels.scores(data)
         rows = whole_subjects(layout.subjects, len(training.sample.rows))
         training = replace(training, sample=Sample(data[rows], rows, len(data)))
-        return training.finish(levels, (data.labels, scores))
+        return training.finish(levels, (labels, scores))
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Fit the model; `y` is ignored. A fit that fails or is interrupted changes nothing."""

@@ -18,7 +18,7 @@ from ..data.labels import Labelled
 from ..data.pieces import Sample, as_pieces
 from ..estimator.base import fitted
 from ..inference.contrasts import findings
-from ..inference.difference import Difference, fields
+from ..inference.difference import BAND_HEADINGS, Difference, fields, long_form, time_keys
 from ..inference.intervals import Interval
 from ..inference.units import subject_groups
 from ..linear.fpca import FPCA
@@ -154,6 +154,16 @@ class FunctionalMixedModel(LevelsEstimator):
         widths = widths.reshape(estimate.shape)
         return Interval(estimate, estimate - widths, estimate + widths)
 
+    def coef_table(self, level: float = 0.95) -> pd.DataFrame:
+        """One row for each column of the design, variable and time, with both of its bands."""
+        near, wide = (self.coef_band(None, level, each) for each in (False, True))
+        headings, shape = ("estimate", *BAND_HEADINGS), (len(self.coef_), len(self.t_), -1)
+        numbers = {
+            name: x.reshape(shape) for name, x in zip(headings, (*near, *wide[1:]), strict=True)
+        }
+        names = pd.DataFrame({"column": self.coef_.ids})
+        return long_form(names, time_keys(self.fitted.schema, self.t_), numbers)
+
     def _without_bands(self) -> str:
         is_missing = np.isnan(self._coefficients.margins.widths[0, :, 0, 0, 0])
         return listed(repr(str(name)) for name in self.coef_.ids[is_missing])
@@ -198,7 +208,7 @@ class FunctionalMixedModel(LevelsEstimator):
         t, names = found.regression.t, pd.DataFrame({"contrast": range(1, len(rows) + 1)})
         estimate = np.atleast_3d(combined(rows, self.coef_)(t))
         return Difference(
-            *fields(findings(each, level), estimate, names, self.fitted.schema, t, level)
+            **fields(findings(each, level), estimate, names, self.fitted.schema, t, level)
         )
 
     def _weights(self, given: Any) -> Array:

@@ -33,7 +33,7 @@ class ShareError(Recordable):
         size, (n_between, n_within) = float(sizes.mean()), layout.n_fitted
         squares = (curves - left) ** 2 / sizes[layout.subjects, None], left**2
         counts = np.ones(len(sizes)), sizes - layout.ranks
-        freedom = len(sizes) - n_between, counts[1].sum() - n_within
+        freedom = np.array([len(sizes) - n_between, counts[1].sum() - n_within])
         covariances, parts, least = (between + within * np.mean(1 / sizes), within), [], 0.0
         for own, count, df, covariance in zip(squares, counts, freedom, covariances, strict=True):
             own, whole = totals(own.sum(axis=1), layout.subjects), np.trace(covariance) + 1e-300

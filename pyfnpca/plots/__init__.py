@@ -7,7 +7,7 @@ Several variables get a row of panels each.
 
 from .components import bands, eigenvalues, harmonics, modes, perturbations
 from .diagnostics import bend, comparison, loss, outliers
-from .studies import coefficient, groups
+from .studies import coefficient, contrast, groups
 from .subjects import curves, reconstructions, scores
 from .timing import registration, timing_modes
 
@@ -16,6 +16,7 @@ __all__ = [
     "bend",
     "coefficient",
     "comparison",
+    "contrast",
     "curves",
     "eigenvalues",
     "groups",

@@ -5,11 +5,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib import colormaps
+from matplotlib.cm import ScalarMappable
 from matplotlib.collections import LineCollection
+from matplotlib.colors import Normalize
 from matplotlib.patches import Patch
 
 from ..core.arrays import Array, Indices, whole_number
 from ..data.curves import Curves
+from ..data.formula import covariate_table
 from ..data.inputs import Data, as_data
 from ..data.labels import Labels
 from ..data.matching import aligned, has_ids
@@ -35,6 +38,8 @@ MOST_DRAWN_POINTS = 20_000
 MOST_VECTOR_POINTS = 2_000
 MOST_RECONSTRUCTIONS = 12
 ALL_LABELLED = 50
+MOST_GROUPS = 20
+_SHADES = colormaps["viridis"].with_extremes(bad=GREY)
 
 
 def _spread(count: int, most: int) -> Indices:
@@ -54,15 +59,34 @@ def _series(data: Data) -> list[tuple[Array, Array]]:
     return [(data.t, values) for values in np.atleast_3d(data.values)]
 
 
+def _is_measurement(groups: pd.Series) -> bool:
+    """Whether these are too many numbers to be labels."""
+    if groups.dtype.kind not in "fiu":
+        return False
+    return bool(groups.nunique() > (len(COLOURS) if (groups.dropna() % 1).any() else MOST_GROUPS))
+
+
 def _group_colours(groups: Any, labels: Labels, ax: Any, rows: Indices) -> list[Any]:
-    """The colour of each of `rows`. Draws the legend."""
+    """The colour of each of `rows`. Draws the legend, or for a measurement the colour bar."""
     count = len(labels.ids)
-    if isinstance(groups, pd.Series):
-        groups = aligned(groups, labels, "groups").iloc[:, 0]
+    if isinstance(groups, str):
+        if groups not in (table := covariate_table(labels)):
+            raise ValueError(
+                f"The curves have no covariate {groups!r}, only {list(table.columns)}."
+            )
+        groups = table[groups]
+    elif isinstance(groups, pd.Series):
+        groups = aligned(groups, labels, "groups").iloc[:, 0].rename(groups.name)
     else:
         groups = pd.Series(list(groups))
+    if _is_measurement(groups) and len(groups) == count:
+        numbers = groups.to_numpy(float, na_value=np.nan)
+        scale = ScalarMappable(Normalize(np.nanmin(numbers), np.nanmax(numbers)), _SHADES)
+        bar = ax.figure.colorbar(scale, ax=ax)
+        bar.set_label("" if groups.name is None else shown(groups.name), **PLAIN)
+        return list(scale.to_rgba(numbers[rows]))
     codes, names = pd.factorize(groups, sort=True, use_na_sentinel=False)
-    if len(codes) != count or len(names) > 20:
+    if len(codes) != count or len(names) > MOST_GROUPS:
         raise ValueError(
             f"groups must name one of at most 20 groups for each of the {count} curves, but has "
             f"{len(codes)} items in {len(names)} groups."
@@ -78,12 +102,13 @@ def curves(data: Any, *, groups: Any = None, max_curves: int = 500, ax: Any = No
 
     Args:
         data: The curves. Lines break at gaps, and sparse measurements are drawn as dots.
-        groups: A label for each curve, to colour by. Up to six curves are coloured by id.
+        groups: A label or a number for each curve, or a covariate's name, to colour by. Up to six
+            curves are coloured by id.
         max_curves: Of more curves than this, a random sample is drawn, and the plot says so.
         ax: One axes for each variable.
     """
     if isinstance(groups, pd.Series) and not has_ids(data):
-        groups = groups.tolist()
+        groups = groups.reset_index(drop=True)
     data = as_data(data)
     rows = _spread(len(data), whole_number(max_curves, "max_curves"))
     series, dated = _series(data[rows]), data.dated
@@ -134,7 +159,7 @@ def scores(
         model: Any fitted model.
         X: The curves to score; the training curves unless given.
         components: The two scores, from 0; the first two unless given.
-        groups: A label for each curve, to colour by.
+        groups: A label or a number for each curve, or a covariate's name, to colour by.
         n_labels: How many curves to label, the outermost first; all of up to 50, else 12. A
             label that would cover another is left out.
         ax: One axes.

@@ -57,7 +57,7 @@ def write_report(
     """
     with replacing(path) as temporary, quiet():
         study = Study.of(model, X, groups, random_state)
-        found = examine(pooled(model, X), X, refit, random_state)
+        found = examine(*pooled(model, X), refit, random_state)
         templates = jinja2.Environment(
             loader=jinja2.PackageLoader(__name__, "."),
             autoescape=True,
@@ -80,7 +80,8 @@ def write_report(
             version=__version__,
         )
         temporary.write_text(page, encoding="utf-8", errors="replace")
-    return "\n".join(filter(None, [_summary(found), study.on_levels(), study.on_groups()]))
+        parts = _summary(found, study), study.on_effects(), study.on_levels(), study.on_groups()
+    return "\n".join(filter(None, parts))
 
 
 def _number(value: float) -> str:
@@ -111,7 +112,9 @@ def _describe(found: Findings) -> str:
     return f"{opening}, with {fewest}{counts.max()} points each."
 
 
-def _summary(found: Findings) -> str:
+def _summary(found: Findings, study: Study) -> str:
+    if study.mixed is not None:
+        return "\n".join([_describe(found), *study.mixed.notes_])
     methods = {type(each).__name__: each for each in (found.linear, found.model)}
     table = pd.DataFrame(
         list(map(found.shares, methods.values())),

@@ -1,7 +1,10 @@
-"""The parts of a report on repeated curves and on groups."""
+"""The parts of a report on covariates, repeated curves and groups."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
+
+import pandas as pd
 
 from ..analysis.groups import GroupComparison, compare_groups, too_few
 from ..core.times import as_times, describe_time
@@ -9,6 +12,8 @@ from ..estimator.base import CurveEstimator
 from ..inference.units import subject_groups
 from ..linear.fpca import FPCA
 from ..multilevel.estimation import has_both_levels
+from ..multilevel.estimator import LevelsEstimator
+from ..multilevel.mixed_model import FunctionalMixedModel
 from ..multilevel.multilevel_fpca import MultilevelFPCA
 
 MOST_CURVES = 100_000  # for a multilevel fit that nobody asked for, since it holds them in memory
@@ -20,9 +25,10 @@ SIGNIFICANT = 0.05
 class Study:
     """A part is None where it does not apply."""
 
-    levels: MultilevelFPCA | None
+    levels: LevelsEstimator | None
     no_levels: str  # why not, though the subjects have several curves
     groups: GroupComparison | None
+    mixed: FunctionalMixedModel | None = None
 
     @classmethod
     def of(cls, model: CurveEstimator, X: Any, groups: Any, random_state: int) -> Self:
@@ -30,6 +36,8 @@ class Study:
         if groups is not None:
             screen = model.fitted.settings.get("screen", True)
             compared = compare_groups(X, groups, model, screen=screen, random_state=random_state)
+        if isinstance(model, FunctionalMixedModel):
+            return cls(model if model.levels.known else None, "", compared, model)
         if isinstance(model, MultilevelFPCA):
             return cls(model, "", compared)
         if not has_both_levels(subject_groups(model.fitted.labels)):
@@ -43,12 +51,32 @@ class Study:
         except ValueError as error:
             return cls(None, str(error), compared)
 
+    @cached_property
+    def terms(self) -> pd.DataFrame:
+        assert self.mixed is not None
+        return self.mixed.anova()
+
+    def on_effects(self) -> str | None:
+        if self.mixed is None:
+            return None
+        p_values, sentences = self.terms.p_value, []
+        for opening, chosen in (
+            ("The curves change with", p_values <= SIGNIFICANT),
+            ("There is no clear effect of", p_values > SIGNIFICANT),
+        ):
+            if terms := ", ".join(f"{x} (p = {p:.3g})" for x, p in p_values[chosen].items()):
+                sentences.append(f"{opening} {terms}.")
+        if terms := ", ".join(p_values.index[p_values.isna()]):
+            sentences.append(f"The subjects are too few to test {terms}.")
+        return " ".join(sentences) or "The formula has no term to test."
+
     def on_levels(self) -> str | None:
         if self.levels is None:
             return None
         lower, upper = self.levels.between_share_interval()
         return (
-            f"Of the variance, {self.levels.between_share_:.0%} lies between the "
+            f"Of the variance{' that the covariates leave' * bool(self.mixed)}, "
+            f"{self.levels.between_share_:.0%} lies between the "
             f"{self.levels.between_.n_curves_:,} subjects (95% interval {lower:.0%} to "
             f"{upper:.0%}), and the rest among each subject's curves."
         )
@@ -70,12 +98,13 @@ class Study:
         return describe_time(as_times([value])[0], self.groups.means.dated)
 
 
-def pooled(model: CurveEstimator, X: Any) -> CurveEstimator:
-    """The model of single curves that the rest of a page describes."""
-    if not isinstance(model, MultilevelFPCA):
-        return model
-    count = max(model.between_.n_components_, model.within_.n_components_)
-    return FPCA(count, **_shared_settings(model)).fit(X)
+def pooled(model: CurveEstimator, X: Any) -> tuple[CurveEstimator, Any]:
+    """The model of single curves that the rest of a page describes, and its curves."""
+    if not isinstance(model, LevelsEstimator):
+        return model, X
+    X = model.adjusted(X) if isinstance(model, FunctionalMixedModel) else X
+    count = max(len(model.levels.between.kept), len(model.levels.within.kept))
+    return FPCA(count, **_shared_settings(model)).fit(X), X
 
 
 def _shared_settings(model: CurveEstimator) -> dict[str, Any]:

@@ -146,8 +146,10 @@ def test_each_level_has_its_own_covariance(model):
 
 def test_a_subject_drawn_twice_is_two_subjects():
     data = repeated(60)[0]
-    result = fn.bootstrap(fn.MultilevelFPCA(1, 1).fit(data), data)
-    estimate, lower, upper = (np.abs(x[1, -1] - x[1, 2]).mean() for x in result.modes)
+    with pytest.warns(fn.DataWarning, match="get no band, since fewer than 3 subjects lie beyond"):
+        result = fn.bootstrap(fn.MultilevelFPCA(1, 1).fit(data), data)
+    assert np.isnan(result.modes.lower[0, [0, -1]]).any()
+    estimate, lower, upper = (np.abs(x[1, 3] - x[1, 2]).mean() for x in result.modes)
     assert (lower + upper) / 2 == pytest.approx(estimate, rel=0.05)
     drawn = _drawn(data, np.full(len(data), 2))
     assert_array_equal(np.unique(drawn.subjects, return_counts=True)[1].max(), 5)

@@ -205,8 +205,14 @@ def test_the_bootstrap_gives_agreement_and_bands_about_the_modes(train, models):
     np.testing.assert_allclose(result.modes.estimate[1], model.modes(1)(t))
     other = fn.NonlinearFPCA().fit(spurts(1500, 5))
     truth = np.array([other.modes(k)(t) for k in (0, 1)])
-    assert 0.6 < np.mean((result.modes.lower < truth) & (truth < result.modes.upper)) < 1
-    assert (result.modes_simultaneous.upper >= result.modes.upper).all()
+    is_given = ~np.isnan(result.modes.lower)
+    assert is_given[:, 1:4].all()
+    assert (
+        0.6
+        < np.mean((result.modes.lower < truth) & (truth < result.modes.upper), where=is_given)
+        < 1
+    )
+    assert (result.modes_simultaneous.upper >= result.modes.upper)[is_given].all()
     assert len(fn.plots.modes(model, bootstrap=result)[0].collections) == 6
     with pytest.raises(ValueError, match="not the curves that it was fitted to"):
         fn.bootstrap(model, spurts(250, 3))

@@ -1,4 +1,4 @@
-"""Live checks against refund's mfpca.face and fda's tperm.fd."""
+"""Live checks against refund's mfpca.face and fda's tperm.fd and fRegress."""
 
 import os
 
@@ -24,6 +24,20 @@ def test_both_levels_of_the_dti_study_agree_with_refund():
         ours, theirs = level.harmonics_(cases.t), peer[name][:2]
         cosines = np.sum(ours * theirs, axis=1) / np.prod(np.linalg.norm([ours, theirs], axis=2), 0)
         assert (np.abs(cosines) > [0.998, 0.98]).all()
+
+
+def test_coefficients_of_curves_are_those_of_fregress(r):
+    weather, t = r_bridge.load_dataset("CanadianWeather"), np.linspace(0, 365, 20)
+    curves = fn.smooth(weather, fn.FourierBasis((0, 365), 11), 0).curves
+    code = """
+        weather <- fda::CanadianWeather
+        known <- with(weather, list(rep(1, 35), 1 * (region == "Arctic"), unname(coordinates[, 1])))
+        fit <- fRegress(y, known, rep(list(fdPar(y$basis)), 3))
+        sapply(fit$betaestlist, function(beta) eval.fd(seq(0, 365, length.out = 20), beta$fd))
+    """
+    expected = np.asarray(r(code, y=r_bridge.to_r(curves))).T
+    model = fn.FunctionalMixedModel('I(region == "Arctic") + latitude').fit(curves)
+    assert_allclose(model.coef_(t), expected, atol=2e-3)
 
 
 def test_the_statistic_of_boys_against_girls_is_that_of_tperm_fd(r):
