@@ -36,7 +36,7 @@ model.anova().round(3)
 # %% [markdown]
 # Each term matters beyond the other. A degree further north costs most in winter, and least in
 # summer. At the same latitude, the Pacific coast has a much milder winter than the Atlantic, and
-# the interior a warmer summer. The Arctic's bands are wide, since it has three stations, and all
+# the interior a warmer spring. The Arctic's bands are wide, since it has three stations, and all
 # lie far from the others.
 #
 # A contrast says on which days two kinds of place differ.

@@ -18,6 +18,7 @@ from ..smoothing.margins import widened
 
 _UNDERSMOOTHING = 30  # times the prior variance, where the bias must be negligible
 _UNRELATED = 20  # units' worth of belief that the errors of different frequencies are unrelated
+_SHAPES = 3  # of the errors, which get a variance of their own if that pays Akaike's price
 
 
 class Shrinkage(NamedTuple):
@@ -88,7 +89,13 @@ def _posterior(found: Array, errors: Array, waves: Array, deriv: int) -> tuple[A
     precision = np.linalg.inv(covariance + np.diag(prior))
     left = np.clip(1 / np.diag(precision) - prior, unrelated * variances, variances)
     prior = prior_for(found @ precision / np.diag(precision), left)
-    return np.linalg.solve(covariance + np.diag(prior), found.T).T * prior, prior
+    whole = np.diag(prior)
+    # An effect often has a shape in which subjects differ, such as a response that they vary in.
+    for shape in np.linalg.svd(errors, full_matrices=False)[2][:_SHAPES]:
+        weights = np.linalg.solve(covariance + whole, shape)
+        information, seen = weights @ shape, np.mean((found @ weights) ** 2)
+        whole += max(seen - 2 * information, 0) / information**2 * np.outer(shape, shape)
+    return np.linalg.solve(covariance + whole, found.T).T @ whole, prior
 
 
 def _whitening(to_terms: Array, covariance: Array) -> Array:

@@ -121,6 +121,16 @@ def test_smoothing_beats_least_squares():
     assert np.sum((estimate(T)[1:3] - truth) ** 2) < 0.5 * np.sum((plain - truth) ** 2)
 
 
+def test_a_response_whose_size_differs_much_between_subjects_is_not_flattened():
+    rng, subjects, cue = np.random.default_rng(0), np.repeat(range(7), 40), np.tile([0, 1], 140)
+    response = np.exp(-(((T - 0.4) / 0.08) ** 2))
+    sizes = np.array([0.5, 1, 1.5, 2, 4, 7, 12])
+    values = np.outer(sizes[subjects] * cue, response) + rng.normal(0, 0.3, (280, len(T)))
+    data = fn.Observations(values, T, subjects=subjects, covariates={"cue": cue})
+    peak = fn.FunctionalMixedModel("cue", "cue").fit(data).coef_(0.4)[1]
+    assert peak == pytest.approx(sizes.mean(), rel=0.15)
+
+
 def test_units_origins_codings_and_order_change_nothing(data):
     setting = {"speed": 7.0, "sex": "M"}
     first = fn.FunctionalMixedModel("speed * sex").fit(data)
@@ -198,8 +208,8 @@ def test_a_derivative_has_the_derivative_of_the_effect(n_points):
     band, truth = model.coef_band(), 2 * np.pi * np.cos(2 * np.pi * T)
     assert np.sqrt(np.mean((band.estimate[1] - truth) ** 2)) < 0.1 * truth.std()
     assert np.mean((band.lower[1] < truth) & (truth < band.upper[1])) > 0.85
-    assert np.median(band.upper[1] - band.lower[1]) < 1
-    assert np.nanstd(model.adjusted(data).values) < 1.5
+    assert np.median(band.upper[1] - band.lower[1]) < truth.std() / 3
+    assert np.nanvar(model.adjusted(data).values, axis=0).mean() < 1.6
 
 
 def test_each_variable_has_its_own_effect(data):

@@ -37,7 +37,7 @@ def test_coefficients_of_curves_are_those_of_fregress(r):
     """
     expected = np.asarray(r(code, y=r_bridge.to_r(curves))).T
     model = fn.FunctionalMixedModel('I(region == "Arctic") + latitude').fit(curves)
-    assert_allclose(model.coef_(t), expected, atol=2e-3)
+    assert_allclose(model.coef_(t), expected, atol=1e-4 * expected.max())  # fda's quadrature
 
 
 def test_the_statistic_of_boys_against_girls_is_that_of_tperm_fd(r):
