@@ -152,7 +152,7 @@ def test_a_spline_of_a_covariate_follows_its_bend_after_saving_too(tmp_path):
     for term in "ns(speed, df=4)", "bs(speed, df=4)", "poly(speed, 2)", "speed + I(speed**2)":
         fn.FunctionalMixedModel(f"sex + {term}").fit(bent).save(tmp_path / "model.npz")
         found = fn.load(tmp_path / "model.npz").predict({"speed": [3, 5, 7], "sex": "F"})(T)
-        assert_allclose(found[0] + found[2] - 2 * found[1], 2 * (1 + T), atol=0.5)
+        assert_allclose(found[0] + found[2] - 2 * found[1], 2 * (1 + T), rtol=0.2)
 
 
 def test_contrasts_by_weights_and_by_settings_agree(model):
