@@ -54,6 +54,11 @@ MIXED = {
     "10 and 40, skewed, the 10 twice as spread": Design((10, 40), (2, 1), 0.5),
     "60 with 1 to 4 of 8 points": Design((30, 30), most_curves=4, n_points=8),
     "150 in sequence, 0.7": Design((75, 75), correlation=0.7),
+    "60 with one curve, binomial": Design((30, 30), family="binomial"),
+    "20 with four, binomial": Design((10, 10), **FOUR, family="binomial"),
+    "150 of 10 points, binomial": Design((75, 75), n_points=10, family="binomial"),
+    "20 with four, overdispersed counts": Design((10, 10), **FOUR, family="poisson"),
+    "40 with one curve, gamma": Design((20, 20), family="gamma"),
 }
 REGRESSIONS = {
     **{f"{n}": Design((n,)) for n in (12, 30, 100, 200)},
@@ -118,7 +123,9 @@ def groups(design, rng):
 def mixed(design, rng):
     """x and idle vary within subjects, if those have repeats, and group and age between them."""
     data, coefs = with_effects(draw(design, rng), rng)
-    model = fn.FunctionalMixedModel("x + group + idle + age", design.random).fit(data)
+    model = fn.FunctionalMixedModel(
+        "x + group + idle + age", design.random, family=design.family
+    ).fit(data)
     rejects, (near, wide) = (
         model.anova().p_value <= 0.05,
         (Interval(*np.array(model.coef_band(simultaneous=x))[:, 1:]) for x in (False, True)),

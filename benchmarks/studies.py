@@ -6,6 +6,7 @@ from functools import cache
 import numpy as np
 import pandas as pd
 from problems import SHAPES, covariance_factor
+from scipy import special
 from scipy.signal import lfilter
 
 import pyfnpca as fn
@@ -29,6 +30,7 @@ class Design:
     copies: int = 1
     fewest_curves: int = 1
     slopes: float = 0  # the deviation of subjects' own effects of x, beside the curves' 1
+    family: str = "gaussian"  # if not, the curves and effects are on its link's scale
     random: str | None = None  # what the user says of those
     real: str | None = None  # the path of a table whose curves are the population
 
@@ -94,11 +96,20 @@ def with_effects(study, rng):
     errors = np.sqrt([1 / n + design.slopes**2 / count, np.sum(np.divide(1, design.sizes))])
     coefs = [coefficient(study.t, rng) * error * 10 ** rng.random() for error in errors]
     coefs = np.vstack([*coefs, np.zeros((2, len(study.t)))])
-    effects = known.to_numpy() @ coefs + 3 * coefficient(study.t, rng)
+    level = coefficient(study.t, rng)
+    effects = known.to_numpy() @ coefs + 3 * level
     for column in (x, idle) if design.slopes else ():
         own = rng.multivariate_normal(0 * study.t, study.covariance, count, method="eigh")
         effects += design.slopes * column[:, None] * own[subjects]
-    return study.data(effects, known), coefs
+    if design.family == "gaussian":
+        return study.data(effects, known), coefs
+    eta = study.truth + effects - 2 * level
+    if design.family == "binomial":
+        values = 1.0 * (rng.random(eta.shape) < special.expit(eta))
+    else:
+        values = rng.gamma(3, np.exp(eta + 1) / 3)
+        values = values if design.family == "gamma" else rng.poisson(values)
+    return replace(study, truth=values, errors=0 * study.errors).data(0, known), coefs
 
 
 def latent(design, subjects, size, rng):

@@ -89,8 +89,8 @@ def bootstrap(
     It takes five. Copies of a curve go together, and `serial` curves go in blocks.
 
     For `FPCA`, the bases, lambdas and variable weights stay as fitted, and each resample's
-    components are matched to the model's, in order and sign. Any other model is fitted anew to each
-    resample, which gives a `ModeBootstrap`.
+    components are matched to the model's, in order and sign. Any other model, or one with a link,
+    is fitted anew to each resample, which gives a `ModeBootstrap`.
 
     Args:
         model: A fitted model.
@@ -118,7 +118,7 @@ def bootstrap(
     fewest = int(np.ceil(2 / (1 - level) - 1e-9))
     if n_resamples is not None:
         whole_number(n_resamples, f"n_resamples for level={level}", fewest, MAX_RESAMPLES)
-    if not isinstance(model, FPCA):
+    if not isinstance(model, FPCA) or model.fitted.family.has_link:
         count = whole_number(n_resamples or fewest, "n_resamples", 1, MAX_RESAMPLES)
         return bootstrap_modes(model, X, count, level, times, rng)
     representation, center = model.components.representation, model.components.center

@@ -54,6 +54,7 @@ def compare(
     basis: Basis | None = None,
     variable_weights: Any = None,
     elastic: bool = False,
+    family: str = "auto",
 ) -> pd.DataFrame:
     """Cross-validate linear and nonlinear FPCA, and recommend one model.
 
@@ -71,6 +72,8 @@ def compare(
         variable_weights: As in `FPCA`.
         elastic: Whether to try `ElasticFPCA` too. A column `n_timing` then says how many of its K
             scores are timing: as many as fit the first fold's training curves best.
+        family: That of the linear and the nonlinear method, as in `FPCA`. Errors are on the data's
+            scale.
 
     Returns:
         One row a model: `method`, `n_components`, `rmse`, its standard error `se`, and
@@ -99,7 +102,11 @@ def compare(
     with quiet():
         for (row, count), (train, test) in track(jobs, "Comparing", len(folds) * len(counts)):
             model = NonlinearFPCA(
-                count, basis=basis, random_state=random_state, variable_weights=variable_weights
+                count,
+                basis=basis,
+                random_state=random_state,
+                variable_weights=variable_weights,
+                family=family,
             )
             try:
                 model.fit(sample[train])

@@ -95,7 +95,7 @@ def compare_groups(
     if not isinstance(model, CurveEstimator | None):
         raise TypeError(f"model must be a fitted model such as FPCA, not {model!r}.")
     with quiet():
-        linear = FPCA(1, t=getattr(model, "t_", None), screen=screen).fit(data)
+        linear = FPCA(1, t=getattr(model, "t_", None), screen=screen, family="gaussian").fit(data)
     schema, representation = linear.fitted.schema, linear.components.representation
     with quiet():
         curves = schema.whole(data)

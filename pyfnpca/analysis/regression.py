@@ -152,7 +152,7 @@ class FunctionalRegression(Recordable, BaseEstimator):
         if y is None:
             raise ValueError("Fitting requires y to be passed, but the target y is None.")
         with quiet():
-            fpca = FPCA(_ALL_VARIANCE, **settings).fit(_without(X, columns))
+            fpca = FPCA(_ALL_VARIANCE, family="gaussian", **settings).fit(_without(X, columns))
             data = fpca.fitted.schema.whole(_without(X, columns))
         table = _covariate_table(X, columns, covariates, data.labels)
         coding = Covariates.of(table)

@@ -31,6 +31,7 @@ _FLAGS = {
     "n_timing": "--timing",
     "cv": "--cv",
     "lam": "--lam",
+    "family": "--family",
     "random": "--random",
     "deriv": "--deriv",
     "screen=False": "--no-screen",
@@ -139,6 +140,11 @@ def _add_fitting(command: argparse.ArgumentParser) -> None:
         "--basis", choices=("spline", "fourier"), help="cubic splines, or a periodic basis (spline)"
     )
     add("--n-basis", type=_at_least(3), metavar="N", help="smooth in N functions (chosen)")
+    add(
+        "--family",
+        choices=("gaussian", "binomial", "poisson", "gamma"),
+        help="the law of the values (gaussian, or binomial if all are 0 or 1)",
+    )
     add("--scale", action="store_true", help="scale each variable by its integrated variance")
     add("--seed", type=_at_least(0), default=0, help="the random seed (0)")
     _add_table(command).add_argument(

@@ -122,6 +122,7 @@ def compare(arguments: argparse.Namespace) -> None:
             basis=_basis(arguments, reader.example),
             variable_weights="variance" if arguments.scale else None,
             elastic=arguments.elastic,
+            family=arguments.family or "auto",
         )
     print(table.to_string(index=False, float_format="{:.4g}".format))
     print("", *filter(None, map(table.attrs.get, ("note", "recommendation"))), sep="\n")
@@ -171,7 +172,7 @@ def _check_replaceable(paths: list[Path], inputs: list[Path], force: bool) -> No
 
 def _count_for_share(share: float, model: CurveEstimator, data: Any) -> int:
     """How many linear components reach it, with those of the model's settings that apply."""
-    names = ("basis", "variable_weights", "deriv", "screen")
+    names = ("basis", "variable_weights", "deriv", "screen", "family")
     settings = {name: value for name, value in model.get_params().items() if name in names}
     return fn.FPCA(share, **settings).fit(data).n_components_
 
@@ -187,6 +188,7 @@ def _estimator(arguments: argparse.Namespace, data: Observations) -> CurveEstima
     if "n_timing" in settings:
         model.set_params(n_timing=arguments.components)
     for flag, name, setting in (
+        ("--family", "family", arguments.family),
         ("--formula", "formula", arguments.formula),
         ("--random", "random", arguments.random),
         ("--timing", "n_timing", arguments.timing),
@@ -260,13 +262,10 @@ def _write_reconstructions(file: TextIO, model: CurveEstimator) -> None:
     times = [_spelt(model, t) for t in model.t_]
     write_texts(file, ["id", *(["variable"] if variables else []), *times])
     for rows in _slices(len(model.ids_), len(times), "Reconstructions"):
-        values, effects = (
-            model.inverse_transform(model.scores_[rows]),
-            model.fitted.decomposition.effects,
-        )
-        if effects is not None:
-            values += effects.of(model.fitted.labels[rows])(model.t_)
-        values = np.atleast_3d(values).transpose(0, 2, 1)
+        fit, scores = model.fitted, model.scores_[rows]
+        effects = fit.decomposition.effects and fit.decomposition.effects.of(fit.labels[rows])
+        values = fit.values(np.nan_to_num(scores), model.t_, 0, effects) + 0 * scores[:, :1, None]
+        values = values.transpose(0, 2, 1)
         ids = model.ids_[rows].tolist()
         labels = ((id, name) for id in ids for name in variables) if variables else zip(ids)
         write_rows(file, labels, values.reshape(-1, len(times)))

@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 
 from ..core.arrays import Array, Mask
+from ..data.curves import Curves
 from ..data.inputs import Data
 from ..data.observations import Observations
 from ..data.schema import observed
+from ..model.families import Linked
 from .contract import Decomposition, Fit
 from .folds import Fold, is_sparser, thinning
 from .misfit import errors_at, residuals
@@ -42,9 +44,18 @@ class Bands:
     upper: Array
 
 
-def _bias(model: Decomposition, data: Observations, estimate: Array, t: Array) -> Array:
-    """How far `estimate` lies from what a Gaussian model expects, n x len(t) x p."""
-    return np.atleast_3d(estimate) - np.atleast_3d(model.representation.process.predict(data)(t))
+def _spread(
+    model: Decomposition, data: Observations, estimate: Array, variance: Array, t: Array
+) -> Array:
+    """How far the model expects a measurement to lie from `estimate`, n x len(t) x p."""
+    process, offsets = model.representation.process, data.labels.offsets
+    expected, family = np.atleast_3d(process.predict(data)(t)), process.family
+    if isinstance(family, Linked):
+        eta = expected if offsets is None else expected + np.atleast_3d(offsets(t))
+        below, above = (family.mean(eta + sign * np.sqrt(variance)) for sign in (-1, 1))
+        expected = (below + above) / 2
+        variance = family.variance(expected) + (above - expected) ** 2 + 1e-100
+    return np.sqrt((estimate - expected) ** 2 + variance)
 
 
 def _held_out_errors(
@@ -55,7 +66,7 @@ def _held_out_errors(
     The `hidden` points are never seen. The others are left out a few at a time. Bands about
     whole curves have the variance of whole curves, so `is_whole` gives that here too.
     """
-    points = data.points()
+    points, offsets = data.points(), data.labels.offsets
     grid = np.unique(points.t)
     grid = grid[np.linspace(0, len(grid) - 1, min(len(grid), _MAX_GRID)).round().astype(int)]
     nearest = np.searchsorted((grid[1:] + grid[:-1]) / 2, points.t)
@@ -69,8 +80,8 @@ def _held_out_errors(
         seen, tested = data.hide(hidden | left_out), points.where(left_out)
         scores = model.scores(seen)
         variance = model.representation.variance(seen, grid) if whole is None else whole
-        spread = np.sqrt(_bias(model, seen, model.values(scores, grid), grid) ** 2 + variance)
-        errors, curves = errors_at(model, scores, tested), tested.curve[:, None]
+        spread = _spread(model, seen, model.means(scores, grid, offsets), variance, grid)
+        errors, curves = errors_at(model, scores, tested, offsets), tested.curve[:, None]
         setting = Setting(
             tested.t[:, None],
             tested.values - errors,
@@ -110,13 +121,13 @@ def _limits(folds: list[Fold]) -> list[Array]:
 
 
 def prediction_bands(
-    fit: Fit, data: Data, t: Array, level: float, folds: list[Fold], effects: Any
+    fit: Fit, data: Data, t: Array, level: float, folds: list[Fold], effects: Curves | None
 ) -> Bands:
     model, measured = fit.decomposition, observed(data)
     scores = model.scores(data)
-    estimate, misfits = np.atleast_3d(model.values(scores, t)), residuals(model, data, scores)
+    estimate, misfits = model.means(scores, t, data.labels.offsets), residuals(model, data, scores)
     variance = model.representation.variance(measured, t)
-    widths = np.sqrt(_bias(model, measured, estimate, t) ** 2 + variance)
+    widths = _spread(model, measured, estimate, variance, t)
 
     def calibrate(rows: Mask, of_variables: list[Widths]) -> None:
         for v, each in enumerate(of_variables):
@@ -135,6 +146,9 @@ def prediction_bands(
     is_whole = ~model.representation.is_partial(measured)
     for value in np.unique(is_whole[as_measured]):
         calibrate(as_measured & (is_whole == value), _calibrated(folds, None, level, value))
-    edges = np.clip([estimate, estimate - widths, estimate + widths], *_limits(folds))
+    limits = fit.family.bounds if fit.family.has_link else _limits(folds)
+    edges = np.clip([estimate, estimate - widths, estimate + widths], *limits)
+    if effects is not None and not fit.family.has_link:
+        edges += np.atleast_3d(effects(t))
     edges = edges.reshape(3, len(data), len(t), *fit.schema.variable_shape)
-    return Bands(t, data.ids, level, *(edges + effects))
+    return Bands(t, data.ids, level, *edges)

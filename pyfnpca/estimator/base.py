@@ -59,6 +59,7 @@ class CurveEstimator(
         variance_explained_: 1 - SSE/SST of the reconstructed training curves.
         set_aside_: The gross values that were left out: `id`, `t`, `variable` and `value`.
         notes_: Sentences on those, on curves with no value, and on any that carries a component.
+        family_: The family that was fitted. With a link, scores and functions are on its scale.
         domain_: The interval on which the model is defined.
         t_: The times of the output unless others are asked for: the training times, or 101
             equally spaced ones after a fit on `Curves` or on irregular times.
@@ -67,6 +68,7 @@ class CurveEstimator(
     scores_, ids_, n_curves_ = fitted("scores"), fitted("labels.ids"), fitted("n_curves")
     n_components_ = _n_features_out = fitted("n_components")
     variance_explained_ = fitted("variance_explained")
+    family_ = fitted("family.kind")
     domain_, t_, dated_ = fitted("schema.domain"), fitted("schema.t"), fitted("schema.labels.dated")
     variables_, variable_shape_ = fitted("labels.variables"), fitted("schema.variable_shape")
     n_features_in_, feature_names_in_ = fitted("schema.grid.size"), fitted("schema.feature_names")
@@ -181,23 +183,31 @@ class CurveEstimator(
 
     def inverse_transform(self, scores: Any, t: Any = None, deriv: int | Operator = 0) -> Array:
         """The n x len(t) (x p) values, or derivatives, of the curves with these scores."""
+        return self._values(scores, t, deriv)
+
+    def _values(self, scores: Any, t: Any, deriv: int | Operator, effects: Any = None) -> Array:
         scores, t = np.atleast_2d(real_array(scores, "scores")), self.fitted.schema.times(t)
         empty = np.isnan(scores).all(axis=-1, keepdims=True)
-        values = self.fitted.decomposition.values(
-            self._checked_scores(np.where(empty, 0, scores)), t, deriv
-        )
+        scores = self._checked_scores(np.where(empty, 0, scores))
+        values = self.fitted.values(scores, t, deriv, effects)
         values[empty[:, 0]] = np.nan
         return values.reshape(len(scores), len(t), *self.variable_shape_)
 
     def reconstruct(self, X: Any, t: Any = None, deriv: int | Operator = 0) -> Array:
         """`inverse_transform` of the scores of X. It completes partial curves."""
-        values = self.inverse_transform(np.asarray(self.transform(X)), t, deriv)
-        return values + self.fitted.effects(X, t, deriv)
+        return self._values(np.asarray(self.transform(X)), t, deriv, self.fitted.effects(X))
 
     def to_curves(self, scores: Any) -> Curves:
-        """The curves with these scores."""
-        fit = self.fitted
-        return fit.schema.labelled(fit.decomposition.curves(self._checked_scores(scores)))
+        """The curves with these scores, on the data's scale."""
+        fit, scores = self.fitted, self._checked_scores(scores)
+        if fit.family.has_link:
+            return fit.tabulated(partial(fit.values, scores))
+        return fit.schema.labelled(fit.decomposition.curves(scores))
+
+    def _centre(self, name: str) -> Curves:
+        """The curve at zero scores, on the model's scale."""
+        curves = self.fitted.decomposition.curves(np.zeros((1, self.n_components_)))
+        return self.fitted.schema.labelled(curves, [name])
 
     def modes(
         self, component: int, steps: Any = (-2, -1, 0, 1, 2), *, percentiles: Any = None
@@ -251,7 +261,7 @@ class CurveEstimator(
         fit, level = self.fitted, share(level, "level")
         data, times = fit.schema.whole(X), fit.schema.times(t)
         folds = calibration_folds(self, calibration)
-        return prediction_bands(fit, data, times, level, folds, fit.effects(X, t))
+        return prediction_bands(fit, data, times, level, folds, fit.effects(X))
 
     def outliers(
         self, X: Any, false_alarm_rate: float = 0.01, calibration: Any = None

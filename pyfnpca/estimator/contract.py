@@ -9,8 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from ..basis.families import PolygonalBasis
 from ..basis.operators import Operator
 from ..core.arrays import Array, Mask
+from ..core.errors import InputError, Term
 from ..core.records import Recordable
 from ..core.warning import DataWarning, listed, warn
 from ..data.curves import Curves
@@ -19,12 +21,14 @@ from ..data.labels import Labels
 from ..data.pieces import Pieces, Sample, as_pieces
 from ..data.points import Points
 from ..data.schema import Schema
+from ..model.families import Family
 from ..representation.choice import Smoothing
 from ..representation.interface import Representation
 from .screening import SetAside
 
 # The most curves and values in `sample_`.
 SAMPLE_BOUNDS = 2_000, 1_000_000
+_FINE = 500  # times that stand for a whole function
 
 
 def is_empty(data: Data) -> Mask:
@@ -63,6 +67,22 @@ class Decomposition(Recordable, ABC):
     def values_at(self, scores: Array, points: Points) -> Array:
         """Each point's own curve at its own time, as rows x variables."""
         return self.curves(scores).at(points.curve, points.t)
+
+    def means(self, scores: Array, t: Array, offsets: Curves | None = None) -> Array:
+        """n x len(t) x p: the `values` on the data's scale."""
+        values = np.atleast_3d(self.values(scores, t))
+        return self._unlinked(values, t, 0 if offsets is None else np.atleast_3d(offsets(t)))
+
+    def means_at(self, scores: Array, points: Points, offsets: Curves | None = None) -> Array:
+        """The same of `values_at`."""
+        added = 0 if offsets is None else offsets.at(points.curve, points.t)
+        return self._unlinked(self.values_at(scores, points), points.t, added)
+
+    def _unlinked(self, values: Array, t: Array, offsets: Any) -> Array:
+        if not (family := self.representation.family).has_link:
+            return values
+        calibration = getattr(self, "calibration", None)
+        return family.mean((values if calibration is None else calibration(values, t)) + offsets)
 
     def score_name(self, component: int) -> str:
         """What plots call a score, counted from 0."""
@@ -133,12 +153,42 @@ class Fit(Recordable):
 
         return np.concatenate(list(as_pieces(X, schema.checked).map(rows_of)))
 
-    def effects(self, X: Any, t: Any, deriv: int | Operator = 0) -> Any:
-        """The values that the design adds to a user's curves, or 0."""
-        if (effects := self.decomposition.effects) is None:
-            return 0
+    def effects(self, X: Any) -> Curves | None:
+        """What covariates add to a user's curves, on the model's scale."""
+        effects, is_linked = self.decomposition.effects, self.family.has_link
+        if effects is None and not is_linked:
+            return None
         labels = as_pieces(X, self.schema.checked).gather(attrgetter("ids"))[0]
-        return effects.of(labels)(self.schema.times(t), deriv)
+        return labels.offsets if effects is None or labels.offsets else effects.of(labels)
+
+    @property
+    def family(self) -> Family:
+        return self.decomposition.representation.family
+
+    def values(
+        self, scores: Array, t: Array, deriv: int | Operator = 0, effects: Curves | None = None
+    ) -> Array:
+        """n x len(t) x p, on the data's scale."""
+        if not self.family.has_link:
+            values = np.atleast_3d(self.decomposition.values(scores, t, deriv))
+            return values if effects is None else values + np.atleast_3d(effects(t, deriv))
+        if deriv != 0:
+            raise InputError(
+                f"A {self.family.kind} model has derivatives only on its link's scale. Take those "
+                "of its mean and its harmonics, or fit with ",
+                Term("family", '"gaussian"'),
+                ".",
+            )
+        return self.decomposition.means(scores, t, effects)
+
+    def tabulated(self, function: Callable[[Array], Array]) -> Curves:
+        """A function of times as curves of straight pieces, which stay within its bounds."""
+        t = np.linspace(*self.schema.domain, _FINE)
+        if self.schema.grid is not None and len(self.schema.grid) < 4 * _FINE:
+            steps = np.arange(len(edges := np.union1d(self.schema.grid, self.schema.domain)))
+            places = np.linspace(0, steps[-1], steps[-1] * (1 + _FINE // len(edges)) + 1)
+            t = np.interp(places, steps, edges)
+        return self.schema.labelled(Curves(PolygonalBasis(t), function(t)))
 
     @cached_property
     def overview(self) -> tuple[Labels, Array]:

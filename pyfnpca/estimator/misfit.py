@@ -13,14 +13,14 @@ from .contract import Decomposition
 HIDDEN_FOLDS = 5
 
 
-def errors_at(model: Decomposition, scores: Array, points: Points) -> Array:
+def errors_at(model: Decomposition, scores: Array, points: Points, offsets: Curves | None) -> Array:
     """Rows x variables, by way of one grid where the curves share most of their times."""
     grid, place = np.unique(points.t, return_inverse=True)
     if not len(grid):
         return points.values
     if len(scores) * len(grid) > 20 * len(place):
-        return points.values - model.values_at(scores, points)
-    return points.values - np.atleast_3d(model.values(scores, grid))[points.curve, place]
+        return points.values - model.means_at(scores, points, offsets)
+    return points.values - model.means(scores, grid, offsets)[points.curve, place]
 
 
 def _scales(model: Decomposition) -> Array:
@@ -29,7 +29,9 @@ def _scales(model: Decomposition) -> Array:
 
 
 def _squared_errors(model: Decomposition, complete: Observations, scores: Array) -> Array:
-    errors = np.atleast_3d(complete.values) - np.atleast_3d(model.values(scores, complete.t))
+    errors = np.atleast_3d(complete.values) - model.means(
+        scores, complete.t, complete.labels.offsets
+    )
     return np.einsum("itv,itv->iv", errors, errors) @ _scales(model) ** 2
 
 
@@ -39,7 +41,11 @@ def residuals(model: Decomposition, data: Data, scores: Array | None = None) -> 
     if data.is_complete:
         return np.sqrt(_squared_errors(model, data, scores) / data.values[0].size)
     points = data.points()
-    return np.sqrt(points.mean_square(errors_at(model, scores, points) * _scales(model), len(data)))
+    return np.sqrt(
+        points.mean_square(
+            errors_at(model, scores, points, data.labels.offsets) * _scales(model), len(data)
+        )
+    )
 
 
 def hidden_errors(model: Decomposition, data: Data) -> Array:
@@ -55,7 +61,9 @@ def hidden_errors(model: Decomposition, data: Data) -> Array:
     folds, errors = points.ranks() % HIDDEN_FOLDS, np.empty(points.values.shape)
     for fold in np.unique(folds):
         hidden = folds == fold
-        errors[hidden] = errors_at(model, model.scores(data.hide(hidden)), points.where(hidden))
+        errors[hidden] = errors_at(
+            model, model.scores(data.hide(hidden)), points.where(hidden), data.labels.offsets
+        )
     return points.mean_square(errors * _scales(model), len(data))
 
 

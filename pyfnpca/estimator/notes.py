@@ -5,10 +5,13 @@ from scipy import special
 
 from ..basis.basis import gram
 from ..core.warning import listed
+from ..data.observations import Observations
+from ..model.families import FAMILIES
 from .contract import Fit, empty_sentences
 from .screening import Screen
 
 _FALSE_ALARM_RATE = 0.001  # for a component with normal scores
+_STRONG_SKEW = 2.0  # that of an exponential distribution
 _SWAMPED = 0.01  # of the largest variance: a variable that moves no share by a whole percent
 
 
@@ -29,6 +32,29 @@ def notes(fit: Fit) -> list[str]:
         )
         found.append(f"Alone, {listed(parts)}. Check it, and compare with a fit without it.")
     return found + _unit_sentences(fit)
+
+
+def family_advice(fit: Fit) -> str | None:
+    """For a Gaussian fit to values that another family would suit."""
+    data = fit.sample.data if fit.sample else None
+    if fit.family.has_link or not isinstance(data, Observations) or data.labels.adjusted:
+        return None
+    values = data.points().values
+    deviations = values - np.nanmean(values, axis=0)
+    skews = np.nanmean(deviations**3, axis=0) / (np.nanstd(values, axis=0) ** 3 + 1e-300)
+    # Far from zero, whole or positive numbers are as good as Gaussian.
+    is_near_zero = (np.nanmin(values, axis=0) < np.nanmax(values, axis=0) / 10).all()
+    for name, what, applies in (
+        ("binomial", "only 0 and 1", True),
+        ("poisson", "counts", is_near_zero),
+        ("gamma", "positive and strongly skewed", is_near_zero and (skews > _STRONG_SKEW).all()),
+    ):
+        if applies and FAMILIES[name].takes_all(data):
+            return (
+                f'The values are {what}, so the family "{name}" would suit them. A Gaussian fit can '
+                "leave their range, and a few large values can drive it."
+            )
+    return None
 
 
 def _unit_sentences(fit: Fit) -> list[str]:

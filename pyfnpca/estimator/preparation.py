@@ -13,6 +13,7 @@ from ..data.labels import Labels
 from ..data.observations import Observations
 from ..data.pieces import Pieces, Sample
 from ..data.schema import Schema, observed
+from ..model.families import FAMILIES, Family
 from .contract import SAMPLE_BOUNDS, Fit, Training, is_empty
 from .derivatives import Differentiation
 from .screening import Screen, SetAside
@@ -35,11 +36,16 @@ class Prepared:
             raise InputError(
                 Term("screen"), " must be ", Term("True or False"), f", not {wanted!r}."
             )
+        family = _family(raw, order)
+        wanted = wanted and not family.has_link  # whose tails are its own
+        if "family" in settings:
+            settings = settings | {"family": family.kind}
         screen = (
             Screen.of(sample.data) if wanted and isinstance(sample.data, Observations) else None
         )
 
         def survey(piece: Data) -> tuple[Labels, Mask, SetAside]:
+            piece = family(piece) if family.has_link else piece
             piece, found = screen.split(piece) if screen else (piece, SetAside.none(piece.labels))
             return piece.labels, ~is_empty(piece), found
 
@@ -56,7 +62,7 @@ class Prepared:
             sample = pieces.draw(*SAMPLE_BOUNDS)
         _check(sample)
 
-        steps: list[Any] = [screen] if screen else []
+        steps: list[Any] = [screen] if screen else [family] * family.has_link
         unseen, measured = raw.unseen, pieces if order else None
         if order:
             # `partial_fit` comes back with derivatives, and keeps the way that gave them.
@@ -89,6 +95,28 @@ class Prepared:
         scores[rows] = fit.scores
         sample = fit.sample and Sample(fit.sample.data, rows[fit.sample.rows], n_curves)
         return replace(fit, labels=self.labels, scores=scores, n_curves=n_curves, sample=sample)
+
+
+def _family(raw: Training, deriv: int) -> Family:
+    """Curves of only 0 and 1 are binomial, unless the settings ask for least squares."""
+    name, settings = raw.settings.get("family", "gaussian"), raw.settings
+    if not isinstance(name, str) or name not in ("auto", *FAMILIES):
+        raise InputError(Term("family"), f" must be one of {('auto', *FAMILIES)}, not {name!r}.")
+    usual = {"lam": "auto", "center": True, "harmonic_lam": 0, "harmonic_basis": None}
+    against = ["deriv"] * bool(deriv) + [x for x in usual if settings.get(x, usual[x]) != usual[x]]
+    if name == "auto":
+        binomial, pieces = FAMILIES["binomial"], raw.pieces.converted(raw.schema.checked)
+        is_binary = binomial.takes_all(raw.sample.data) and all(pieces.map(binomial.takes_all))
+        name = "binomial" if is_binary and not against else "gaussian"
+    if FAMILIES[name].has_link and against:
+        raise InputError(Term(against[0]), f" does not apply to the {name} family. Leave it out.")
+    if raw.sample.data.labels.offsets is not None and not FAMILIES[name].has_link:
+        raise InputError(
+            "These curves were adjusted on a link's scale. Give this model the same ",
+            Term("family"),
+            ".",
+        )
+    return FAMILIES[name]
 
 
 def split_off(schema: Schema, data: Data) -> tuple[Data, SetAside]:

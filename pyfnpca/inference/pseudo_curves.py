@@ -20,7 +20,6 @@ from ..smoothing.margins import widened
 from ..smoothing.resolution import spline_basis
 
 _MAX_SPLINES = 40
-_STEP = 1e-4  # of the curves' deviation, for the slopes
 _LEAST_SLOPE = 1e-6  # where no curve has points
 _EDGE_POINTS = 3  # a group has at least so many points beyond each end of the range compared
 
@@ -44,11 +43,11 @@ def pseudo_curves(
     """Each curve's stacked coefficients. `guess` is what the design is thought to predict."""
     if isinstance(data, Curves) or representation.is_exact(data):
         return representation.coefficients(data)
-    axes, deviations = np.linalg.qr(design)[0], representation.deviations(data)
     start = np.tile(representation.process.mean, (len(data), 1)) if guess is None else guess
+    axes, deviations = np.linalg.qr(design)[0], representation.deviations(data, start)
     functions, to_functions = _splines(representation, data, axes.shape[1])
-    found = deviations(start)
-    slopes = _slopes(lambda shift: deviations(start + shift) - found, axes, functions)
+    found = deviations(0 * start)
+    slopes = _slopes(lambda shift: deviations(shift) - found, axes, functions)
     balance = np.einsum("ajbm,mk->ajbk", slopes, to_functions).reshape(
         2 * [slopes[:, :, 0, 0].size]
     )
@@ -56,8 +55,8 @@ def pseudo_curves(
     inverse = inverse.reshape(2 * slopes.shape[:2])
     # Newton's step to the balance.
     step = np.einsum("bk,bkaj->aj", axes.T @ found @ to_functions, inverse)
-    fitted = start + axes @ step @ functions
-    found = deviations(fitted)
+    moved = axes @ step @ functions
+    fitted, found = start + moved, deviations(moved)
     # What the slopes lack of those of complete curves, for each curve's own part in that step.
     lost = np.einsum("ab,jm->ajbm", np.eye(axes.shape[1]), functions) - slopes
     own = np.einsum("nb,nk,bkaj->naj", axes, found @ to_functions, inverse, optimize=True)
@@ -71,7 +70,7 @@ def pseudo_curves(
 
 def _slopes(change: Callable[[Array], Array], axes: Array, functions: Array) -> Array:
     """How the regression of the deviations (last two axes) falls with each column's functions."""
-    changes = (change(_STEP * function) / -_STEP for function in functions)
+    changes = (-change(function) for function in functions)
     return np.stack([[(axes.T * column) @ each for column in axes.T] for each in changes], axis=1)
 
 

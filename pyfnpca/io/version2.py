@@ -120,8 +120,16 @@ def _regression(new: Record, old: Record) -> Record:
     return new | {"coefficients": coefficients}
 
 
+def _fit(new: Record, old: Record) -> Record:
+    """There was one family, so a refit must not choose another."""
+    fit, family = new["fit"], {"family": "gaussian"}
+    fit = fit | {"settings": fit["settings"] | family}
+    return new | {"settings": new["settings"] | family, "fit": fit}
+
+
 _CONVERSIONS: dict[str, Callable[[Record, Record], Record]] = {
     "template": lambda new, old: new | {"least_height": ANY_HEIGHT},
+    **dict.fromkeys(("FPCA", "NonlinearFPCA", "MultilevelFPCA"), _fit),
     "regression": _regression,
     "template_aligner": _aligner,
     "nonlinear_components": _nonlinear,

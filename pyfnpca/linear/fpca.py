@@ -51,6 +51,8 @@ class FPCA(CurveEstimator):
         rotation: None or "varimax".
         deriv: Analyse this derivative of the curves, under smoothing that suits it.
         screen: Whether to set aside gross values, which nothing else in the data supports.
+        family: "gaussian", "binomial" for yes or no, "poisson" for counts, or "gamma" for positive
+            values. "auto" takes curves of only 0 and 1 as binomial, and others as Gaussian.
 
     Attributes:
         eigenvalues_: The whole spectrum, with divisor n. Under default smoothing, that of the
@@ -108,6 +110,7 @@ class FPCA(CurveEstimator):
         rotation: str | None = None,
         deriv: int = 0,
         screen: bool = True,
+        family: str = "auto",
     ) -> None:
         self.n_components = n_components
         self.t = t
@@ -122,6 +125,7 @@ class FPCA(CurveEstimator):
         self.rotation = rotation
         self.deriv = deriv
         self.screen = screen
+        self.family = family
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Fit the model; `y` is ignored. A fit that fails or is interrupted changes nothing."""
@@ -211,7 +215,7 @@ class FPCA(CurveEstimator):
         )
         return replace(
             fit,
-            settings=self._settings(),
+            settings=self._settings() | {"family": fit.family.kind},
             decomposition=components,
             n_curves=fit.n_curves + len(given),
             sample=sample,

@@ -1,5 +1,6 @@
 """From the moments of curves to their `Components`, under the settings of an `FPCA`."""
 
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -9,17 +10,21 @@ from ..core.arrays import Array, finite_array
 from ..core.errors import InputError, Term
 from ..data.curves import Curves
 from ..data.inputs import Data
+from ..data.observations import Observations
 from ..data.schema import observed
 from ..model.moments import Moments, unstack_variables
 from ..representation.interface import Representation
+from ..representation.linked_model import LinkedModel
 from .components import Components
 from .eigenproblem import RankError, Whitening, eigenpairs, numerical_rank
 from .harmonic_penalty import cross_validated_lambda
 from .identification import unidentified
+from .linked import LinkedComponents, NearestPlanes
 from .rotation import varimax_of
 
 # Under this share of the variance, noise and components are rounding.
 _EXACT = 1e-8
+_NO_CURVES = "This model came without its curves, so it cannot go on. Fit anew."
 
 
 def solve(
@@ -31,11 +36,13 @@ def solve(
 ) -> Components:
     """`model` holds the settings, and `sample` some of the curves."""
     weights = variable_weights(model.variable_weights, representation, moments, sample)
+    if isinstance(representation, LinkedModel):
+        return _solve_linked(model, representation, moments, variable_shape, sample, weights)
     problem = model, representation, moments, variable_shape, weights
     if not isinstance(model.harmonic_lam, str):
         return _solve(*problem, float(model.harmonic_lam))
     if sample is None:
-        raise ValueError("This model came without its curves, so it cannot go on. Fit anew.")
+        raise ValueError(_NO_CURVES)
     harmonics, rows = _solve(*problem, 0.0).harmonics, representation.coefficients(sample)
     curves = Curves(representation.basis, unstack_variables(rows, variable_shape))
     lam = cross_validated_lambda(
@@ -43,6 +50,25 @@ def solve(
     )
     # The best lambda falls in proportion as curves are added.
     return _solve(*problem, lam * len(sample) / moments.count)
+
+
+def _solve_linked(
+    model: Any,
+    representation: LinkedModel,
+    moments: Moments,
+    variable_shape: tuple[int, ...],
+    sample: Data | None,
+    weights: Array,
+) -> Components:
+    if not isinstance(sample, Observations):
+        raise ValueError(_NO_CURVES)
+    planes, count = NearestPlanes(representation, moments, sample, weights), model.n_components
+    most = min(representation.supported_basis.n_basis * len(weights), len(sample) - 1)
+    count = planes.count_for(count, most) if count < 1 else _count(count, np.ones(most), most)
+    settings = SimpleNamespace(**model.get_params() | {"n_components": count})
+    plane, trust = planes.plane(count)
+    found = _solve(settings, representation, plane, variable_shape, weights, 0.0)
+    return LinkedComponents(**vars(found) | {"moments": moments}, trust=trust)
 
 
 def _solve(

@@ -48,6 +48,13 @@ def curve_band(model: Components, data: Data, t: Array, level: float) -> Array:
     variance = bias**2 + process.variance(points, t, with_noise=False)
     width = special.ndtri((1 + level) / 2) * np.sqrt(variance)
     edges = np.stack([estimate, estimate - width, estimate + width], axis=1)
+    if process.family.has_link:
+        offsets = data.labels.offsets
+        edges = process.family.mean(
+            edges + (0 if offsets is None else np.atleast_3d(offsets(t))[:, None])
+        )
+        edges[:, 0] = model.means(model.scores(data), t, offsets)
+        edges[:, 1], edges[:, 2] = edges.min(axis=1), edges.max(axis=1)
     return edges.reshape(len(data), 3, len(t), *model.mean.variable_shape)
 
 

@@ -6,7 +6,6 @@ import numpy as np
 
 from ..core.arrays import Array
 from ..data.observations import Observations
-from .batches import batches, times
 from .latent import eliminate
 from .process import GaussianProcess
 
@@ -32,13 +31,8 @@ def curve_evidence(
     """The first `n_shared` columns of the factor are shared. The next `n_own` are wanted too."""
     shapes = (n_shared, n_shared), (n_shared,), (n_own,), (n_own, n_shared)
     result = Evidence(*(np.empty((len(data), *shape)) for shape in shapes))
-    for batch in batches(data, process.factor.shape[1], share_gaps=False):
-        mean, roots, loadings = process.standardised(batch)
-        residuals = np.nan_to_num(batch.values.reshape(len(batch.rows), -1) - mean) * roots
-        part, rows = (
-            eliminate(loadings.mT @ loadings, times(residuals, loadings), n_shared),
-            batch.rows,
-        )
+    for rows, quadratic, linear in process.terms(data):
+        part = eliminate(quadratic, linear, n_shared)
         result.quadratic[rows], result.linear[rows] = part.quadratic, part.linear
         result.mean[rows], result.gain[rows] = part.mean[:, :n_own], part.gain[:, :n_own]
     return result

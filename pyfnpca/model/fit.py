@@ -10,8 +10,10 @@ from ..core.arrays import Array
 from ..core.progress import track
 from ..data.observations import Observations
 from .anderson import fixed_point
+from .families import GAUSSIAN, Family, Linked
 from .latent import Latent
 from .layout import Layout
+from .linked_state import LinkedState
 from .remainder import NUGGET
 from .start import start
 from .state import MIN_NOISE, State
@@ -52,7 +54,11 @@ class _Snapshot(NamedTuple):
 
 
 def fit_model(
-    data: Observations, basis: Basis, deriv: int = 0, layout: Layout | None = None
+    data: Observations,
+    basis: Basis,
+    deriv: int = 0,
+    layout: Layout | None = None,
+    family: Family = GAUSSIAN,
 ) -> State:
     """The fit to these curves, which must lie in the basis's domain.
 
@@ -61,9 +67,18 @@ def fit_model(
         basis: That of all the functions.
         deriv: How many derivatives every function must have.
         layout: A design and subjects, if any.
+        family: The law of the values.
     """
     layout = layout or Layout.independent(len(data))
-    state, before, age = State(data, basis, deriv, layout), None, -1
+    state, before, age = (
+        (
+            LinkedState(data, basis, layout, family)
+            if isinstance(family, Linked)
+            else State(data, basis, deriv, layout)
+        ),
+        None,
+        -1,
+    )
     start(state)
     # The components form first, lest the priors or the remainder take their place too early. That
     # takes longer the sparser the curves are. `age` counts the rounds since.
@@ -80,6 +95,7 @@ def fit_model(
         if count == _MAX_ROUNDS or (age > held + 1 and change < _TOLERANCE):
             break
         age += age >= 0 or change < _FORMING_TOLERANCE or count >= longest_forming
+        state.renew(parts)
         is_new = [False] * len(pairs)
         if age in _NOISE_ROUNDS:
             is_new = state.adapt_noise(parts, _PROFILE_TOLERANCE)

@@ -33,7 +33,7 @@ def levels_of(fit: State) -> Levels:
     (latent, parts), variables = fit.parts(), fit.variables
     mean, between, within, curves = _expected(fit, latent, parts)
     shares, doubt = np.ones(len(variables)), np.zeros((len(variables), len(variables[0].remainder)))
-    if latent.shared and (completeness := _completeness(fit, parts)):
+    if latent.shared and not fit.family.has_link and (completeness := _completeness(fit, parts)):
         *seen, noise, measured = _analysis_of_variance(fit, latent, parts)
         curves += completeness * (measured - curves)
         # The garrote keeps EM's, which is more precise, while they agree to half a standard error.

@@ -7,11 +7,11 @@ and sparse curves is how this module gets those.
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from ..core.arrays import Array, Indices, Mask, totals
+from ..core.arrays import Array, Indices, totals
 from .batches import gap_places, times
 
 _FISHER_VALUES = 2**18
@@ -23,7 +23,7 @@ class Sums(NamedTuple):
 
     design: Array  # E: g x r x m
     values: Array  # y: n x r, with 0 for a missing one
-    seen: Mask  # n x r
+    seen: Any  # n x r: how many values each stands for
     products: Array  # E'y: n x m
     normal: Array | None  # E'E: g x m x m, or 1 x m if diagonal; None where it would not pay
     has_gaps: bool
@@ -178,6 +178,10 @@ class ByFunctions(Precision):
     def total(self, weights: Array) -> Array:
         total = np.tensordot(weights, self._whole, 1)
         return np.diag(total) if self._is_diagonal else total
+
+    def remainder_covariance(self) -> Array:
+        """Given x, for curves that have a matrix each."""
+        return self._remainder[:, None] * self._inverse * self._noise
 
     def _sample(self, some: slice) -> Array:
         return np.diag(self._whole[0])[None] if self._is_diagonal else self._whole[some]

@@ -10,13 +10,14 @@ from scipy import linalg, optimize, special
 
 from ..basis.basis import Basis
 from ..basis.demmler_reinsch import DemmlerReinsch
-from ..core.arrays import Array
+from ..core.arrays import Array, Indices
 from ..core.records import Recordable
 from ..core.times import Domain
 from ..data.curves import Curves
 from ..data.observations import Observations
 from ..smoothing.margins import widened
-from .batches import Batch, batches
+from .batches import Batch, batches, times
+from .families import GAUSSIAN
 from .moments import Moments, unstack_variables
 from .posterior import Information, Posterior, scale_prior, solve
 from .state import MIN_NOISE
@@ -43,6 +44,8 @@ class GaussianProcess(Recordable):
     dispersion: float = 1.0  # divides the log likelihood of those, for noise with heavy tails
     # The share of each column's variance that only stands for the errors of the fit.
     error_shares: Array | None = None
+
+    family = GAUSSIAN
 
     @classmethod
     def from_moments(
@@ -132,6 +135,13 @@ class GaussianProcess(Recordable):
             law = self.scales, self.dispersion, batch.has_gaps
             yield solve(batch.rows, information, residuals, seen.sum(axis=(1, 2)), *law)
 
+    def terms(self, data: Observations) -> Iterator[tuple[Indices, Array, Array]]:
+        """Some rows, and the quadratic and linear terms in z of their log likelihoods."""
+        for batch in batches(data, self.factor.shape[1], share_gaps=False):
+            mean, roots, loadings = self.standardised(batch)
+            residuals = np.nan_to_num(batch.values.reshape(len(batch.rows), -1) - mean) * roots
+            yield batch.rows, loadings.mT @ loadings, times(residuals, loadings)
+
     def latent(self, data: Observations) -> Array:
         """Each curve's posterior mean of z."""
         latent = np.empty((len(data), self.factor.shape[1]))
@@ -159,14 +169,19 @@ class GaussianProcess(Recordable):
         return Moments(len(data), self.mean + self.factor @ seen.mean, scatter)
 
     def variance(self, data: Observations, t: Array, with_noise: bool = True) -> Array:
-        """The n x len(t) x p variance of a new measurement of each curve, given its points."""
+        """The n x len(t) x p variance of a new measurement of each curve, given its points.
+
+        On a link's scale it is that of the curve, since a measurement has no place there.
+        """
         loadings = self.functions(t)[1]
         result = np.empty((len(data), *loadings.shape[:2]))
         for each in self.posteriors(data):
             signal = each.variances(loadings.reshape(-1, loadings.shape[2])).reshape(
                 -1, *result.shape[1:]
             )
-            result[each.rows] = signal + with_noise * each.noise[:, None, None] * self.noise_at(t)
+            if with_noise and not self.family.has_link:
+                signal = signal + each.noise[:, None, None] * self.noise_at(t)
+            result[each.rows] = signal
         return result
 
 

@@ -4,6 +4,8 @@ import numpy as np
 from scipy import linalg
 
 from ..core.arrays import Array
+from .linked_process import LinkedProcess
+from .linked_state import LinkedState
 from .posterior import scale_prior
 from .process import GaussianProcess
 from .state import State
@@ -33,7 +35,7 @@ def process_of(fit: State) -> GaussianProcess:
         errors.append(np.maximum(error / (v.remainder + error), fit.deriv > 0)[is_kept])
         noises.append(v.noise * v.data.scale**2 * scale * v.data.profile_at(t))
     noise = np.mean(noises, axis=1)
-    return GaussianProcess(
+    process = GaussianProcess(
         fit.basis,
         functions[:, 0],
         np.hstack([functions[:, n_known:], linalg.block_diag(*rests)]),
@@ -42,6 +44,11 @@ def process_of(fit: State) -> GaussianProcess:
         scale_prior(fit.scales.spread),
         fit.scales.dispersion,
         np.concatenate(errors),
+    )
+    if not isinstance(fit, LinkedState):
+        return process
+    return LinkedProcess(
+        **vars(process), family=fit.family, nodes=fit.nodes, curvatures=fit.curvatures
     )
 
 

@@ -17,7 +17,9 @@ def start(state: State) -> None:
     variables, brownian = state.variables, [variable.remainder for variable in state.variables]
     state.integrate()
     state.step()
-    state.adapt_noise(state.parts()[1], _PROFILE_TOLERANCE)
+    parts = state.parts()[1]
+    state.adapt_noise(parts, _PROFILE_TOLERANCE)
+    state.renew(parts)
     for variable in variables:
         variable.noise = variable.FIRST_NOISE
     for count in range(2):
@@ -26,6 +28,7 @@ def start(state: State) -> None:
         parts = state.parts()[1]
         if not count:
             curves = np.hstack([v.remainders(p) for v, p in zip(variables, parts, strict=True)])
+        state.renew(parts)
         for variable, each in zip(variables, parts, strict=True):
             variable.update_remainder(each, state.coordinates.blocks[2])
     shared, own = _components(state, curves)
@@ -43,7 +46,7 @@ def start(state: State) -> None:
 
 def _components(state: State, curves: Array) -> tuple[Array, Array]:
     """Between subjects, for each random column in turn, if they have repeats; and within them."""
-    longest, layout = max(batch.seen[0].size for batch in state.batches), state.layout
+    longest, layout = state.longest, state.layout
     most = min(MAX_RANK, 2 * longest, round(_MAX_RANK_SHARE * curves.shape[1]))
     shared = np.empty((curves.shape[1], 0))
     if layout.has_repeats:

@@ -11,6 +11,7 @@ from ..basis.basis import Basis
 from ..core.arrays import Array, Mask
 from ..data.observations import Observations
 from .batches import batches
+from .families import GAUSSIAN
 from .latent import Coordinates, Latent, Terms
 from .layout import Layout
 from .measurements import Measurements
@@ -29,7 +30,10 @@ class State:
     Attributes:
         copies: How often each curve counts.
         density: The points of a curve as a share of the basis's functions, up to 1.
+        longest: The most values of one curve.
     """
+
+    family = GAUSSIAN
 
     def __init__(self, data: Observations, basis: Basis, deriv: int, layout: Layout) -> None:
         self.basis, self.deriv, self.layout = basis, deriv, layout
@@ -41,6 +45,7 @@ class State:
             name = repr(data.variables[np.argmin(counts)]) if data.variables else np.argmin(counts)
             raise ValueError(f"Variable {name} has no values. Leave it out.")
         self.density = min(float(np.mean(counts)) / len(data) / basis.n_basis, 1)
+        self.longest = max(batch.seen[0].size for batch in self.batches)
         order = min(2 + deriv, getattr(basis, "order", 3 + deriv) - 1)
         least = _MIN_NOISE_OF_LEVELS if layout.has_repeats else MIN_NOISE
         self.variables = []
@@ -115,6 +120,9 @@ class State:
         stacked = np.concatenate(scaled @ columns.swapaxes(0, 1))
         _, sizes, turn = np.linalg.svd(stacked, full_matrices=False)
         return (columns @ turn[: max(int(np.sum(sizes > 1)), 1)].T).reshape(len(columns), -1)
+
+    def renew(self, parts: list[list[Part]]) -> None:
+        """Bring any working values up to date with this posterior."""
 
     def adapt_noise(self, parts: list[list[Part]], tolerance: float) -> list[bool]:
         """Update the curves' scales and the variables' profiles. Says which of those changed."""

@@ -136,16 +136,21 @@ class Variable:
         """Only a curve's `own` coordinates can stand in for its remainder, not its subject's."""
         scores = (self._score(part, own) for part in parts)
         score = Score(*(reduce(add, x) for x in zip(*scores, strict=True)))
+        remainder, noise = self._target(score, only_noise)
         if only_noise:
-            self.noise = updated_noise(score, self.remainder, self.noise)
+            self.noise = noise
             return
-        remainder, noise = updated(score, self.remainder, self.noise, self._shapes)
         # A part of the old stays, lest a variance fall to zero on one step's evidence, and more of
         # it after a step that turns back.
         change = (remainder - self.remainder) * score.cross_information
         self._pace = self._pace / 2 if change @ self._change < 0 else min(1.5 * self._pace, _PACE)
         self.remainder = self.remainder + self._pace * (remainder - self.remainder)
         self.noise, self._change = self.noise + self._pace * (noise - self.noise), change
+
+    def _target(self, score: Score, only_noise: bool) -> tuple[Array, float]:
+        if only_noise:
+            return self.remainder, updated_noise(score, self.remainder, self.noise)
+        return updated(score, self.remainder, self.noise, self._shapes)
 
     def _score(self, part: Part, own: slice) -> Score:
         _, precision, mean, covariance, pulled, left = part

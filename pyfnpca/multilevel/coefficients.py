@@ -157,7 +157,13 @@ def fit_effects(
     )
     functions = Curves(mean.basis, np.vstack([coefs[:1] - mean.coefs, coefs[1:]]))
     kept = coefficients if design.visit_kinds is None else None
-    effects = Effects(design.formula, training.schema.labelled(functions), design.visit_kinds, kept)
+    effects = Effects(
+        design.formula,
+        training.schema.labelled(functions),
+        design.visit_kinds,
+        kept,
+        representation.family.has_link,
+    )
     return stack_variables(mean.coefs)[0], effects
 
 

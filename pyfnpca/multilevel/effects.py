@@ -20,8 +20,10 @@ def combined(rows: Array, functions: Curves) -> Curves:
     return Curves(functions.basis, np.tensordot(rows, functions.coefs, 1)).with_labels(labels)
 
 
-def less(data: Data, effects: Curves) -> Data:
-    """Each curve without its row of `effects`."""
+def less(data: Data, effects: Curves, is_linked: bool) -> Data:
+    """Each curve without its row of `effects`. On a link's scale, it can only carry them."""
+    if is_linked:
+        return data.with_labels(replace(data.labels, offsets=Curves(effects.basis, effects.coefs)))
     if isinstance(data, Curves):
         return data - effects.with_labels(data.labels)
     points = data.points()
@@ -37,6 +39,7 @@ class Effects(Recordable):
     functions: Curves  # one for each column of the design
     visit_kinds: Any = None  # if the design is that of the visits, which curves may lack
     coefficients: Any = None  # a mixed model's, with their errors
+    is_linked: bool = False
 
     def at(self, table: pd.DataFrame) -> Curves:
         return combined(self.formula.matrix(table), self.functions)
@@ -54,7 +57,8 @@ class Effects(Recordable):
     def __call__(self, data: Data) -> Data:
         if data.labels.adjusted:
             return data
-        return less(data, self.of(data.labels)).with_labels(replace(data.labels, adjusted=True))
+        data = less(data, self.of(data.labels), self.is_linked)
+        return data.with_labels(replace(data.labels, adjusted=True))
 
 
 @dataclass(frozen=True)

@@ -10,15 +10,13 @@ from ..data.inputs import Data
 from ..data.schema import observed
 from ..linear.eigenproblem import Whitening
 from ..linear.solving import variable_weights
-from ..model.fit import fit_model
 from ..model.layout import Layout
 from ..model.levels import levels_of
 from ..model.moments import Moments
-from ..representation.choice import FIT_BOUNDS, Smoothing, affordable, require_variation
+from ..model.process import GaussianProcess
+from ..representation.choice import FIT_BOUNDS, Smoothing, require_variation
 from ..representation.interface import Representation
-from ..representation.latent_model import LatentModel
 from ..representation.smoother import Smoother
-from ..representation.support import within
 from ..smoothing.margins import widened
 from .share import ShareError
 
@@ -34,7 +32,7 @@ class Estimate(NamedTuple):
     within: Array
     shared_variance: float  # that a subject's functions add to a curve, on average
     noise_variance: Array
-    noise_profile: Array | None
+    process: GaussianProcess  # of the fit, whose noise has the right profile
     share_error: ShareError | None
 
 
@@ -57,13 +55,12 @@ def estimate(
     measured, products = observed(data), layout.products.mean(axis=0)
     require_variation(measured)
     basis = data.basis if isinstance(data, Curves) else smoothing.basis_for(data)
-    if not measured.is_complete:
+    if not measured.is_complete or smoothing.family.has_link:
         most = min(FIT_BOUNDS[0], FIT_BOUNDS[1] * len(data) / measured.size)
-        rows = whole_subjects(layout.subjects, min(most, affordable(measured, basis)))
+        rows = whole_subjects(layout.subjects, min(most, smoothing.affordable(measured, basis)))
         measured, layout = measured[rows], layout[rows]
-    fit = fit_model(within(measured, basis.domain), basis, 0, layout)
     lam = None if isinstance(data, Curves) else smoothing.lam_for(measured, basis)
-    model = LatentModel.of(fit, measured, lam, None)
+    fit, model = smoothing.model(measured, basis, lam, layout)
     each = widened(basis, data.domain)[1]
     wide = np.kron(np.eye(data.n_variables), each if model.hat is None else model.hat @ each)
     levels = levels_of(fit)
@@ -87,7 +84,7 @@ def estimate(
         own,
         np.trace(shared),
         model.noise_variance * levels.noise_shares,
-        model.process.noise_profile,
+        model.process,
         ShareError.of(layout, curves, shared, own, doubt) if layout.has_repeats else None,
     )
     return (

@@ -20,6 +20,7 @@ from ..linear.components import Components
 from ..linear.fpca import FPCA
 from ..linear.identification import UnidentifiedWarning, unidentified
 from ..model.moments import Moments
+from ..representation.linked_model import LinkedModel
 from .coefficients import fit_effects
 from .design import Design
 from .estimation import estimate, whole_subjects
@@ -82,6 +83,9 @@ class LevelsEstimator(CurveEstimator):
             scores = levels.scores(data)
         rows = whole_subjects(layout.subjects, len(training.sample.rows))
         training = replace(training, sample=Sample(data[rows], rows, len(data)))
+        if isinstance(representation, LinkedModel):
+            fits = levels.curves(scores[rows])
+            levels = replace(levels, calibration=representation.calibration(data[rows], fits))
         return training.finish(levels, (labels, scores))
 
     def fit(self, X: Any, y: Any = None) -> Self:
@@ -99,7 +103,7 @@ class LevelsEstimator(CurveEstimator):
 
     @property
     def mean_(self) -> Curves:
-        return self.to_curves(np.zeros(self.n_components_)).with_ids(["mean"])
+        return self._centre("mean")
 
     @property
     def noise_share_(self) -> float:

@@ -17,8 +17,10 @@ from ..estimator.contract import Decomposition
 from ..inference.units import subject_groups
 from ..linear.eigenproblem import RankError, Whitening, eigenpairs, without_negatives
 from ..model.batches import times
+from ..model.deviance import Calibration
 from ..model.evidence import Evidence, curve_evidence
 from ..model.moments import unstack_variables
+from ..model.posterior import scale_prior
 from ..model.process import GaussianProcess
 from ..representation.interface import Representation
 from .effects import Effects, Slopes
@@ -65,6 +67,7 @@ class TwoLevels(Decomposition):
     random: Slopes | None = None
     slopes: tuple[Spectrum, ...] = ()  # whose kept components are the last of the shared columns
     slope_variance: float = 0.0  # what those add to a curve's
+    calibration: Calibration | None = None
 
     @classmethod
     def of(
@@ -104,12 +107,14 @@ class TwoLevels(Decomposition):
         rest, dropped = np.split(axes * sizes, [_OWN_RANK], axis=1)
         unit = 1 / (weights * np.ptp(whitening.support))  # from L2 to a variance at one time
         dropped = np.sum(dropped.reshape(len(weights), -1) ** 2, axis=1)
-        process = GaussianProcess(
-            representation.basis,
-            found.effects[0],
-            whitening.back @ np.hstack([*shared, own, rest]),
-            np.maximum(found.noise_variance, (dropped + _ROUNDING * total) * unit),
-            found.noise_profile,
+        process = replace(
+            found.process,
+            mean=found.effects[0],
+            factor=whitening.back @ np.hstack([*shared, own, rest]),
+            noise_variance=np.maximum(found.noise_variance, (dropped + _ROUNDING * total) * unit),
+            scales=scale_prior(),
+            dispersion=1.0,
+            error_shares=None,
         )
         representation = replace(representation, process=process)  # type: ignore[type-var]
         settings, n_shared = (

@@ -51,6 +51,7 @@ class FunctionalMixedModel(LevelsEstimator):
         variable_weights: Each variable's weight in the inner product, as in `FPCA`.
         deriv: Use this derivative in place of the curves, as in `FPCA`.
         screen: Whether to set aside gross values, as in `FPCA`.
+        family: As in `FPCA`.
 
     Attributes:
         coef_: The coefficient functions, as `Curves` whose ids are the design's columns.
@@ -90,6 +91,7 @@ class FunctionalMixedModel(LevelsEstimator):
         variable_weights: Any = None,
         deriv: int = 0,
         screen: bool = True,
+        family: str = "auto",
     ) -> None:
         self.formula = formula
         self.random = random
@@ -101,6 +103,7 @@ class FunctionalMixedModel(LevelsEstimator):
         self.variable_weights = variable_weights
         self.deriv = deriv
         self.screen = screen
+        self.family = family
 
     def _design(self, data: Data) -> Design:
         table = covariate_table(data.labels)
@@ -225,17 +228,22 @@ class FunctionalMixedModel(LevelsEstimator):
         return finite_array([[given.get(name, 0) for name in names]], "The weights")
 
     def predict(self, covariates: Any) -> Curves:
-        """The curves that these covariates predict for an average subject.
+        """The curves that these covariates predict for an average subject, on the data's scale.
 
         Args:
             covariates: A table or a dictionary with the formula's columns, or data that carry them.
         """
         table = _table(covariates)
         curves = combined(self._coefficients.formula.matrix(table), self.coef_)
+        if (family := self.fitted.family).has_link:
+            return self.fitted.tabulated(lambda t: family.mean(curves(t))).with_ids(table.index)
         return curves.with_ids(table.index)
 
     def adjusted(self, X: Any) -> Data:
-        """The measurements as they would be at the mean of the design, for any other model."""
+        """The measurements as they would be at the mean of the design, for any other model.
+
+        With a link they stay as they are, and carry the effects for a model of the same family.
+        """
         found = self._coefficients
         data = as_pieces(X, self.fitted.schema.checked).draw(np.inf).data
         if data.labels.adjusted:
@@ -243,7 +251,11 @@ class FunctionalMixedModel(LevelsEstimator):
         rows = (
             found.formula.matrix(covariate_table(data.labels)) - np.linalg.inv(found.to_columns)[0]
         )
-        return less(data, combined(rows, self.coef_ if data.labels.deriv else found.estimate))
+        return less(
+            data,
+            combined(rows, self.coef_ if data.labels.deriv else found.estimate),
+            self.fitted.family.has_link,
+        )
 
 
 def _table(covariates: Any) -> pd.DataFrame:

@@ -33,6 +33,7 @@ class MultilevelFPCA(LevelsEstimator):
         variable_weights: Each variable's weight in the inner product, as in `FPCA`.
         deriv: Use this derivative in place of the curves, as in `FPCA`.
         screen: Whether to set aside gross values, as in `FPCA`.
+        family: As in `FPCA`.
 
     Attributes:
         between_: The level of subjects, as an `FPCA`: `harmonics_`, `eigenvalues_`,
@@ -69,6 +70,7 @@ class MultilevelFPCA(LevelsEstimator):
         variable_weights: Any = None,
         deriv: int = 0,
         screen: bool = True,
+        family: str = "auto",
     ) -> None:
         self.n_between = n_between
         self.n_within = n_within
@@ -79,6 +81,7 @@ class MultilevelFPCA(LevelsEstimator):
         self.variable_weights = variable_weights
         self.deriv = deriv
         self.screen = screen
+        self.family = family
 
     def _check_settings(self) -> None:
         super()._check_settings()

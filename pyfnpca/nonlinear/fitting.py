@@ -17,6 +17,7 @@ from ..data.schema import observed
 from ..inference.gain import Gain
 from ..inference.units import clusters
 from ..linear.fpca import FPCA
+from ..model.moments import Moments, stack_variables, unstack_variables
 from .coordinates import Coordinates
 from .frame import Frame, Spectrum
 from .gaps import fill_gaps
@@ -66,10 +67,15 @@ class Job:
     @classmethod
     def of(cls, linear: FPCA, data: Data, settings: Settings) -> Self:
         """`linear` was fitted to `data`."""
-        groups, points = clusters(data), observed(data)
-        curves = linear.components.representation.curves(data)
+        representation, groups = linear.components.representation, clusters(data)
+        curves = representation.curves(data)
+        # On a link's scale nothing is measured. A plausible true curve takes that place.
+        is_linked = representation.family.has_link
+        points = observed(curves if is_linked else data)
         spectrum = Spectrum.of(linear, curves, points)
-        measured = spectrum.frame.inputs(measured_curves(linear, data))
+        measured = spectrum.frame.inputs(
+            _plausible(linear, curves, settings.rng) if is_linked else measured_curves(linear, data)
+        )
         # In this order the fit does not depend on that of the rows, and strides are stratified.
         rows = np.argsort(spectrum.scores[0], kind="stable")
         members = pd.Series(groups[rows]).groupby(groups[rows])
@@ -155,6 +161,15 @@ class Job:
         share_fitted = min(anchors.size / np.sum(~np.isnan(errors)), 0.5)
         variance = np.nanmean(errors**2, axis=0) / (1 - share_fitted)
         return replace(surface, detail=detail, misfit=np.maximum(variance - noise, 0))
+
+
+def _plausible(linear: FPCA, curves: Curves, rng: np.random.Generator) -> Curves:
+    """Predictions of the training curves, plus draws of what they leave unknown."""
+    rows, moments = stack_variables(curves.coefs), linear.components.moments
+    variances, axes = np.linalg.eigh(moments.second() - Moments.of(rows).second())
+    draws = rng.normal(size=rows.shape) @ (axes * np.sqrt(variances.clip(0))).T
+    order = np.argsort(np.argsort(rows.sum(axis=1)))  # so that the rows' order plays no part
+    return Curves(curves.basis, unstack_variables(rows + draws[order], curves.variable_shape))
 
 
 def _thinned(columns: Any) -> Any:

@@ -193,7 +193,9 @@ class NFunNN(NeuralEstimator):
             remedy = "Use ", Term("NonlinearFPCA"), " for several."
             raise InputError("The published method takes one variable a curve. ", *remedy)
         with quiet():
-            linear = FPCA(self.n_components, basis=self.basis, screen=False).fit(data)
+            linear = FPCA(self.n_components, basis=self.basis, screen=False, family="gaussian").fit(
+                data
+            )
         curves = linear.components.representation.curves(data)
         return training.finish(self._train(linear, curves, self._generator(training)))
 

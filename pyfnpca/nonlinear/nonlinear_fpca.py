@@ -28,6 +28,7 @@ from .weight_functions import surface_functions
 _NOTHING_TO_MEASURE = (
     "It stayed linear: the plane holds these curves, or they are too few to leave any out."
 )
+_NO_NEARER = "It stayed linear: on the data's scale, the bend was no nearer to the curves."
 
 
 class NonlinearFPCA(NeuralEstimator):
@@ -58,6 +59,7 @@ class NonlinearFPCA(NeuralEstimator):
         variable_weights: As in `FPCA`. Use "variance" for variables in different units.
         deriv: As in `FPCA`.
         screen: As in `FPCA`.
+        family: As in `FPCA`.
 
     Attributes:
         is_linear_: Whether the model stayed linear.
@@ -101,6 +103,7 @@ class NonlinearFPCA(NeuralEstimator):
         variable_weights: Any = None,
         deriv: int = 0,
         screen: bool = True,
+        family: str = "auto",
     ) -> None:
         self.n_components = n_components
         self.t = t
@@ -114,6 +117,7 @@ class NonlinearFPCA(NeuralEstimator):
         self.variable_weights = variable_weights
         self.deriv = deriv
         self.screen = screen
+        self.family = family
 
     @property
     def explained_variance_ratio_(self) -> Array:
@@ -121,7 +125,7 @@ class NonlinearFPCA(NeuralEstimator):
 
     @property
     def center_(self) -> Curves:
-        return self.to_curves(np.zeros(self.n_components_)).with_ids(["center"])
+        return self._centre("center")
 
     def encode(self, X: Any) -> Array:
         """The encoder's own n x K scores: quicker than `transform`, and less exact."""
@@ -189,7 +193,11 @@ class NonlinearFPCA(NeuralEstimator):
         settings = Settings(*sizes, self.weight_decay, rng, device)
         with quiet():
             linear = FPCA(
-                count, basis=self.basis, screen=False, variable_weights=self.variable_weights
+                count,
+                basis=self.basis,
+                screen=False,
+                variable_weights=self.variable_weights,
+                family=training.smoothing.family.kind,
             ).fit_as_part(data, training)
             gain, trained = choose(linear, data, settings)
         model = NonlinearComponents.of(linear, trained and trained.surface)
@@ -202,6 +210,12 @@ class NonlinearFPCA(NeuralEstimator):
             scores = coordinates.scores(scores.T)
         verdict = gain.verdict(model.is_linear) if gain else _NOTHING_TO_MEASURE
         model = replace(model, gain=gain, verdict=verdict)
+        if trained and linear.fitted.family.has_link:
+            if calibrated := model.calibrated(data, scores[sample.rows]):
+                model = calibrated
+            else:
+                model = replace(NonlinearComponents.of(linear, None), verdict=_NO_NEARER)
+                scores = training.pieces.gather(model.scores)[1]
         # The floor keeps rounding from flagging exact curves.
         floor = 1e-7 * np.sqrt(linear.eigenvalues_.sum() / np.ptp(linear.domain_))
         largest = max(np.nanmax(residuals(model, data, scores[sample.rows])), floor)

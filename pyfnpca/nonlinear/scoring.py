@@ -5,6 +5,7 @@ import numpy as np
 from ..core.arrays import Array
 from ..data.curves import Curves
 from ..data.inputs import Data
+from ..data.schema import observed
 from ..linear.fpca import FPCA
 from ..model.moments import unstack_variables
 from .partial import expected_curves
@@ -27,9 +28,10 @@ def latent_scores(surface: Surface, linear: FPCA, data: Data) -> Array:
     """K x n."""
     representation = linear.components.representation
     curves = measured_curves(linear, data)
+    is_direct = isinstance(data, Curves) or representation.family.has_link
     values, centres = surface.frame.at_nodes(curves), surface.encode(curves)
     guesses = centres.copy()
-    if not isinstance(data, Curves) and (partial := representation.is_partial(data)).any():
+    if not is_direct and (partial := representation.is_partial(observed(data))).any():
         expected, guesses[:, partial] = expected_curves(surface, data[partial])
         # Two guesses at the whole curve, each weighted by its precision: the surface's is better
         # when the curves lie close to it, the linear one when few shapes are left open.

@@ -81,6 +81,7 @@ def _hold_out(job: Job, data: Data) -> tuple[Trained | None, Gain]:
     (train, test), linear, shrinkage = _split(job), job.linear, job.shrinkage
     weights, clusters = linear.variable_weights_, job.clusters[test]
     noise = np.mean(linear.noise_variance_ * weights / weights[0])
+    noise *= not linear.fitted.family.has_link  # which is then on another scale than the errors
 
     def errors(trained: Trained | None) -> Array:
         model = NonlinearComponents.of(linear, trained and trained.surface)

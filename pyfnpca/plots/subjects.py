@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib import colormaps
 from matplotlib.cm import ScalarMappable
 from matplotlib.collections import LineCollection
-from matplotlib.colors import Normalize
+from matplotlib.colors import LinearSegmentedColormap, Normalize, to_rgba_array
 from matplotlib.patches import Patch
 
 from ..core.arrays import Array, Indices, whole_number
@@ -16,7 +16,9 @@ from ..data.formula import covariate_table
 from ..data.inputs import Data, as_data
 from ..data.labels import Labels
 from ..data.matching import aligned, has_ids
+from ..data.observations import Observations
 from ..estimator.base import CurveEstimator
+from ..model.families import FAMILIES
 from .canvas import (
     BLUE,
     COLOURS,
@@ -39,6 +41,8 @@ MOST_VECTOR_POINTS = 2_000
 MOST_RECONSTRUCTIONS = 12
 ALL_LABELLED = 50
 MOST_GROUPS = 20
+MOST_CELLS = 1_500
+_YES_OR_NO = LinearSegmentedColormap.from_list("yes or no", ["#dcebf4", "#003b5c"])
 _SHADES = colormaps["viridis"].with_extremes(bad=GREY)
 
 
@@ -101,7 +105,8 @@ def curves(data: Any, *, groups: Any = None, max_curves: int = 500, ax: Any = No
     """The data: `Observations`, `Curves`, a matrix or a wide DataFrame.
 
     Args:
-        data: The curves. Lines break at gaps, and sparse measurements are drawn as dots.
+        data: The curves. Lines break at gaps, and sparse measurements are drawn as dots. Values
+            of only 0 and 1 are drawn as a heat map.
         groups: A label or a number for each curve, or a covariate's name, to colour by. Up to six
             curves are coloured by id.
         max_curves: Of more curves than this, a random sample is drawn, and the plot says so.
@@ -111,6 +116,8 @@ def curves(data: Any, *, groups: Any = None, max_curves: int = 500, ax: Any = No
         groups = groups.reset_index(drop=True)
     data = as_data(data)
     rows = _spread(len(data), whole_number(max_curves, "max_curves"))
+    if isinstance(data, Observations) and FAMILIES["binomial"].takes_all(data):
+        return _heat_map(data, rows, groups, panels(ax, 1, data.n_variables))
     series, dated = _series(data[rows]), data.dated
     axes = panels(ax, 1, data.n_variables)
     groups = data.ids if groups is None and 1 < len(data) <= len(COLOURS) else groups
@@ -130,11 +137,49 @@ def curves(data: Any, *, groups: Any = None, max_curves: int = 500, ax: Any = No
         dot_colours = [colour for colour, own in zip(colours, dots, strict=True) for _ in own]
         one.scatter(*np.concatenate(dots).T, s=7, color=dot_colours, linewidths=0, **style)
         one.autoscale_view()
-    if len(rows) < len(data):
-        note = f"{len(rows):,} of {len(data):,} curves"
-        axes[0, -1].set_title(note, loc="right", fontsize="small", color=GREY)
+    _note_sample(axes, len(rows), len(data))
     label_axes(axes, data.variables, dated)
     return drawn(axes)
+
+
+def _heat_map(data: Observations, rows: Indices, groups: Any, axes: Any) -> Any:
+    """Yes or no: a row for each curve, by group and then by its share of yes."""
+    curve, t, values = data[rows].points()
+    times = np.unique(t)
+    edges = np.interp(np.arange(len(times) + 1) - 0.5, np.arange(len(times)), times)
+    if len(times) > MOST_CELLS or data.is_ragged:
+        edges = np.linspace(
+            *data.domain, min(len(times), MOST_CELLS // 10 if data.is_ragged else MOST_CELLS) + 1
+        )
+    cells = np.searchsorted(edges[1:-1], t, side="right")
+    means = pd.DataFrame(values).groupby([curve, cells]).mean()
+    table = np.full((len(rows), len(edges) - 1, data.n_variables), np.nan)
+    table[*(means.index.get_level_values(k) for k in (0, 1))] = means
+    order = np.argsort(np.nansum(table, (1, 2)) / np.sum(~np.isnan(table), (1, 2)).clip(1))
+    if groups is not None:
+        colours = to_rgba_array(_group_colours(groups, data.labels, axes[0, 0], rows))
+        order = order[np.argsort(colours[order, 1], kind="stable")]  # green rises along the scale
+    x, y = on_axis(edges, data.dated), np.arange(len(rows) + 1) + 0.5
+    for variable, (one,) in enumerate(axes):
+        one.pcolormesh(
+            x, y, table[order, :, variable], cmap=_YES_OR_NO, vmin=0, vmax=1, rasterized=True
+        )
+        one.set_title("Dark is yes, and light is no", loc="left", fontsize="small", color=GREY)
+        if groups is not None:
+            one.barh(y[1:] - 0.5, -np.ptp(x) / 40, 1, x[0], color=colours[order], rasterized=True)
+    _note_sample(axes, len(rows), len(data))
+    label_axes(
+        axes,
+        [f"Curves{': ' * bool(name)}{name}" for name in data.variables or [""] * len(axes)],
+        data.dated,
+    )
+    return drawn(axes)
+
+
+def _note_sample(axes: Any, n_drawn: int, n_curves: int) -> None:
+    if n_drawn < n_curves:
+        note = f"{n_drawn:,} of {n_curves:,} curves"
+        axes[0, -1].set_title(note, loc="right", fontsize="small", color=GREY)
 
 
 def _needs_dot(values: Array) -> Any:

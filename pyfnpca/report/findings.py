@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import stats
 
 from ..analysis.bootstrap import bootstrap
 from ..analysis.refitting import fold_agreement
@@ -18,6 +17,7 @@ from ..core.warning import quiet
 from ..data.inputs import Data
 from ..data.schema import observed
 from ..estimator.base import CurveEstimator
+from ..estimator.notes import family_advice
 from ..inference.gain import Gain
 from ..inference.units import clusters
 from ..linear.eigenproblem import RankError
@@ -31,7 +31,6 @@ MOST_CURVES = 5_000
 MOST_VALUES = 1_000_000
 FEWEST_CURVES = 10  # for resampling or holding some out to mean anything
 EXAMPLES = 3
-STRONG_SKEW = 2.5  # past that of an exponential distribution, which is 2
 NEGLIGIBLE_SHARE = 0.01
 # With gaps each resample is a fit, which solves a system for each curve. This is about a minute.
 SPARSE_RESAMPLES, MOST_SPARSE_WORK = 100, 1e8
@@ -105,6 +104,8 @@ class Findings:
     def shares(self, model: CurveEstimator) -> dict[str, str]:
         """What a model explains, of the curves without noise and of all that was measured."""
         shares = {"variance explained": percent(model.variance_explained_)}
+        if model.fitted.family.has_link:
+            return {"deviance explained": percent(model.variance_explained_)}
         if (noise := self.linear.noise_share_) >= NEGLIGIBLE_SHARE:
             shares["with noise counted"] = percent(model.variance_explained_ * (1 - noise))
         return shares
@@ -112,7 +113,9 @@ class Findings:
     def noise(self) -> str:
         share, (start, end) = self.linear.noise_share_, self.linear.support_
         text = ""
-        if share:
+        if (family := self.linear.fitted.family).has_link:
+            text = f"{family.description()} "
+        elif share:
             size = f"{share:.1%}" if share >= 0.001 else "under 0.1%"
             text = (
                 f"Noise is {size} of the measured variance, and variance explained is of the rest. "
@@ -148,14 +151,7 @@ class Findings:
         points = observed(self.sample).points()
         if not points.ranks().any():
             return NO_PAIRS
-        for column in points.values.T:
-            seen = column[~np.isnan(column)]
-            if len(seen) and 0 < seen.min() < seen.max() / 10 and stats.skew(seen) > STRONG_SKEW:
-                return (
-                    "The values are positive and strongly skewed, so a few large ones drive the "
-                    "components. Their logarithms may describe the curves better."
-                )
-        return None
+        return family_advice(self.model.fitted)
 
     def verdict(self) -> str:
         if isinstance(self.model, ElasticFPCA):
@@ -198,6 +194,8 @@ def examine(model: CurveEstimator, X: Any, refit: bool, random_state: int) -> Fi
         "outliers": lambda: checked.outliers(sample),
         "bootstrap": lambda: bootstrap(linear, X, n_resamples, t=t, random_state=random_state),
     }
+    if linear.fitted.family.has_link:
+        findings.omitted["bootstrap"] = "With a link, `bootstrap` gives bands for the modes."
     if not refit:
         findings.omitted = dict.fromkeys(parts, "It needs refits, which were turned off.")
     elif n_curves < FEWEST_CURVES:
@@ -231,6 +229,7 @@ def _baseline(model: CurveEstimator, X: Any) -> FPCA:
     shared = {
         name: settings[name] for name in ("deriv", "screen", "variable_weights") if name in settings
     }
+    shared["family"] = model.family_
     with quiet():
         for count in range(model.n_components_, 1, -1):
             with suppress(RankError):

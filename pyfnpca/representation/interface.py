@@ -15,6 +15,7 @@ from ..data.curves import Curves
 from ..data.inputs import Data
 from ..data.observations import Observations
 from ..data.pieces import Pieces
+from ..model.families import Family
 from ..model.moments import Moments, stack_variables, unstack_variables
 from ..model.process import GaussianProcess
 
@@ -76,15 +77,21 @@ class Representation(Recordable, ABC):
         """Whether `coefficients` are linear in these curves' values, and need no other curves."""
         return False
 
-    def deviations(self, data: Observations) -> Callable[[Array], Array]:
-        """From each curve's expected coefficients to those of its completed deviation from them."""
+    @property
+    def family(self) -> Family:
+        return self.process.family
+
+    def deviations(self, data: Observations, start: Array) -> Callable[[Array], Array]:
+        """From a shift of each curve's expected coefficients, to its completed deviation."""
         points, mean = data.points(), self.process.mean
         # With one size of noise for all curves, the completion is linear.
         process = replace(self.process, scales=np.array([[1.0, 1, 0]]))
         linear = replace(self, process=process)  # type: ignore[type-var]
 
-        def completed(expected: Array) -> Array:
-            shifts = Curves(self.basis, unstack_variables(expected - mean, data.variable_shape))
+        def completed(shift: Array) -> Array:
+            shifts = Curves(
+                self.basis, unstack_variables(start + shift - mean, data.variable_shape)
+            )
             left = data.with_values(points.values - shifts.at(points.curve, points.t))
             return linear.coefficients(left) - mean
 

@@ -45,7 +45,7 @@ def profile_beyond(process: GaussianProcess, support: Domain, data: Observations
     Points there then hardly move a curve's scores, and bands there are wide.
     """
     start, end = process.basis.domain
-    if support == (start, end):
+    if support == (start, end) or process.family.has_link:
         return process.noise_profile
     inside, points = np.linspace(*support, 101), data.points()
     points = points.where((points.t < support[0]) | (points.t > support[1]))

@@ -41,12 +41,14 @@ def spline_basis(
     return BSplineBasis(domain, order=order, breaks=breaks)
 
 
-def default_basis(data: Observations, penalty: Operator | int | None = None) -> BSplineBasis:
+def default_basis(
+    data: Observations, penalty: Operator | int | None = None, most: int = MAX_DEFAULT_BASIS_SIZE
+) -> BSplineBasis:
     """On the `covered_range` of the domain."""
     data = data.sorted()
     t = data.t if data.is_complete else np.unique(data.points().t)
     domain = covered_range(t, data.domain, 0 if data.is_complete else IRREGULAR_SLACK)
-    most = _MAX_OWN_TIMES_SIZE if data.is_ragged else MAX_DEFAULT_BASIS_SIZE
+    most = min(most, _MAX_OWN_TIMES_SIZE) if data.is_ragged else most
     most = max(min(most, MAX_STACKED_SIZE // 4 // data.n_variables), 5)
     size = _resolution(data, t) if len(t) > _FEWEST else len(t)
     size *= (
