@@ -8,7 +8,6 @@ The balance's slope says how much more (Meng and Rubin 1991). Complete curves st
 from collections.abc import Callable
 
 import numpy as np
-from scipy import linalg
 
 from ..core.arrays import Array, Indices
 from ..core.times import Domain
@@ -20,7 +19,7 @@ from ..smoothing.margins import widened
 from ..smoothing.resolution import spline_basis
 
 _MAX_SPLINES = 40
-_LEAST_SLOPE = 1e-6  # where no curve has points
+_LEAST_SLOPE = 1e-4  # where no curve has points
 _EDGE_POINTS = 3  # a group has at least so many points beyond each end of the range compared
 
 
@@ -44,8 +43,10 @@ def pseudo_curves(
     if isinstance(data, Curves) or representation.is_exact(data):
         return representation.coefficients(data)
     start = np.tile(representation.process.mean, (len(data), 1)) if guess is None else guess
-    axes, deviations = np.linalg.qr(design)[0], representation.deviations(data, start)
-    functions, to_functions = _splines(representation, data, axes.shape[1])
+    axes = np.linalg.qr(design)[0]
+    splines, projection = _splines(representation, data, axes.shape[1])
+    functions, to_functions = (np.kron(np.eye(data.n_variables), x) for x in (splines, projection))
+    deviations = representation.deviations(data, start, splines)
     found = deviations(0 * start)
     slopes = _slopes(lambda shift: deviations(shift) - found, axes, functions)
     balance = np.einsum("ajbm,mk->ajbk", slopes, to_functions).reshape(
@@ -64,8 +65,8 @@ def pseudo_curves(
     # As in the jackknife, a curve counts for more by what the splines took from its residuals.
     leverages = np.vecdot(axes, axes)[:, None]
     taken = leverages * len(functions) * len(data) / data.n_values
-    gained /= leverages * (1 - taken.clip(max=0.5))
-    return fitted + found + gained - axes @ (axes.T @ gained)
+    whole = (found + gained / leverages) / (1 - taken.clip(max=0.5))
+    return fitted + whole - axes @ (axes.T @ (whole - found))
 
 
 def _slopes(change: Callable[[Array], Array], axes: Array, functions: Array) -> Array:
@@ -77,7 +78,7 @@ def _slopes(change: Callable[[Array], Array], axes: Array, functions: Array) -> 
 def _splines(
     representation: Representation, data: Observations, n_columns: int
 ) -> tuple[Array, Array]:
-    """Rows of stacked coefficients, as large as the curves; and the projection on them."""
+    """Their coefficients as rows, and the projection on them."""
     basis, t = representation.basis, data.points().t
     # The cube root of the points lets the bias fall faster than the standard error.
     size = round(2 * np.cbrt(len(t) / n_columns))
@@ -85,10 +86,4 @@ def _splines(
     size = min(max(size, 4), representation.supported_basis.n_basis, _MAX_SPLINES)
     splines, coefs = widened(spline_basis(times, (times[0], times[-1]), size), data.domain)
     coefs, values = Curves(splines, coefs.T).project(basis).coefs, basis(times)
-    spreads = np.sum(representation.process.functions(times)[1] ** 2, axis=2).mean(axis=0)
-    spreads = np.sqrt(spreads + representation.process.noise_variance)
-    projection = np.linalg.lstsq(values @ coefs.T, values)[0].T
-    return (
-        linalg.block_diag(*(coefs * each for each in spreads)),
-        linalg.block_diag(*(projection / each for each in spreads)),
-    )
+    return coefs, np.linalg.lstsq(values @ coefs.T, values)[0].T

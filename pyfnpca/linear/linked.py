@@ -112,4 +112,4 @@ def _scaled(variances: Array, total: float, most: float) -> Array:
     """A multiple of them, with none above `most`, that adds up to the total if any can."""
     factors = total / (variances.sum() + 1e-300) * np.geomspace(1, 1e4, 100)
     totals = np.minimum(np.outer(factors, variances), most).sum(axis=1)
-    return np.minimum(variances * factors[min(np.sum(totals < 0.999 * total), 99)], most)
+    return np.minimum(variances * factors[min(int(np.sum(totals < 0.999 * total)), 99)], most)

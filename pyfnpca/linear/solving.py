@@ -1,5 +1,6 @@
 """From the moments of curves to their `Components`, under the settings of an `FPCA`."""
 
+from dataclasses import replace
 from types import SimpleNamespace
 from typing import Any
 
@@ -68,7 +69,7 @@ def _solve_linked(
     settings = SimpleNamespace(**model.get_params() | {"n_components": count})
     plane, trust = planes.plane(count)
     found = _solve(settings, representation, plane, variable_shape, weights, 0.0)
-    return LinkedComponents(**vars(found) | {"moments": moments}, trust=trust)
+    return LinkedComponents(**vars(replace(found, moments=moments)), trust=trust)
 
 
 def _solve(

@@ -175,10 +175,16 @@ class Coordinates:
         matrix, before = np.eye(len(of_curves)), slice(shared.stop)
         if self.n_shared:
             of_subjects = _average(latent.seconds(copies * self._subject_shares))
-            mean, random = of_subjects[z, :1], self.layout.random_in_design.T
-            root = np.linalg.cholesky(of_subjects[z, z] - mean @ mean.T)
-            matrix[shared, d] = np.kron(random, mean)
-            matrix[shared, shared] = np.kron(np.eye(len(random)), root)
+            # z is also made unrelated to what is known of its subject, whose effect it would mimic.
+            columns = self.layout.between_columns
+            known, cross = (
+                columns[0].T @ of_subjects[d, d] @ columns[0],
+                of_subjects[z, d] @ columns[0],
+            )
+            slopes = np.linalg.lstsq(known, cross.T)[0].T
+            root = np.linalg.cholesky(of_subjects[z, z] - slopes @ cross.T)
+            matrix[shared, d] = np.concatenate(slopes @ columns.mT)
+            matrix[shared, shared] = np.kron(np.eye(len(columns)), root)
         # Half a sample may lack a level of a covariate, which makes the design singular.
         slopes = np.linalg.lstsq(of_curves[before, before], of_curves[before, u])[0].T
         matrix[u, before] = slopes @ matrix[before, before]

@@ -83,5 +83,10 @@ class Layout:
         return (self.design.shape[1] - n_within) / self.random.shape[1], n_within
 
     @cached_property
-    def random_in_design(self) -> Array:
-        return np.linalg.lstsq(self.design, self.random)[0]
+    def between_columns(self) -> Array:
+        """q x p x b: the b combinations of the design that are constant within subjects, times each
+        random column, as nearly as the design holds those."""
+        means = totals(self.design, self.subjects) / self.sizes[:, None]
+        sizes, axes = np.linalg.svd(self.design - means[self.subjects], full_matrices=False)[1:]
+        constant = self.design @ axes[sizes < 1e-8 * np.sqrt(len(self.design))].T
+        return np.linalg.pinv(self.design) @ (self.random.T[..., None] * constant)

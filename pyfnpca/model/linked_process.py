@@ -45,7 +45,7 @@ class LinkedProcess(GaussianProcess):
 
     kind = "linked_process"
     _: KW_ONLY
-    family: Linked = field()  # type: ignore[assignment]
+    family: Linked = field()
     nodes: Array
     curvatures: Array  # of the deviance, on average, for each variable
 

@@ -54,6 +54,7 @@ class LinkedVariable(Variable):
 
 class LinkedState(State):
     variables: list[LinkedVariable]  # type: ignore[assignment]
+    family: Linked
 
     def __init__(self, data: Observations, basis: Basis, layout: Layout, family: Linked) -> None:
         curve, t, values = data.points()

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from ..basis.basis import Basis
-from ..core.arrays import Array
+from ..core.arrays import Array, Mask
 from ..data.observations import Observations
 from .families import Linked, Tallies
 
@@ -74,7 +74,7 @@ class Sites(NamedTuple):
         eta = family.guess(tallies, family.mean(usual + offsets)) - offsets
         return cls(tallies, offsets, eta, zeros)
 
-    def rows(self, rows: Array) -> Self:
+    def rows(self, rows: Mask) -> Self:
         tallies = Tallies(*(each[rows] for each in self.tallies))
         return type(self)(tallies, *(each[rows] for each in self[1:]))
 

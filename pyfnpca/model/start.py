@@ -51,7 +51,10 @@ def _components(state: State, curves: Array) -> tuple[Array, Array]:
     shared = np.empty((curves.shape[1], 0))
     if layout.has_repeats:
         effects, most = layout.subject_effects(curves), min(most, longest)
-        axes = _principal(effects.reshape(len(effects), -1), min(most, len(effects) - 2))
+        axes = _principal(
+            effects.reshape(len(effects), -1),
+            min(most, len(effects) - 1 - layout.between_columns.shape[2]),
+        )
         shared, curves = (
             np.hstack(np.split(axes, effects.shape[1])),
             curves - layout.spread(effects),

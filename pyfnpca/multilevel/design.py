@@ -74,7 +74,7 @@ class Design:
 
 def _check_slopes(layout: Layout, slopes: Slopes) -> None:
     columns = layout.random[:, 1:]
-    outside = columns - layout.design @ layout.random_in_design[:, 1:]
+    outside = columns - layout.design @ np.linalg.lstsq(layout.design, columns)[0]
     varying = Layout.of(layout.design, layout.subjects).within(columns)
     for name, beyond, within in zip(slopes.names, outside.T, varying.T, strict=True):
         if beyond.std() > _ROUNDING:

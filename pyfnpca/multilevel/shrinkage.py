@@ -18,7 +18,7 @@ from ..smoothing.margins import widened
 
 _UNDERSMOOTHING = 30  # times the prior variance, where the bias must be negligible
 _UNRELATED = 20  # units' worth of belief that the errors of different frequencies are unrelated
-_SHAPES = 3  # of the errors, which get a variance of their own if that pays Akaike's price
+_SHAPES = 3  # of the errors, which get a variance of their own past two standard errors
 
 
 class Shrinkage(NamedTuple):
@@ -94,7 +94,7 @@ def _posterior(found: Array, errors: Array, waves: Array, deriv: int) -> tuple[A
     for shape in np.linalg.svd(errors, full_matrices=False)[2][:_SHAPES]:
         weights = np.linalg.solve(covariance + whole, shape)
         information, seen = weights @ shape, np.mean((found @ weights) ** 2)
-        whole += max(seen - 2 * information, 0) / information**2 * np.outer(shape, shape)
+        whole += max(seen - 4 * information, 0) / information**2 * np.outer(shape, shape)
     return np.linalg.solve(covariance + whole, found.T).T @ whole, prior
 
 

@@ -32,10 +32,10 @@ def latent_scores(surface: Surface, linear: FPCA, data: Data) -> Array:
     values, centres = surface.frame.at_nodes(curves), surface.encode(curves)
     guesses = centres.copy()
     if not is_direct and (partial := representation.is_partial(observed(data))).any():
-        expected, guesses[:, partial] = expected_curves(surface, data[partial])
+        expected, guesses[:, partial] = expected_curves(surface, points := observed(data)[partial])
         # Two guesses at the whole curve, each weighted by its precision: the surface's is better
         # when the curves lie close to it, the linear one when few shapes are left open.
-        variance = representation.variance(data[partial], surface.frame.nodes).mean(axis=1)
+        variance = representation.variance(points, surface.frame.nodes).mean(axis=1)
         linear_error = np.sum(variance / surface.frame.scales**2, axis=1)
         trust = linear_error / (linear_error + _CAUTION * surface.misfit.sum())
         values[:, partial] += trust * (expected - values[:, partial])

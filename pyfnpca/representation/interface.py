@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple, Self
 
 import numpy as np
+from scipy import sparse
 
 from ..basis.basis import Basis, gram
 from ..core.arrays import Array, Indices, Mask
@@ -81,19 +82,36 @@ class Representation(Recordable, ABC):
     def family(self) -> Family:
         return self.process.family
 
-    def deviations(self, data: Observations, start: Array) -> Callable[[Array], Array]:
-        """From a shift of each curve's expected coefficients, to its completed deviation."""
-        points, mean = data.points(), self.process.mean
+    def deviations(
+        self, data: Observations, start: Array, splines: Array
+    ) -> Callable[[Array], Array]:
+        """From a shift of each curve's expected coefficients, to its completed deviation.
+
+        What a completion leaves at the points is added in these few `splines`, by the mean weight
+        that the curves give them. So the deviations answer to any smooth shift.
+        """
+        (curve, t, values), mean = data.points(), self.process.mean
         # With one size of noise for all curves, the completion is linear.
         process = replace(self.process, scales=np.array([[1.0, 1, 0]]))
         linear = replace(self, process=process)  # type: ignore[type-var]
+        times, place = np.unique(t, return_inverse=True)
+        design, to_splines = self.basis.design(times) @ splines.T, []
+        for is_seen in ~np.isnan(values.T):
+            usual = design.T * np.bincount(place, is_seen) @ design / len(data)
+            to_splines.append(design @ np.linalg.pinv(usual, 1e-10, True))
+
+        def at_points(rows: Array) -> Array:
+            return Curves(self.basis, unstack_variables(rows, data.variable_shape)).at(curve, t)
 
         def completed(shift: Array) -> Array:
-            shifts = Curves(
-                self.basis, unstack_variables(start + shift - mean, data.variable_shape)
-            )
-            left = data.with_values(points.values - shifts.at(points.curve, points.t))
-            return linear.coefficients(left) - mean
+            left = values - at_points(start + shift - mean)
+            rows = linear.coefficients(data.with_values(left))
+            missed, shape = np.nan_to_num(left - at_points(rows)).T, (len(data), len(times))
+            pairs = zip(missed, to_splines, strict=True)
+            parts = [
+                sparse.csr_array((x, (curve, place)), shape) @ each @ splines for x, each in pairs
+            ]
+            return rows - mean + np.hstack(parts)
 
         return completed
 

@@ -84,7 +84,9 @@ class LinkedModel(LatentModel):
         target = self.target(data, np.ones(data.n_variables))
         return Calibration.of(target, self.at_nodes(fits), self.process.nodes)
 
-    def deviations(self, data: Observations, start: Array) -> Callable[[Array], Array]:
+    def deviations(
+        self, data: Observations, start: Array, splines: Array
+    ) -> Callable[[Array], Array]:
         """Under the working values that `start` gives, so that they are linear.
 
         What a prediction leaves of those counts by the mean weight at its node.
@@ -92,7 +94,7 @@ class LinkedModel(LatentModel):
         process, p = self.process, data.n_variables
         offsets = Curves(self.basis, unstack_variables(start - process.mean, (p,)))
         found = list(process.posteriors(data.with_labels(replace(data.labels, offsets=offsets))))
-        usual = sum(each.weights.sum(axis=0) for each in found) / len(data)
+        usual = np.sum([each.weights.sum(axis=0) for each in found], axis=0) / len(data)
         usual, loadings = usual.clip(_LEAST_WEIGHT * usual.mean()), process.at_nodes[1]
 
         def completed(shift: Array) -> Array:
