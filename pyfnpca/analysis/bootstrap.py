@@ -163,28 +163,30 @@ def bootstrap(
         return Curves(basis, unstack_variables(rows, model.variable_shape_))(times)
 
     def banded(
-        estimate: Array, basis: Basis, draws: Array, parts: Array, root: Array
+        estimate: Array, basis: Basis, draws: Array, parts: Array, seen: Array, root: Array
     ) -> tuple[Interval, ...]:
-        """`parts` are the curves' own in the error. `root` is of their covariance, if whole."""
-        seen, whole = values_of(basis, np.linalg.qr(parts, "r")), values_of(basis, root)
-        sizes = np.sum(whole**2, axis=0)
+        """`parts` are each curve's in the error. The last two are roots of the covariance that the
+        points show of those, and of the one that whole curves would have."""
+        seen, sizes = (np.sum(values_of(basis, x) ** 2, axis=0) / len(parts) for x in (seen, root))
         # Priors hold refits of sparse curves still, where the points say least.
-        unseen = 1 / reliability(np.sum(seen**2, axis=0) / len(parts), sizes) - 1
-        unseen = rng.normal(size=(len(draws), *sizes.shape)) * np.sqrt(unseen * sizes / len(parts))
+        unseen = sizes * (1 / reliability(seen, sizes) - 1)
         errors = (values_of(basis, draws) - estimate) * widening(units)
-        errors *= np.maximum(np.sqrt(sizes / len(parts)) / (errors.std(axis=0) + 1e-300), 1)
-        return bands(estimate, errors + unseen, level, values_of(basis, totals(parts, units.codes)))
+        errors *= np.maximum(np.sqrt(sizes) / (errors.std(axis=0) + 1e-300), 1)
+        errors += rng.normal(size=errors.shape) * np.sqrt(unseen)
+        return bands(estimate, errors, level, values_of(basis, totals(parts, units.codes)))
 
     spreads, shapes = eigenpairs(moments.second())
-    root = (shapes * np.sqrt(spreads.clip(0))).T
-    mean_bands = banded(model.mean_(times)[0], model.basis_, np.array(means), coefs, root)
-    rows, root = (x @ (axes.T @ whiten).T for x in (coefs, root))
+    roots = np.linalg.qr(coefs, "r") / np.sqrt(len(coefs)), (shapes * np.sqrt(spreads.clip(0))).T
+    mean_bands = banded(model.mean_(times)[0], model.basis_, np.array(means), coefs, *roots)
+    to_axes = (axes.T @ whiten).T
+    rows, left = coefs @ to_axes, to_axes @ (back - back @ fitted @ fitted.T).T
     scores, harmonic_bands = rows @ fitted, []
     for k, estimate in enumerate(model.harmonics_(times)):
-        others = (np.eye(len(fitted)) - np.outer(fitted[:, k], fitted[:, k])) @ back.T
         size, drawn = np.mean(variances, axis=0)[k] + 1e-300, np.array(directions)[:, k] @ back.T
-        parts = scores[:, [k]] * rows @ others / size
-        harmonic_bands.append(banded(estimate, basis, drawn, parts, root @ others / np.sqrt(size)))
+        parts = scores[:, [k]] * (rows - np.outer(scores[:, k], fitted[:, k])) @ back.T
+        seen, root = (each @ left / np.sqrt(size) for each in roots)
+        seen *= np.sqrt(reliability(np.mean(scores[:, k] ** 2), size))
+        harmonic_bands.append(banded(estimate, basis, drawn, parts, seen, root))
 
     own = _Squares(np.array(variances), scores**2, _least_error(scores, units))
     together = own._replace(draws=own.draws.cumsum(1), curves=own.curves.cumsum(1))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..core.arrays import Array, Indices, totals
+from ..core.arrays import Array, Indices, Mask, totals
 from ..core.progress import track
 from ..core.warning import DataWarning, quiet, warn
 from ..data.inputs import Data
@@ -88,7 +88,7 @@ def bootstrap_modes(
         )
     for edge in (*pointwise[1:], *simultaneous[1:]):
         edge[is_guess] = np.nan
-    agreement = np.mean(np.abs(correlations), axis=0)
+    agreement = np.mean(np.abs(correlations), axis=0) * _is_supported(model)
     return ModeBootstrap(t, level, count, agreement, np.array(STEPS), pointwise, simultaneous)
 
 
@@ -113,7 +113,14 @@ def _drawn(data: Data, copies: Indices) -> Data:
 def fold_agreement(model: CurveEstimator, data: Data) -> Array:
     """K: the mean correlation between the scores of two of the model's `held_out_folds`."""
     scores = [np.asarray(fold.model.transform(data)) for fold in model.held_out_folds()]
-    return np.mean([np.abs(_correlations(*pair)) for pair in combinations(scores, 2)], axis=0)
+    found = [np.abs(_correlations(*pair)) for pair in combinations(scores, 2)]
+    return np.mean(found, axis=0) * _is_supported(model)
+
+
+def _is_supported(model: CurveEstimator) -> Mask:
+    """A score for which the curves have no dimension left repeats only as the prior does."""
+    linear, count = model.fitted.decomposition.baseline, model.n_components_
+    return np.arange(count) < (count if linear is None else linear.components.n_supported)
 
 
 def _correlations(first: Array, second: Array) -> Array:

@@ -219,6 +219,11 @@ class FunctionalRegression(Recordable, BaseEstimator):
         interval = Interval(known[0], np.minimum(lower, known[0]), np.maximum(upper, known[0]))
         return pd.DataFrame(interval._asdict(), self.fitted.covariates.names)
 
+    def covariate_covariance(self) -> pd.DataFrame:
+        """The covariance of the errors of `intercept_` and the covariates' coefficients."""
+        names = ["Intercept", *self.fitted.covariates.names]
+        return pd.DataFrame(self.fitted.coefficients.known[1:], columns=names).cov()
+
     def _terms(self, X: Any, covariates: Any, functions: Curves) -> tuple[Labels, Array, Array]:
         """Ones and the covariates; and each curve's two integrals with each function."""
         fit, fpca = self.fitted, self.fpca_

@@ -5,12 +5,12 @@ import math
 import re
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..core.arrays import Array, Indices, whole_number
+from ..core.arrays import Array, Indices, finite_array, whole_number
 from ..core.limits import MAX_COVARIATES, MAX_FORMULA_LENGTH
 from ..core.records import Recordable
 from .labels import Labels, as_names
@@ -44,8 +44,11 @@ class Formula(Recordable):
     terms: Indices  # each column's, with 0 for the intercept
 
     @classmethod
-    def of(cls, text: str, table: pd.DataFrame) -> Self:
+    def of(cls, text: "str | Formula", table: pd.DataFrame) -> "Formula":
         """Refuses a design without full rank."""
+        if isinstance(text, Formula):
+            require_full_rank(text.matrix(table), text.names)
+            return text
         parsed = _Parsed(text)
         table = parsed.columns_of(table)
         levels = {
@@ -100,6 +103,26 @@ class Formula(Recordable):
 
     def __getstate__(self) -> dict[str, Any]:
         return self._fields()
+
+
+@dataclass(frozen=True)
+class ReadyColumns(Formula):
+    """A design whose columns another program has made, as R does. The covariates hold them."""
+
+    kind = "ready_columns"
+    labels: tuple[str, ...]  # of the terms, after the intercept
+    parts: Array  # terms x terms: whether the row's is a part of the column's
+
+    @property
+    def term_names(self) -> list[str]:
+        return ["Intercept", *self.labels]
+
+    @property
+    def is_marginal(self) -> Array:
+        return self.parts[np.ix_(self.terms, self.terms)]
+
+    def matrix(self, table: pd.DataFrame) -> Array:
+        return np.insert(finite_array(table[list(self.names[1:])], "The design"), 0, 1, axis=1)
 
 
 def require_full_rank(matrix: Array, names: Any) -> None:

@@ -70,7 +70,7 @@ class Labels(Recordable):
     covariates: pd.DataFrame | None = None  # one row a curve, numbered from 0
     serial: bool = False  # the curves are consecutive, within each subject
     adjusted: bool = False  # a model has taken off what the covariates add
-    offsets: Any = None  # `Curves` of what they add on a link's scale, where it cannot be taken off
+    effects: Any = None  # `Curves` of what they add on a link's scale, where it cannot be taken off
 
     @classmethod
     def of(
@@ -87,7 +87,7 @@ class Labels(Recordable):
         covariates: pd.DataFrame | None = None,
         serial: bool | None = None,
         adjusted: bool = False,
-        offsets: Any = None,
+        effects: Any = None,
     ) -> Self:
         """From a user's arguments, for so many curves and variables."""
         if variables is not None:
@@ -106,7 +106,7 @@ class Labels(Recordable):
             raise InputError(Term("serial"), " must be ", Term("True or False"), ".")
         ids = as_ids(ids, shape[0])
         serial = are_dates_in_order(ids) if serial is None else bool(serial)
-        return cls(ids, *known, serial=serial, adjusted=adjusted, offsets=offsets).with_covariates(
+        return cls(ids, *known, serial=serial, adjusted=adjusted, effects=effects).with_covariates(
             covariates
         )
 
@@ -132,8 +132,8 @@ class Labels(Recordable):
         chosen: Any = {name: read_only(each[rows]) for name, each in self._by_curve().items()}
         if self.covariates is not None:
             chosen["covariates"] = self.covariates.iloc[rows].reset_index(drop=True)
-        if self.offsets is not None:
-            chosen["offsets"] = self.offsets[rows]
+        if self.effects is not None:
+            chosen["effects"] = self.effects[rows]
         if self.serial:
             steps = np.diff(np.arange(len(self.ids))[rows])
             chosen["serial"] = bool((steps >= 0).all() or (steps <= 0).all())
@@ -153,8 +153,8 @@ class Labels(Recordable):
         if any(part.covariates is not None for part in parts):
             tables = (pd.DataFrame(part.covariates, range(len(part.ids))) for part in parts)
             joined["covariates"] = pd.concat(tables, ignore_index=True)
-        if parts[0].offsets is not None:
-            joined["offsets"] = reduce(lambda x, y: x.followed_by(y), (x.offsets for x in parts))
+        if parts[0].effects is not None:
+            joined["effects"] = reduce(lambda x, y: x.followed_by(y), (x.effects for x in parts))
         return replace(parts[0], **joined, serial=all(part.serial for part in parts))
 
     @property

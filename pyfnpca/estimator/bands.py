@@ -48,7 +48,7 @@ def _spread(
     model: Decomposition, data: Observations, estimate: Array, variance: Array, t: Array
 ) -> Array:
     """How far the model expects a measurement to lie from `estimate`, n x len(t) x p."""
-    process, offsets = model.representation.process, data.labels.offsets
+    process, offsets = model.representation.process, data.labels.effects
     expected, family = np.atleast_3d(process.predict(data)(t)), process.family
     if isinstance(family, Linked):
         eta = expected if offsets is None else expected + np.atleast_3d(offsets(t))
@@ -66,7 +66,7 @@ def _held_out_errors(
     The `hidden` points are never seen. The others are left out a few at a time. Bands about
     whole curves have the variance of whole curves, so `is_whole` gives that here too.
     """
-    points, offsets = data.points(), data.labels.offsets
+    points, offsets = data.points(), data.labels.effects
     grid = np.unique(points.t)
     grid = grid[np.linspace(0, len(grid) - 1, min(len(grid), _MAX_GRID)).round().astype(int)]
     nearest = np.searchsorted((grid[1:] + grid[:-1]) / 2, points.t)
@@ -125,7 +125,7 @@ def prediction_bands(
 ) -> Bands:
     model, measured = fit.decomposition, observed(data)
     scores = model.scores(data)
-    estimate, misfits = model.means(scores, t, data.labels.offsets), residuals(model, data, scores)
+    estimate, misfits = model.means(scores, t, data.labels.effects), residuals(model, data, scores)
     variance = model.representation.variance(measured, t)
     widths = _spread(model, measured, estimate, variance, t)
 

@@ -199,10 +199,7 @@ class CurveEstimator(
 
     def to_curves(self, scores: Any) -> Curves:
         """The curves with these scores, on the data's scale."""
-        fit, scores = self.fitted, self._checked_scores(scores)
-        if fit.family.has_link:
-            return fit.tabulated(partial(fit.values, scores))
-        return fit.schema.labelled(fit.decomposition.curves(scores))
+        return self.fitted.curves(self._checked_scores(scores))
 
     def _centre(self, name: str) -> Curves:
         """The curve at zero scores, on the model's scale."""

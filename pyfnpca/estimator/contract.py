@@ -159,7 +159,7 @@ class Fit(Recordable):
         if effects is None and not is_linked:
             return None
         labels = as_pieces(X, self.schema.checked).gather(attrgetter("ids"))[0]
-        return labels.offsets if effects is None or labels.offsets else effects.of(labels)
+        return labels.effects if effects is None or labels.effects else effects.of(labels)
 
     @property
     def family(self) -> Family:
@@ -180,6 +180,13 @@ class Fit(Recordable):
                 ".",
             )
         return self.decomposition.means(scores, t, effects)
+
+    def curves(self, scores: Array, effects: Curves | None = None) -> Curves:
+        """The same as functions."""
+        if self.family.has_link:
+            return self.tabulated(lambda t: self.values(scores, t, 0, effects))
+        curves = self.schema.labelled(self.decomposition.curves(scores))
+        return curves if effects is None else curves + effects.with_labels(curves.labels)
 
     def tabulated(self, function: Callable[[Array], Array]) -> Curves:
         """A function of times as curves of straight pieces, which stay within its bounds."""

@@ -30,7 +30,7 @@ def _scales(model: Decomposition) -> Array:
 
 def _squared_errors(model: Decomposition, complete: Observations, scores: Array) -> Array:
     errors = np.atleast_3d(complete.values) - model.means(
-        scores, complete.t, complete.labels.offsets
+        scores, complete.t, complete.labels.effects
     )
     return np.einsum("itv,itv->iv", errors, errors) @ _scales(model) ** 2
 
@@ -43,7 +43,7 @@ def residuals(model: Decomposition, data: Data, scores: Array | None = None) -> 
     points = data.points()
     return np.sqrt(
         points.mean_square(
-            errors_at(model, scores, points, data.labels.offsets) * _scales(model), len(data)
+            errors_at(model, scores, points, data.labels.effects) * _scales(model), len(data)
         )
     )
 
@@ -62,7 +62,7 @@ def hidden_errors(model: Decomposition, data: Data) -> Array:
     for fold in np.unique(folds):
         hidden = folds == fold
         errors[hidden] = errors_at(
-            model, model.scores(data.hide(hidden)), points.where(hidden), data.labels.offsets
+            model, model.scores(data.hide(hidden)), points.where(hidden), data.labels.effects
         )
     return points.mean_square(errors * _scales(model), len(data))
 

@@ -6,7 +6,7 @@ from scipy import special
 from ..basis.basis import gram
 from ..core.warning import listed
 from ..data.observations import Observations
-from ..model.families import FAMILIES
+from ..model.families import FAMILIES, Linked
 from .contract import Fit, empty_sentences
 from .screening import Screen
 
@@ -34,10 +34,12 @@ def notes(fit: Fit) -> list[str]:
     return found + _unit_sentences(fit)
 
 
-def family_advice(fit: Fit) -> str | None:
-    """For a Gaussian fit to values that another family would suit."""
+def on_family(fit: Fit) -> str | None:
+    """What a link means for the results, or which family would suit a Gaussian fit's values."""
+    if isinstance(fit.family, Linked):
+        return fit.family.description()
     data = fit.sample.data if fit.sample else None
-    if fit.family.has_link or not isinstance(data, Observations) or data.labels.adjusted:
+    if not isinstance(data, Observations) or data.labels.adjusted:
         return None
     values = data.points().values
     deviations = values - np.nanmean(values, axis=0)

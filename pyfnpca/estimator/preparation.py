@@ -110,7 +110,7 @@ def _family(raw: Training, deriv: int) -> Family:
         name = "binomial" if is_binary and not against else "gaussian"
     if FAMILIES[name].has_link and against:
         raise InputError(Term(against[0]), f" does not apply to the {name} family. Leave it out.")
-    if raw.sample.data.labels.offsets is not None and not FAMILIES[name].has_link:
+    if raw.sample.data.labels.effects is not None and not FAMILIES[name].has_link:
         raise InputError(
             "These curves were adjusted on a link's scale. Give this model the same ",
             Term("family"),

@@ -8,6 +8,7 @@ The balance's slope says how much more (Meng and Rubin 1991). Complete curves st
 from collections.abc import Callable
 
 import numpy as np
+from scipy import linalg
 
 from ..core.arrays import Array, Indices
 from ..core.times import Domain
@@ -45,7 +46,9 @@ def pseudo_curves(
     start = np.tile(representation.process.mean, (len(data), 1)) if guess is None else guess
     axes = np.linalg.qr(design)[0]
     splines, projection = _splines(representation, data, axes.shape[1])
-    functions, to_functions = (np.kron(np.eye(data.n_variables), x) for x in (splines, projection))
+    functions, to_functions = (
+        linalg.block_diag(*[x] * data.n_variables) for x in (splines, projection)
+    )
     deviations = representation.deviations(data, start, splines)
     found = deviations(0 * start)
     slopes = _slopes(lambda shift: deviations(shift) - found, axes, functions)

@@ -49,7 +49,7 @@ def curve_band(model: Components, data: Data, t: Array, level: float) -> Array:
     width = special.ndtri((1 + level) / 2) * np.sqrt(variance)
     edges = np.stack([estimate, estimate - width, estimate + width], axis=1)
     if process.family.has_link:
-        offsets = data.labels.offsets
+        offsets = data.labels.effects
         edges = process.family.mean(
             edges + (0 if offsets is None else np.atleast_3d(offsets(t))[:, None])
         )

@@ -66,9 +66,6 @@ class Family(Recordable):
         """The inverse of the link."""
         return eta
 
-    def description(self) -> str:
-        return "The values are Gaussian."
-
 
 @dataclass(frozen=True)
 class Linked(Family):

@@ -68,7 +68,7 @@ class Sites(NamedTuple):
     @classmethod
     def of(cls, data: Observations, nodes: Array, family: Linked, usual: Array) -> Self:
         """At first each node goes by its own values, and by the `usual` eta."""
-        tallies, given = tallied(data, nodes), data.labels.offsets
+        tallies, given = tallied(data, nodes), data.labels.effects
         zeros = np.zeros(tallies.sums.shape)
         offsets = zeros if given is None else np.atleast_3d(given(nodes))
         eta = family.guess(tallies, family.mean(usual + offsets)) - offsets

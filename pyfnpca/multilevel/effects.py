@@ -23,7 +23,7 @@ def combined(rows: Array, functions: Curves) -> Curves:
 def less(data: Data, effects: Curves, is_linked: bool) -> Data:
     """Each curve without its row of `effects`. On a link's scale, it can only carry them."""
     if is_linked:
-        return data.with_labels(replace(data.labels, offsets=Curves(effects.basis, effects.coefs)))
+        return data.with_labels(replace(data.labels, effects=Curves(effects.basis, effects.coefs)))
     if isinstance(data, Curves):
         return data - effects.with_labels(data.labels)
     points = data.points()

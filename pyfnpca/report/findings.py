@@ -17,7 +17,7 @@ from ..core.warning import quiet
 from ..data.inputs import Data
 from ..data.schema import observed
 from ..estimator.base import CurveEstimator
-from ..estimator.notes import family_advice
+from ..estimator.notes import on_family
 from ..inference.gain import Gain
 from ..inference.units import clusters
 from ..linear.eigenproblem import RankError
@@ -113,9 +113,7 @@ class Findings:
     def noise(self) -> str:
         share, (start, end) = self.linear.noise_share_, self.linear.support_
         text = ""
-        if (family := self.linear.fitted.family).has_link:
-            text = f"{family.description()} "
-        elif share:
+        if share and not self.linear.fitted.family.has_link:
             size = f"{share:.1%}" if share >= 0.001 else "under 0.1%"
             text = (
                 f"Noise is {size} of the measured variance, and variance explained is of the rest. "
@@ -151,7 +149,7 @@ class Findings:
         points = observed(self.sample).points()
         if not points.ranks().any():
             return NO_PAIRS
-        return family_advice(self.model.fitted)
+        return on_family(self.model.fitted)
 
     def verdict(self) -> str:
         if isinstance(self.model, ElasticFPCA):

@@ -16,7 +16,7 @@ from ..data.curves import Curves
 from ..data.inputs import Data
 from ..data.observations import Observations
 from ..data.pieces import Pieces
-from ..model.families import Family
+from ..model.families import GAUSSIAN, Family
 from ..model.moments import Moments, stack_variables, unstack_variables
 from ..model.process import GaussianProcess
 
@@ -80,7 +80,7 @@ class Representation(Recordable, ABC):
 
     @property
     def family(self) -> Family:
-        return self.process.family
+        return GAUSSIAN
 
     def deviations(
         self, data: Observations, start: Array, splines: Array

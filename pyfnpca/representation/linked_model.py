@@ -12,6 +12,7 @@ from ..data.inputs import Data
 from ..data.observations import Observations
 from ..model.batches import times
 from ..model.deviance import Calibration, Target
+from ..model.families import Linked
 from ..model.linked_process import LinkedProcess
 from ..model.moments import stack_variables, unstack_variables
 from ..model.sites import tallied
@@ -27,6 +28,10 @@ class LinkedModel(LatentModel):
 
     kind = "linked_model"
     process: LinkedProcess
+
+    @property
+    def family(self) -> Linked:
+        return self.process.family
 
     def _linear_map(self, data: Observations) -> None:
         return None
@@ -51,7 +56,7 @@ class LinkedModel(LatentModel):
 
     def target(self, data: Data, variable_weights: Array) -> Target:
         """For fits to these data."""
-        process, offsets = self.process, data.labels.offsets
+        process, offsets = self.process, data.labels.effects
         given = np.zeros(1) if offsets is None else self.at_nodes(offsets)
         if isinstance(data, Curves):
             eta = self.at_nodes(data)
@@ -93,7 +98,7 @@ class LinkedModel(LatentModel):
         """
         process, p = self.process, data.n_variables
         offsets = Curves(self.basis, unstack_variables(start - process.mean, (p,)))
-        found = list(process.posteriors(data.with_labels(replace(data.labels, offsets=offsets))))
+        found = list(process.posteriors(data.with_labels(replace(data.labels, effects=offsets))))
         usual = np.sum([each.weights.sum(axis=0) for each in found], axis=0) / len(data)
         usual, loadings = usual.clip(_LEAST_WEIGHT * usual.mean()), process.at_nodes[1]
 

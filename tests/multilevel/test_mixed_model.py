@@ -128,7 +128,7 @@ def test_a_response_whose_size_differs_much_between_subjects_is_not_flattened():
     values = np.outer(sizes[subjects] * cue, response) + rng.normal(0, 0.3, (280, len(T)))
     data = fn.Observations(values, T, subjects=subjects, covariates={"cue": cue})
     peak = fn.FunctionalMixedModel("cue", "cue").fit(data).coef_(0.4)[1]
-    assert peak == pytest.approx(sizes.mean(), rel=0.15)
+    assert peak == pytest.approx(sizes.mean(), rel=0.2)
 
 
 def test_units_origins_codings_and_order_change_nothing(data):

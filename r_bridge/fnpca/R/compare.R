@@ -20,15 +20,17 @@
 #' @export
 compare_fpca <- function(x, nharm = 1:3, argvals = NULL, folds = 5, seed = 0, basis = NULL,
                          weights = NULL, columns = NULL, rangeval = NULL, elastic = FALSE,
-                         subjects = NULL, visits = NULL) {
+                         subjects = NULL, visits = NULL, family = NULL, serial = NULL) {
   refuse_smoothing(x, basis = basis)
-  input <- training_input(x, argvals, columns, basis_range(basis, rangeval), subjects, visits)
+  rangeval <- basis_range(basis, rangeval)
+  input <- training_input(x, argvals, columns, rangeval, subjects, visits, serial = serial)
   require_torch()
   with_core({
     table <- call_core(
       "compare", core_data(input), as.list(as_setting(nharm)), as_setting(folds), as_seed(seed),
       settings = list(
-        basis = basis, variable_weights = variable_weights(weights, input), elastic = elastic
+        basis = basis, variable_weights = variable_weights(weights, input), elastic = elastic,
+        family = family_name(family)
       )
     )
     structure(

@@ -17,6 +17,7 @@ r_terms <- c(
   t = "argvals", times = "argvals", cv = "folds", row = "column", column = "row",
   "sample(s)." = "curve(s).", "feature(s)." = "time(s).", FPCA = "fpca()",
   NonlinearFPCA = "nfpca()", FunctionalRegression = "fpca_regression()",
+  FunctionalMixedModel = "fmm()", random = "the term with the bar",
   Observations = "a matrix with argvals", variable = "read_curves()'s variable",
   "screen=False" = "screen = FALSE"
 )

@@ -6,7 +6,8 @@
 #'
 #' @param fdobj The curves: an `fd`; a matrix with one column a curve (or an array of times x
 #'   curves x variables), where `NA` is missing; a long data frame with one row a measurement; or
-#'   fdapace's list `Ly`, with `argvals = Lt`.
+#'   fdapace's list `Ly`, with `argvals = Lt`. fds's `fts` and `fds` objects and fda's smooths,
+#'   monotone ones too, are taken as well.
 #' @param nharm The number of components, or the share of variance to reach, such as 0.95.
 #' @param harmfdPar An [fda::fdPar()] with the basis and roughness penalty of the harmonics. By
 #'   default they share the curves' basis and are not penalised.
@@ -36,6 +37,13 @@
 #'   `subjects` is not given, the ids are subjects, and this column tells their curves apart.
 #'   Several columns may do so together. `FALSE` takes rows with the same id and time for
 #'   replicates of one measurement.
+#' @param family The law of the values, in any form that [glm()] takes: `gaussian`, `binomial` for
+#'   yes or no, `poisson` for counts or `Gamma` for positive values. The links are the logit and the
+#'   logarithm. By default curves of only 0 and 1 are binomial, and others Gaussian. The mean, the
+#'   harmonics and the scores are on the link's scale, and fitted curves on the data's.
+#' @param serial Whether the curves are consecutive, within each subject, as days are. Folds,
+#'   resamples and tests then allow for their dependence. By default they are if their names are
+#'   dates in order.
 #'
 #' @return An object of class `fnpca` that inherits from `pca.fd`, with its `harmonics`, `values`,
 #'   `scores`, `varprop` and `meanfd`. `variance_explained` is 1 - SSE/SST of the reconstructed
@@ -62,7 +70,7 @@
 fpca <- function(fdobj, nharm = 2, harmfdPar = NULL, centerfns = TRUE, argvals = NULL,
                  basis = NULL, lambda = NULL, harmlambda = NULL, weights = NULL, rotation = NULL,
                  columns = NULL, rangeval = NULL, deriv = 0, screen = TRUE, subjects = NULL,
-                 visits = NULL) {
+                 visits = NULL, family = NULL, serial = NULL) {
   if (is.list(nharm)) fnpca_error("nharm must be a number. Give fdapace's Lt as argvals = Lt.")
   require_flag(centerfns, "centerfns")
   refuse_smoothing(fdobj, basis = basis, lambda = lambda)
@@ -73,12 +81,13 @@ fpca <- function(fdobj, nharm = 2, harmfdPar = NULL, centerfns = TRUE, argvals =
     harmonic$penalty <- harmfdPar$Lfd
   }
   rangeval <- basis_range(smoothing$basis %||% harmonic$basis, rangeval)
-  input <- training_input(fdobj, argvals, columns, rangeval, subjects, visits)
+  input <- training_input(fdobj, argvals, columns, rangeval, subjects, visits, serial = serial)
   settings <- list(
     n_components = nharm, center = centerfns, variable_weights = weights, rotation = rotation,
     basis = smoothing$basis, lam = smoothing$lambda, penalty = smoothing$penalty,
     harmonic_basis = harmonic$basis, harmonic_lam = harmonic$lambda,
-    harmonic_penalty = harmonic$penalty, deriv = deriv, screen = screen
+    harmonic_penalty = harmonic$penalty, deriv = deriv, screen = screen,
+    family = family_name(family)
   )
   with_core(fit_model("FPCA", settings, input))
 }
@@ -117,18 +126,35 @@ fpca <- function(fdobj, nharm = 2, harmfdPar = NULL, centerfns = TRUE, argvals =
 #' @export
 nfpca <- function(x, nharm = 2, argvals = NULL, seed = 0, ..., method = c("default", "published"),
                   basis = NULL, weights = NULL, columns = NULL, rangeval = NULL, deriv = 0,
-                  screen = TRUE, subjects = NULL, visits = NULL) {
+                  screen = TRUE, subjects = NULL, visits = NULL, family = NULL, serial = NULL) {
   estimator <- c(default = "NonlinearFPCA", published = "NFunNN")[[match.arg(method)]]
   refuse_smoothing(x, basis = basis)
-  input <- training_input(x, argvals, columns, basis_range(basis, rangeval), subjects, visits)
+  rangeval <- basis_range(basis, rangeval)
+  input <- training_input(x, argvals, columns, rangeval, subjects, visits, serial = serial)
   settings <- list(
     n_components = nharm, random_state = as_seed(seed), basis = basis, variable_weights = weights,
-    deriv = if (!isTRUE(deriv == 0)) deriv, screen = screen
+    deriv = if (!isTRUE(deriv == 0)) deriv, screen = screen, family = family_name(family)
   )
   require_torch()
   network <- setdiff(core_arguments(core()[[estimator]]), c(names(settings), "t"))
   refuse_dots(..., .allowed = network)
   with_core(fit_model(estimator, c(settings, list(...)), input))
+}
+
+# The core's name for a family as glm() takes it. Gamma's default link in R stands for the log.
+family_name <- function(family) {
+  if (is.function(family)) family <- family()
+  if (!inherits(family, "family")) {
+    return(if (!is.null(family)) tolower(family))
+  }
+  name <- sub("^quasi", "", tolower(family$family))
+  links <- list(
+    gaussian = "identity", binomial = "logit", poisson = "log", gamma = c("log", "inverse")
+  )
+  if (name %in% names(links) && !family$link %in% links[[name]]) {
+    fnpca_error("The ", name, " family has the link ", links[[name]][1], ", not ", family$link, ".")
+  }
+  name
 }
 
 refuse_smoothing <- function(x, ...) {

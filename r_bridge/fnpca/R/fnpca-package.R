@@ -2,8 +2,9 @@
 #'
 #' [fpca()] replaces [fda::pca.fd()], [nfpca()] fits the nonlinear model, and [compare_fpca()]
 #' says which of the two your curves need. [mfpca()] takes several curves a subject, and
-#' [register_curves()] and [efpca()] tell timing from amplitude. [compare_groups()] and
-#' [fpca_regression()] relate curves to groups and outcomes, and [read_curves()] reads files.
+#' [register_curves()] and [efpca()] tell timing from amplitude. [fmm()], [compare_groups()] and
+#' [fpca_regression()] relate curves to covariates, groups and outcomes, and [read_curves()] reads
+#' files.
 #'
 #' @section Python:
 #' The computation runs in Python code that comes with this package. At the first fit, reticulate

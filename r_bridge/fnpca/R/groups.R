@@ -10,6 +10,8 @@
 #' @param groups Each curve's group: one entry a curve, a vector named by curves or subjects, or the
 #'   name of a column of a long data frame. A difference is the later level's mean minus the
 #'   earlier's.
+#' @param adjust Covariates to allow for: a data frame with one row a curve or subject, or names of
+#'   columns of a long data frame.
 #' @param at The times at which to compare; by default those of the data.
 #' @param level The confidence level.
 #' @param n_permutations How many to draw. A design with few enough gets all of them.
@@ -32,7 +34,7 @@
 #' @export
 compare_groups <- function(x, groups, argvals = NULL, subjects = NULL, visits = NULL, at = NULL,
                            level = 0.95, n_permutations = 999, seed = 0, columns = NULL,
-                           screen = TRUE) {
+                           screen = TRUE, serial = NULL, adjust = NULL) {
   is_fit <- inherits(x, "fnpca")
   if (is_fit) {
     refuse_unused(
@@ -43,9 +45,10 @@ compare_groups <- function(x, groups, argvals = NULL, subjects = NULL, visits = 
   input <- if (is_fit) chosen_input(x)
   input <- input %||% training_input(x, argvals, columns, NULL, subjects, visits)
   input$subjects <- subjects %||% input$subjects
+  input$serial <- serial %||% input$serial
   test <- list(
     fit = if (is_fit) x, at = at, n_permutations = n_permutations, screen = screen,
-    seed = as_seed(seed)
+    seed = as_seed(seed), adjust = adjust
   )
   with_core(groups_result(input, groups, level, test), is_new = !is_fit)
 }
@@ -55,9 +58,15 @@ groups_result <- function(input, groups, level, test) {
   data <- core_data(input)
   groups <- as_factor(per_curve_vector(groups, input, data, "groups"))
   is_fit <- !is.null(test$fit)
+  adjust <- NULL
+  if (!is.null(test$adjust)) {
+    known <- per_curve(test$adjust, input, data, "adjust")
+    data <- data$with_labels(data$labels$with_covariates(core_covariates(known)))
+    adjust <- paste0("`", names(known), "`", collapse = " + ")
+  }
   result <- core()$compare_groups(
     data, core_column(groups), if (is_fit) as_model(test$fit),
-    t = core_times(test$at, input$clock), level = level, screen = test$screen,
+    t = core_times(test$at, input$clock), level = level, screen = test$screen, adjust = adjust,
     n_permutations = as_setting(test$n_permutations), random_state = test$seed
   )
   frame <- function(table) {

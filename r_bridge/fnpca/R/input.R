@@ -4,6 +4,11 @@
 new_input <- function(x, argvals = NULL, columns = NULL, rangeval = NULL, subjects = NULL,
                       visits = NULL) {
   if (inherits(x, c("fdSmooth", "fdPar"))) x <- x$fd
+  if (inherits(x, c("fds", "monfd"))) {
+    refuse_unused("for curves that carry their own times", argvals = argvals)
+    argvals <- if (inherits(x, "fds")) x$x else grid_over(x$Wfdobj)
+    x <- if (inherits(x, "fds")) as_plain_matrix(x$y) else monotone_values(x, argvals)
+  }
   input <- list(columns = in_role_order(columns), rangeval = rangeval)
   input[c("subjects", "visits")] <- list(subjects, visits)
   if (inherits(x, "fd") || is.data.frame(x)) {
@@ -27,13 +32,26 @@ new_input <- function(x, argvals = NULL, columns = NULL, rangeval = NULL, subjec
   input
 }
 
+as_plain_matrix <- function(x) matrix(x, NROW(x), dimnames = dimnames(x))
+
+# A monotone smooth is no sum of basis functions, so its values on a fine grid stand for it.
+monotone_values <- function(x, t) {
+  shapes <- fda::eval.monfd(t, x$Wfdobj)
+  beta <- matrix(x$beta, 2)
+  values <- t(t(as_plain_matrix(shapes)) * beta[2, ] + beta[1, ])
+  dimnames(values) <- list(NULL, colnames(x$y) %||% colnames(x$Wfdobj$coefs))
+  values
+}
+
 # The same for training curves, where no model says which way round a matrix is.
 training_input <- function(x, argvals, columns, rangeval = NULL, subjects = NULL, visits = NULL,
-                           takes_subjects = TRUE) {
+                           takes_subjects = TRUE, serial = NULL) {
   input <- new_input(x, argvals, columns, rangeval, subjects, visits)
+  if (!is.null(serial)) require_flag(serial, "serial")
+  input$serial <- serial
   if (takes_subjects && is.null(subjects)) warn_of_repeated_names(input$x)
   if (!is.data.frame(x)) refuse_unused("unless the curves are a data frame", columns = columns)
-  if (is.array(input$x)) check_orientation(input$x, argvals)
+  if (is.array(x) || is.vector(x, "numeric")) check_orientation(input$x, argvals)
   if (inherits(input$x, "fd") && !is.null(rangeval)) {
     own <- as.numeric(input$x$basis$rangeval)
     if (!isTRUE(all.equal(as_count(rangeval, input$clock), own))) {
@@ -220,7 +238,11 @@ core_data <- function(input, model = NULL) {
     ids <- as.list(colnames(x) %||% seq_len(ncol(x)))
     core()$Observations(swap_curve_axis(x), t, ids, domain, core_names(input_variables(input)))
   }
-  with_subjects(data, input)
+  data <- with_subjects(data, input)
+  if (is.null(input$serial)) {
+    return(data)
+  }
+  data$with_labels(python_module("dataclasses")$replace(data$labels, serial = input$serial))
 }
 
 # The input with its variables in the order of these names, if it has the same ones.

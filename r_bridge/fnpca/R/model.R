@@ -11,6 +11,9 @@ as_result <- function(model, input = NULL, data = NULL) {
   if (as_r(model$kind) == "FunctionalRegression") {
     return(regression_result(model, input, data))
   }
+  if (as_r(model$kind) == "FunctionalMixedModel") {
+    return(mixed_result(model, input, data))
+  }
   method <- method_names[[as_r(model$kind)]]
   parts <- switch(method,
     linear = linear_result(model),
@@ -21,8 +24,25 @@ as_result <- function(model, input = NULL, data = NULL) {
   result <- c(unclass(parts), method = method, data_facts(model, input, data))
   result$scores <- result$scores %||% named_scores(model, model$scores_, model$ids_)
   result$variance_explained <- as_r(model$variance_explained_)
+  result <- with_fdnames(result, input$x)
   class(result) <- c("fnpca", oldClass(parts))
   with_model_file(result, model, include_curves = TRUE)
+}
+
+# The fd objects of a result get the names that those of the data have for time and values.
+with_fdnames <- function(result, x) {
+  if (!inherits(x, "fd") || length(x$fdnames) != 3) {
+    return(result)
+  }
+  named <- function(part) {
+    if (inherits(part, "fd")) {
+      part$fdnames[1] <- x$fdnames[1]
+      names(part$fdnames) <- names(x$fdnames) %||% names(part$fdnames)
+    }
+    part
+  }
+  result[] <- lapply(result, named)
+  result
 }
 
 with_model_file <- function(result, model, ...) {
@@ -44,6 +64,7 @@ data_facts <- function(model, input, data) {
   list(
     noise_share = attribute(linear, "noise_share_"),
     noise_variance = attribute(linear, "noise_variance_"),
+    family = as_r(model$family_), on_family = as_r(core("estimator.notes")$on_family(model$fitted)),
     support = if (length(support)) on_clock(support, clock), set_aside = set_aside,
     notes = as.character(attribute(model, "notes_")), variables = attribute(model, "variables_"),
     deriv = as_r(model$fitted$schema$labels$deriv), dated = clock$kind != "number", clock = clock,
@@ -122,6 +143,31 @@ training_scores <- function(object) {
   if (length(dim(object$scores)) == 3) rowSums(object$scores, dims = 2) else object$scores
 }
 
+#' A report as one HTML page
+#'
+#' The page shows the data, the components, the scores, the fit and their uncertainty. For a fit
+#' that is not linear, it says whether that paid.
+#'
+#' @param object A result of [fpca()], [nfpca()], [mfpca()], [efpca()] or [fmm()].
+#' @param path The file to write.
+#' @param title The page's heading.
+#' @param refit Whether to include the parts that need five refits or resampling.
+#' @return A few lines on the main findings, invisibly.
+#' @examples
+#' write_report(fpca(growth$hgtf, argvals = growth$age), tempfile(fileext = ".html"), refit = FALSE)
+#' @export
+write_report <- function(object, path, title = "Functional principal components", refit = TRUE) {
+  require_flag(refit, "refit")
+  require_extras(c("jinja2", "matplotlib"))
+  invisible(with_core(is_new = FALSE, {
+    is_mixed <- inherits(object, "fnpca_fmm")
+    model <- if (is_mixed) stored_model(object) else as_model(object)
+    input <- chosen_input(object)
+    data <- if (is_mixed) mixed_data(input, object$columns) else core_data(input, model)
+    as_r(core()$write_report(path.expand(path), model, data, title = title, refit = refit))
+  }))
+}
+
 #' Move a model between R and Python
 #'
 #' The file is the one that Python's `model.save()` writes and `pyfnpca.load()` opens. To keep a
@@ -140,7 +186,9 @@ training_scores <- function(object) {
 #' @export
 write_model <- function(object, path, include_curves = FALSE) {
   require_flag(include_curves, "include_curves")
-  with_core(if (inherits(object, "fnpca_regression")) {
+  with_core(if (inherits(object, "fnpca_fmm")) {
+    stored_model(object)$save(path.expand(path), include_curves = include_curves)
+  } else if (inherits(object, "fnpca_regression")) {
     if (include_curves) refuse_unused("for a regression", include_curves = TRUE)
     stored_model(object)$save(path.expand(path))
   } else {

@@ -23,12 +23,12 @@
 #' @export
 mfpca <- function(x, subjects = NULL, nharm = c(2, 2), argvals = NULL, visits = NULL,
                   visit_means = FALSE, basis = NULL, lambda = NULL, weights = NULL, columns = NULL,
-                  rangeval = NULL, deriv = 0, screen = TRUE) {
+                  rangeval = NULL, deriv = 0, screen = TRUE, family = NULL) {
   refuse_smoothing(x, basis = basis, lambda = lambda)
   input <- training_input(x, argvals, columns, basis_range(basis, rangeval), subjects, visits)
   settings <- c(two_counts(nharm, c("n_between", "n_within")), list(
     visit_means = visit_means, basis = basis, lam = lambda, variable_weights = weights,
-    deriv = deriv, screen = screen
+    deriv = deriv, screen = screen, family = family_name(family)
   ))
   with_core(fit_model("MultilevelFPCA", settings, input))
 }

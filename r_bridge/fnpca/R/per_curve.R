@@ -155,8 +155,8 @@ with_data <- function(table, data, input) {
   }
   keys <- with_core(curve_keys(core_data(input)), is_new = FALSE)
   row_names <- given_row_names(data)
-  data <- as.data.frame(data)
-  ids <- own_ids(data, row_names, input, keys)$ids
+  if (!is.data.frame(data)) data <- as.data.frame(data)
+  ids <- own_ids(as.data.frame(data), row_names, input, keys)$ids
   if (is.null(ids) && nrow(data) != nrow(table)) {
     fnpca_error(
       "data has ", nrow(data), " rows for ", nrow(table), " curves. Give it one row a curve, or ",
@@ -164,7 +164,8 @@ with_data <- function(table, data, input) {
     )
   }
   in_order <- is.null(ids) || identical(ids, keys$ids) || identical(ids, keys$subjects)
-  data[names(table)] <- table[if (in_order) TRUE else curves_of_rows(ids, keys), , drop = FALSE]
+  rows <- if (in_order) TRUE else curves_of_rows(ids, keys)
+  data[names(table)] <- as.list(table[rows, , drop = FALSE])
   data
 }
 

@@ -51,11 +51,8 @@ is_unscored <- function(scores) rowSums(is.na(scores)) > 0
 
 # The core's curves, with the centre in place of any whose scores are NA.
 reconstructions <- function(model, scores, data = NULL) {
-  curves <- model$to_curves(unname(replace(scores, is.na(scores), 0)))
-  if (is.null(data) || !reticulate::py_has_attr(model, "visit_means_")) {
-    return(curves)
-  }
-  curves$with_labels(data$labels) + model$levels$visits$of(data$labels)
+  scores <- unname(replace(scores, is.na(scores), 0))
+  model$fitted$curves(scores, if (!is.null(data)) model$fitted$effects(data))
 }
 
 scores_fd <- function(model, scores, data = NULL) {
@@ -66,7 +63,7 @@ scores_fd <- function(model, scores, data = NULL) {
 as_modelled <- function(model, data) {
   schema <- model$fitted$schema
   steps <- reticulate::iterate(schema$steps, simplify = FALSE)
-  steps <- Filter(function(step) as_r(step$kind) != "visit_effects", steps)
+  steps <- Filter(function(step) as_r(step$kind) != "effects", steps)
   Reduce(function(data, step) step(data), steps, schema$checked(data))
 }
 

@@ -3,12 +3,12 @@
 # Named by the module that each one provides.
 requirements <- c(
   numpy = "numpy>=2", scipy = "scipy>=1.15", pandas = "pandas>=2.2",
-  sklearn = "scikit-learn>=1.6", tqdm = "tqdm>=4.66"
+  sklearn = "scikit-learn>=1.6", tqdm = "tqdm>=4.66", formulaic = "formulaic>=1.2"
 )
 # Only some calls need these.
 extras <- c(
   torch = "torch>=2.4", chardet = "chardet>=7.4", openpyxl = "openpyxl>=3.1",
-  pyarrow = "pyarrow>=16"
+  pyarrow = "pyarrow>=16", jinja2 = "jinja2>=3.1", matplotlib = "matplotlib>=3.8"
 )
 
 loaded <- new.env()

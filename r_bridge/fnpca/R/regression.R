@@ -5,6 +5,13 @@
 #'
 #' @inheritParams nfpca
 #' @inheritParams fpca
+#' @param x The curves, in any form that [fpca()] takes. Or a formula such as `score ~ curve + sex`,
+#'   in which one term is a matrix with one row a curve, or an `fd`. Other terms are as in [lm()].
+#' @param data For a formula, the data frame or list that holds its variables.
+#' @param na.action For a formula, what to do with rows whose outcome or covariates are `NA`, such
+#'   as [na.omit()]. By default they are an error. Curves may always have gaps.
+#' @param interval `"prediction"` adds where each curve's own outcome will lie, or for yes or no its
+#'   chance, at the given `level`.
 #' @param y Each curve's outcome: one entry a curve, a vector named by curves or subjects, or the
 #'   name of a column of a long data frame. For yes or no, the odds are those of the second level.
 #' @param covariates A data frame of numbers, dates and factors with one row a curve or subject, or
@@ -12,13 +19,13 @@
 #'   `Date` counts in days and a `POSIXct` in seconds.
 #' @param nharm `"auto"`, or its synonym `"cv"`, shrinks the coefficient function as far as the
 #'   data ask. A number gives least squares on so many principal components.
-#' @param family `"auto"` takes an outcome with two values for yes or no.
+#' @param family `gaussian` or `binomial`. By default an outcome with two values is yes or no.
 #' @param object A result of `fpca_regression()`.
 #' @param parm The coefficient `"function"`, or the `"covariates"`.
 #' @param level The confidence level.
 #' @param at The times of the band; by default the training times.
 #' @param simultaneous Whether the band is to hold the whole function, or each time's value.
-#' @param newdata New curves; the training curves by default.
+#' @param newdata New curves, or after a formula a data frame; the training curves by default.
 #' @param type For yes or no: the chance of the second level, its log odds, or the likelier level.
 #' @param ... Must be empty.
 #' @return A list with `print`, `summary`, `plot`, `autoplot`, `fitted`, `residuals`, `nobs` and
@@ -28,7 +35,8 @@
 #'
 #'   `coef()` gives the coefficient function as an `fd`, or the intercept and the coefficients of
 #'   the covariates. `confint()` gives a data frame of `estimate`, `lower` and `upper`.
-#'   `predict()` gives one value a curve. `tidy()` takes broom's `conf.int` and `conf.level`.
+#'   `vcov()` is that of the intercept and the covariates. `predict()` gives one value a curve.
+#'   `tidy()` takes broom's `conf.int` and `conf.level`.
 #' @examples
 #' childhood <- growth$age <= 10
 #' r <- fpca_regression(growth$hgtf[childhood, ], growth$hgtf["18", ], growth$age[childhood])
@@ -37,13 +45,27 @@
 #' predict(r, growth$hgtf[childhood, 1:3])
 #' @export
 fpca_regression <- function(x, y, argvals = NULL, covariates = NULL, nharm = "auto",
-                            family = c("auto", "gaussian", "binomial"), subjects = NULL,
-                            visits = NULL, basis = NULL, lambda = NULL, weights = NULL,
-                            columns = NULL, rangeval = NULL, deriv = 0, screen = TRUE) {
+                            family = NULL, subjects = NULL, visits = NULL, basis = NULL,
+                            lambda = NULL, weights = NULL, columns = NULL, rangeval = NULL,
+                            deriv = 0, screen = TRUE, serial = NULL, data = NULL,
+                            na.action = NULL) { # nolint: object_name.
+  design <- NULL
+  if (inherits(x, "formula")) {
+    refuse_unused("with a formula", covariates = covariates, visits = visits)
+    study <- regression_study(x, if (missing(y)) data else y, subjects, na.action)
+    design <- study$design
+    x <- study$curves
+    y <- study$y
+    covariates <- study$covariates
+    subjects <- study$subjects
+  } else {
+    refuse_unused("without a formula", data = data, na.action = na.action)
+  }
   refuse_smoothing(x, basis = basis, lambda = lambda)
-  input <- training_input(x, argvals, columns, basis_range(basis, rangeval), subjects, visits)
+  rangeval <- basis_range(basis, rangeval)
+  input <- training_input(x, argvals, columns, rangeval, subjects, visits, serial = serial)
   settings <- list(
-    n_components = nharm, family = match.arg(family), basis = basis, lam = lambda,
+    n_components = nharm, family = family_name(family), basis = basis, lam = lambda,
     variable_weights = variable_weights(weights, input), deriv = deriv, screen = screen
   )
   with_core({
@@ -62,9 +84,35 @@ fpca_regression <- function(x, y, argvals = NULL, covariates = NULL, nharm = "au
     result$y <- stats::setNames(y, id_names(data$ids))
     result$fitted <- predictions(result, model, data, known, "response")
     result$covariates <- covariates
+    result$design <- design
     result$covariate_clocks <- lapply(Filter(is_time, table), clock_of)
     result
   })
+}
+
+# The parts of a formula in which one term is the curve.
+regression_study <- function(formula, data, subjects, na_action) {
+  labels <- attr(stats::terms(formula), "term.labels")
+  values <- lapply(labels, function(label) try(evaluated(label, data, formula), silent = TRUE))
+  is_curve <- vapply(values, function(x) inherits(x, "fd") || is_curve_matrix(x), TRUE)
+  if (sum(is_curve) != 1 || length(formula) != 3) {
+    fnpca_error("The formula needs an outcome, and one term that is a matrix of curves or an fd.")
+  }
+  others <- stats::reformulate(c("1", labels[!is_curve]), env = environment(formula))
+  if (is.character(subjects) && length(subjects) == 1) subjects <- data[[subjects]]
+  more <- list(evaluated(formula[[2]], data, formula), subjects)
+  names(more) <- c(deparse1(formula[[2]]), "subjects")
+  rows <- complete_rows(others, data, more, na_action)
+  design <- c(new_design(others, data, rows), curve = labels[is_curve])
+  list(
+    design = design, curves = curves_in(values[is_curve][[1]], rows), y = unname(more[[1]][rows]),
+    covariates = design_covariates(design, data, rows), subjects = unname(subjects[rows])
+  )
+}
+
+design_covariates <- function(design, data, rows = TRUE) {
+  columns <- design_columns(design, data, rows)
+  if (ncol(columns)) columns
 }
 
 # New dates count as the training ones did, in days or in seconds.
@@ -147,9 +195,18 @@ confint.fnpca_regression <- function(object, parm = c("function", "covariates"),
 #' @rdname fpca_regression
 #' @export
 predict.fnpca_regression <- function(object, newdata = NULL, argvals = NULL, covariates = NULL,
-                                     type = c("response", "link", "class"), ...) {
+                                     type = c("response", "link", "class"), ...,
+                                     interval = c("none", "prediction"), level = 0.95) {
   type <- match.arg(type)
+  has_interval <- match.arg(interval) != "none"
   refuse_dots(...)
+  if (!has_interval && !missing(level)) refuse_unused("without an interval", level = level)
+  if (has_interval && type != "response") refuse_unused("with an interval", type = type)
+  if (!is.null(object[["design"]]) && !is.null(newdata)) {
+    refuse_unused("after a formula", covariates = covariates)
+    covariates <- design_covariates(object$design, newdata)
+    newdata <- curves_in(evaluated(object$design$curve, newdata, object$design$terms))
+  }
   if (type == "class" && !length(object$classes)) {
     refuse_unused("for an outcome that is a number", "type = \"class\"" = type)
   }
@@ -162,8 +219,24 @@ predict.fnpca_regression <- function(object, newdata = NULL, argvals = NULL, cov
     model <- stored_model(object)
     data <- core_data(input, model$fpca_)
     table <- if (!is.null(covariates)) per_curve(covariates, input, data, "covariates")
-    predictions(object, model, data, core_covariates(table, object[["covariate_clocks"]]), type)
+    known <- core_covariates(table, object[["covariate_clocks"]])
+    if (has_interval) {
+      ends <- lapply(reticulate::iterate(model$predict_interval(data, known, level)), as_r)
+      matrix(flat(ends), ncol = 3, dimnames = list(curve_names(data$ids), c("fit", "lwr", "upr")))
+    } else {
+      predictions(object, model, data, known, type)
+    }
   })
+}
+
+#' @rdname fpca_regression
+#' @importFrom stats vcov
+#' @export
+vcov.fnpca_regression <- function(object, ...) {
+  refuse_dots(...)
+  names <- names(coef.fnpca_regression(object, "covariates"))
+  values <- with_core(as_r(stored_model(object)$covariate_covariance()$to_numpy()))
+  matrix(values, length(names), dimnames = list(names, names))
 }
 
 #' @export
@@ -212,9 +285,12 @@ print.fnpca_regression <- function(x, digits = 3, ...) {
 summary.fnpca_regression <- function(object, ...) {
   refuse_dots(...)
   residuals <- if (length(object[["y"]])) stats::quantile(stats::residuals(object), na.rm = TRUE)
+  errors <- sqrt(diag(vcov.fnpca_regression(object)))
+  intercept <- sprintf("Intercept: %.4g (standard error %.3g)", object$intercept, errors[1])
   new_summary(
-    regression_heading(object),
-    covariates = object$terms, residuals = as.data.frame(as.list(residuals), check.names = FALSE),
+    c(regression_heading(object), intercept),
+    covariates = cbind(object$terms[1:2], std.error = unname(errors[-1]), object$terms[3:4]),
+    residuals = as.data.frame(as.list(residuals), check.names = FALSE),
     set_aside = object$set_aside
   )
 }
@@ -246,9 +322,13 @@ glance.fnpca_regression <- function(x, ...) {
 }
 
 #' @export
-augment.fnpca_regression <- function(x, newdata = NULL, argvals = NULL, covariates = NULL, ...,
-                                     data = NULL) {
+augment.fnpca_regression <- function(x, data = NULL, newdata = NULL, ..., argvals = NULL,
+                                     covariates = NULL) {
   refuse_dots(...)
+  if (!is.null(data) && !is.data.frame(data)) {
+    refuse_unused("when data holds the curves", newdata = newdata)
+    return(augment.fnpca_regression(x, newdata = data, argvals = argvals, covariates = covariates))
+  }
   require_newdata(newdata, argvals = argvals, covariates = covariates)
   fitted <- if (is.null(newdata)) {
     stats::fitted(x)
@@ -257,6 +337,9 @@ augment.fnpca_regression <- function(x, newdata = NULL, argvals = NULL, covariat
   }
   table <- data.frame(.id = row_labels(cbind(fitted)), .fitted = unname(fitted))
   if (is.null(newdata)) table[c(".y", ".resid")] <- list(x$y, stats::residuals(x))
+  if (!is.null(x[["design"]]) && !is.null(newdata)) {
+    return(replace(newdata, ".fitted", list(table$.fitted)))
+  }
   with_data(table, data, chosen_input(x, newdata, argvals))
 }
 

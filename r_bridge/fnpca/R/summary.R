@@ -69,19 +69,20 @@ fit_heading <- function(x) {
     multilevel = "Multilevel FPCA", elastic = "Elastic FPCA"
   )[[x$method]]
   linear <- x[["linear_variance_explained"]]
+  is_linked <- isTRUE(x[["family"]] != "gaussian")
   c(
     paste0(
       title, " of ", x[["extent"]] %||% paste(nrow(x$scores), "curves"),
       ", nharm = ", ncol(x$scores), if (isTRUE(x[["deriv"]] > 0)) paste(", deriv =", x$deriv)
     ),
     paste0(
-      "Variance explained: ", percent(x$variance_explained, 2),
+      if (is_linked) "Deviance" else "Variance", " explained: ", percent(x$variance_explained, 2),
       if (length(linear)) paste0(" (linear FPCA: ", percent(linear, 2), ")")
     ),
-    if (isTRUE(x[["noise_share"]] > 0)) {
+    if (!is_linked && isTRUE(x[["noise_share"]] > 0)) {
       paste("Noise, which that leaves out:", percent(x$noise_share, 2), "of the measured variance")
     },
-    support_line(x), if (x$method == "multilevel") between_line(x),
+    x[["on_family"]], support_line(x), if (x$method == "multilevel") between_line(x),
     if (x$method == "elastic") timing_line(x), x[["verdict"]]
   )
 }

@@ -128,7 +128,7 @@ glance.fnpca <- function(x, ...) {
   refuse_dots(...)
   table <- data.frame(
     method = x$method, nobs = nobs.fnpca(x), nharm = ncol(x$scores),
-    variance.explained = x$variance_explained,
+    family = x[["family"]] %||% "gaussian", variance.explained = x$variance_explained,
     linear.variance.explained = x[["linear_variance_explained"]] %||% NA_real_,
     is.linear = x$method %in% c("linear", "multilevel") || isTRUE(x[["is_linear"]]),
     noise.share = x[["noise_share"]] %||% NA_real_, n.set.aside = NROW(x[["set_aside"]])
@@ -140,12 +140,12 @@ glance.fnpca <- function(x, ...) {
 
 #' @rdname tidy.fnpca
 #' @export
-augment.fnpca <- function(x, newdata = NULL, argvals = NULL, ..., data = NULL, subjects = NULL,
+augment.fnpca <- function(x, data = NULL, newdata = NULL, ..., argvals = NULL, subjects = NULL,
                           visits = NULL) {
   refuse_dots(...)
   if (!is.null(data) && !is.data.frame(data)) {
     refuse_unused("when data holds the curves", newdata = newdata)
-    return(augment.fnpca(x, data, argvals, subjects = subjects, visits = visits))
+    return(augment.fnpca(x, newdata = data, argvals = argvals, subjects = subjects, visits = visits))
   }
   input <- chosen_input(x, newdata, argvals, subjects, visits)
   table <- with_fit(x, input, function(model, curves) {

@@ -10,6 +10,7 @@
 #'   They alone then decide the warps.
 #' @param periodic Whether the domain is one period, and each curve is only shifted round it. By
 #'   default that holds for an `fd` in a Fourier basis.
+#' @param template One curve to align them to: an `fd`, or a value for each of the data's times.
 #' @param object A result of `register_curves()`.
 #' @param newdata New curves to align to the same template.
 #' @param curves An `fd` of other curves of the same subjects, such as derivatives. They are matched
@@ -30,10 +31,10 @@
 #' plot(apply_warps(spurts, deriv.fd(spurts$curves)))
 #' @export
 register_curves <- function(x, argvals = NULL, deriv = 0, landmarks = NULL, periodic = NULL,
-                            columns = NULL, rangeval = NULL, screen = TRUE) {
+                            columns = NULL, rangeval = NULL, screen = TRUE, template = NULL) {
   input <- training_input(x, argvals, columns, rangeval, takes_subjects = FALSE)
   call <- list(
-    input = input, landmarks = landmarks,
+    input = input, landmarks = landmarks, template = template,
     settings = list(deriv = deriv, periodic = periodic, screen = screen)
   )
   with_core({
@@ -62,7 +63,10 @@ landmark_names <- function(call) {
 # A registration has no model file. The same call gives the same one again.
 core_registration <- function(call, data = core_data(call$input)) {
   landmarks <- core_landmarks(call$landmarks, call$input, data)
-  call_core("register", data, landmarks = landmarks, settings = call$settings)
+  template <- call[["template"]]
+  if (is.numeric(template)) template <- as_floats(t(unname(template)))
+  if (inherits(template, c("fd", "fdSmooth"))) template <- to_core(template)
+  call_core("register", data, landmarks = landmarks, template = template, settings = call$settings)
 }
 
 registered_curves <- function(registration) {

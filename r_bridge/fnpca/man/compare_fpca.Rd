@@ -16,7 +16,9 @@ compare_fpca(
   rangeval = NULL,
   elastic = FALSE,
   subjects = NULL,
-  visits = NULL
+  visits = NULL,
+  family = NULL,
+  serial = NULL
 )
 }
 \arguments{
@@ -54,6 +56,15 @@ column of a long data frame.}
 \code{subjects} is not given, the ids are subjects, and this column tells their curves apart.
 Several columns may do so together. \code{FALSE} takes rows with the same id and time for
 replicates of one measurement.}
+
+\item{family}{The law of the values, in any form that \code{\link[=glm]{glm()}} takes: \code{gaussian}, \code{binomial} for
+yes or no, \code{poisson} for counts or \code{Gamma} for positive values. The links are the logit and the
+logarithm. By default curves of only 0 and 1 are binomial, and others Gaussian. The mean, the
+harmonics and the scores are on the link's scale, and fitted curves on the data's.}
+
+\item{serial}{Whether the curves are consecutive, within each subject, as days are. Folds,
+resamples and tests then allow for their dependence. By default they are if their names are
+dates in order.}
 }
 \value{
 A data frame of \code{method}, \code{nharm}, \code{rmse}, \code{se} and \code{recommended}, with \code{print}, \code{plot}

@@ -15,7 +15,9 @@ compare_groups(
   n_permutations = 999,
   seed = 0,
   columns = NULL,
-  screen = TRUE
+  screen = TRUE,
+  serial = NULL,
+  adjust = NULL
 )
 }
 \arguments{
@@ -52,6 +54,13 @@ order: \code{c("id", "t", "y")} by default. Name further value columns for sever
 With the names \code{id} and \code{t}, they may come in any order.}
 
 \item{screen}{Whether to set aside gross values, which nothing else in the data supports.}
+
+\item{serial}{Whether the curves are consecutive, within each subject, as days are. Folds,
+resamples and tests then allow for their dependence. By default they are if their names are
+dates in order.}
+
+\item{adjust}{Covariates to allow for: a data frame with one row a curve or subject, or names of
+columns of a long data frame.}
 }
 \value{
 A list with \code{print}, \code{summary}, \code{plot}, \code{autoplot} and broom methods:

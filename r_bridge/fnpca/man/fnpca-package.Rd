@@ -8,8 +8,9 @@
 \description{
 \code{\link[=fpca]{fpca()}} replaces \code{\link[fda:pca.fd]{fda::pca.fd()}}, \code{\link[=nfpca]{nfpca()}} fits the nonlinear model, and \code{\link[=compare_fpca]{compare_fpca()}}
 says which of the two your curves need. \code{\link[=mfpca]{mfpca()}} takes several curves a subject, and
-\code{\link[=register_curves]{register_curves()}} and \code{\link[=efpca]{efpca()}} tell timing from amplitude. \code{\link[=compare_groups]{compare_groups()}} and
-\code{\link[=fpca_regression]{fpca_regression()}} relate curves to groups and outcomes, and \code{\link[=read_curves]{read_curves()}} reads files.
+\code{\link[=register_curves]{register_curves()}} and \code{\link[=efpca]{efpca()}} tell timing from amplitude. \code{\link[=fmm]{fmm()}}, \code{\link[=compare_groups]{compare_groups()}} and
+\code{\link[=fpca_regression]{fpca_regression()}} relate curves to covariates, groups and outcomes, and \code{\link[=read_curves]{read_curves()}} reads
+files.
 }
 \section{Python}{
 

@@ -20,13 +20,16 @@ fpca(
   deriv = 0,
   screen = TRUE,
   subjects = NULL,
-  visits = NULL
+  visits = NULL,
+  family = NULL,
+  serial = NULL
 )
 }
 \arguments{
 \item{fdobj}{The curves: an \code{fd}; a matrix with one column a curve (or an array of times x
 curves x variables), where \code{NA} is missing; a long data frame with one row a measurement; or
-fdapace's list \code{Ly}, with \code{argvals = Lt}.}
+fdapace's list \code{Ly}, with \code{argvals = Lt}. fds's \code{fts} and \code{fds} objects and fda's smooths,
+monotone ones too, are taken as well.}
 
 \item{nharm}{The number of components, or the share of variance to reach, such as 0.95.}
 
@@ -71,6 +74,15 @@ column of a long data frame.}
 \code{subjects} is not given, the ids are subjects, and this column tells their curves apart.
 Several columns may do so together. \code{FALSE} takes rows with the same id and time for
 replicates of one measurement.}
+
+\item{family}{The law of the values, in any form that \code{\link[=glm]{glm()}} takes: \code{gaussian}, \code{binomial} for
+yes or no, \code{poisson} for counts or \code{Gamma} for positive values. The links are the logit and the
+logarithm. By default curves of only 0 and 1 are binomial, and others Gaussian. The mean, the
+harmonics and the scores are on the link's scale, and fitted curves on the data's.}
+
+\item{serial}{Whether the curves are consecutive, within each subject, as days are. Folds,
+resamples and tests then allow for their dependence. By default they are if their names are
+dates in order.}
 }
 \value{
 An object of class \code{fnpca} that inherits from \code{pca.fd}, with its \code{harmonics}, \code{values},

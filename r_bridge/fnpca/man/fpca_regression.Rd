@@ -5,6 +5,7 @@
 \alias{coef.fnpca_regression}
 \alias{confint.fnpca_regression}
 \alias{predict.fnpca_regression}
+\alias{vcov.fnpca_regression}
 \title{Predict a number, or yes or no, from a curve}
 \usage{
 fpca_regression(
@@ -13,7 +14,7 @@ fpca_regression(
   argvals = NULL,
   covariates = NULL,
   nharm = "auto",
-  family = c("auto", "gaussian", "binomial"),
+  family = NULL,
   subjects = NULL,
   visits = NULL,
   basis = NULL,
@@ -22,7 +23,10 @@ fpca_regression(
   columns = NULL,
   rangeval = NULL,
   deriv = 0,
-  screen = TRUE
+  screen = TRUE,
+  serial = NULL,
+  data = NULL,
+  na.action = NULL
 )
 
 \method{coef}{fnpca_regression}(object, parm = c("function", "covariates"), ...)
@@ -42,11 +46,16 @@ fpca_regression(
   argvals = NULL,
   covariates = NULL,
   type = c("response", "link", "class"),
-  ...
+  ...,
+  interval = c("none", "prediction"),
+  level = 0.95
 )
+
+\method{vcov}{fnpca_regression}(object, ...)
 }
 \arguments{
-\item{x}{The curves, in any form that \code{\link[=fpca]{fpca()}} takes.}
+\item{x}{The curves, in any form that \code{\link[=fpca]{fpca()}} takes. Or a formula such as \code{score ~ curve + sex},
+in which one term is a matrix with one row a curve, or an \code{fd}. Other terms are as in \code{\link[=lm]{lm()}}.}
 
 \item{y}{Each curve's outcome: one entry a curve, a vector named by curves or subjects, or the
 name of a column of a long data frame. For yes or no, the odds are those of the second level.}
@@ -62,7 +71,7 @@ names of columns of a long data frame. Rows are matched by their names or a colu
 \item{nharm}{\code{"auto"}, or its synonym \code{"cv"}, shrinks the coefficient function as far as the
 data ask. A number gives least squares on so many principal components.}
 
-\item{family}{\code{"auto"} takes an outcome with two values for yes or no.}
+\item{family}{\code{gaussian} or \code{binomial}. By default an outcome with two values is yes or no.}
 
 \item{subjects}{Whose each curve is, if subjects have several. Folds and resamples then keep a
 subject together. Give one entry a curve, matched by name if both have names, or the name of a
@@ -92,6 +101,15 @@ that of a basis given, else the range of the times.}
 
 \item{screen}{Whether to set aside gross values, which nothing else in the data supports.}
 
+\item{serial}{Whether the curves are consecutive, within each subject, as days are. Folds,
+resamples and tests then allow for their dependence. By default they are if their names are
+dates in order.}
+
+\item{data}{For a formula, the data frame or list that holds its variables.}
+
+\item{na.action}{For a formula, what to do with rows whose outcome or covariates are \code{NA}, such
+as \code{\link[=na.omit]{na.omit()}}. By default they are an error. Curves may always have gaps.}
+
 \item{object}{A result of \code{fpca_regression()}.}
 
 \item{parm}{The coefficient \code{"function"}, or the \code{"covariates"}.}
@@ -104,9 +122,12 @@ that of a basis given, else the range of the times.}
 
 \item{simultaneous}{Whether the band is to hold the whole function, or each time's value.}
 
-\item{newdata}{New curves; the training curves by default.}
+\item{newdata}{New curves, or after a formula a data frame; the training curves by default.}
 
 \item{type}{For yes or no: the chance of the second level, its log odds, or the likelier level.}
+
+\item{interval}{\code{"prediction"} adds where each curve's own outcome will lie, or for yes or no its
+chance, at the given \code{level}.}
 }
 \value{
 A list with \code{print}, \code{summary}, \code{plot}, \code{autoplot}, \code{fitted}, \code{residuals}, \code{nobs} and
@@ -116,7 +137,8 @@ deviance, when the fit is cut to 1, 2, ... components.
 
 \code{coef()} gives the coefficient function as an \code{fd}, or the intercept and the coefficients of
 the covariates. \code{confint()} gives a data frame of \code{estimate}, \code{lower} and \code{upper}.
-\code{predict()} gives one value a curve. \code{tidy()} takes broom's \code{conf.int} and \code{conf.level}.
+\code{vcov()} is that of the intercept and the covariates. \code{predict()} gives one value a curve.
+\code{tidy()} takes broom's \code{conf.int} and \code{conf.level}.
 }
 \description{
 The outcome, or its log odds, is an intercept, plus the covariates' terms, plus the integral of

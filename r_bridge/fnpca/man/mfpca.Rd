@@ -17,7 +17,8 @@ mfpca(
   columns = NULL,
   rangeval = NULL,
   deriv = 0,
-  screen = TRUE
+  screen = TRUE,
+  family = NULL
 )
 }
 \arguments{
@@ -59,6 +60,11 @@ that of a basis given, else the range of the times.}
 \item{deriv}{Analyse this derivative of the curves, under smoothing that suits it.}
 
 \item{screen}{Whether to set aside gross values, which nothing else in the data supports.}
+
+\item{family}{The law of the values, in any form that \code{\link[=glm]{glm()}} takes: \code{gaussian}, \code{binomial} for
+yes or no, \code{poisson} for counts or \code{Gamma} for positive values. The links are the logit and the
+logarithm. By default curves of only 0 and 1 are binomial, and others Gaussian. The mean, the
+harmonics and the scores are on the link's scale, and fitted curves on the data's.}
 }
 \value{
 An object of class \code{fnpca}, with the methods of any fit. \code{between} and \code{within} inherit

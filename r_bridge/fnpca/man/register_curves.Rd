@@ -14,7 +14,8 @@ register_curves(
   periodic = NULL,
   columns = NULL,
   rangeval = NULL,
-  screen = TRUE
+  screen = TRUE,
+  template = NULL
 )
 
 \method{predict}{fnpca_registration}(object, newdata = NULL, argvals = NULL, landmarks = NULL, ...)
@@ -44,6 +45,8 @@ With the names \code{id} and \code{t}, they may come in any order.}
 that of a basis given, else the range of the times.}
 
 \item{screen}{Whether to set aside gross values, which nothing else in the data supports.}
+
+\item{template}{One curve to align them to: an \code{fd}, or a value for each of the data's times.}
 
 \item{object}{A result of \code{register_curves()}.}
 

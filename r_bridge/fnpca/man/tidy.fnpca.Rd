@@ -13,10 +13,10 @@
 
 \method{augment}{fnpca}(
   x,
-  newdata = NULL,
-  argvals = NULL,
-  ...,
   data = NULL,
+  newdata = NULL,
+  ...,
+  argvals = NULL,
   subjects = NULL,
   visits = NULL
 )
@@ -31,16 +31,16 @@ variation.}
 
 \item{...}{Must be empty.}
 
+\item{data}{A data frame to add the columns to. Its rows are matched to the curves by its id
+column or row names, so it may be long. A row whose id is no curve's gets \code{NA}, with a warning.
+Without ids, it has one row a curve.}
+
 \item{newdata}{Curves in any form that \code{\link[=fpca]{fpca()}} takes; the training curves by default. A data
 frame has the training data's column names, or else \code{id}, \code{t} and \code{y}.}
 
 \item{argvals}{The times of a matrix's rows. By default those that its row names had in
 training, or that they spell. Failing that, the training times: 101 equally spaced ones after
 a fit to an \code{fd} or to irregular times.}
-
-\item{data}{A data frame to add the columns to. Its rows are matched to the curves by its id
-column or row names, so it may be long. A row whose id is no curve's gets \code{NA}, with a warning.
-Without ids, it has one row a curve.}
 
 \item{subjects, visits}{Those of \code{newdata}, as in \code{\link[=fpca]{fpca()}}. Names of columns carry over from the
 fit.}
