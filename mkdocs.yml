@@ -33,6 +33,7 @@ nav:
       - model.md
       - measurements.md
       - sparse.md
+      - families.md
       - uncertainty.md
       - levels.md
       - timing.md

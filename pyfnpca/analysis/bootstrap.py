@@ -11,6 +11,7 @@ from scipy import linalg, optimize, special
 
 from ..basis.basis import Basis
 from ..core.arrays import Array, share, totals, whole_number
+from ..core.jobs import one_thread
 from ..core.limits import MAX_RESAMPLES
 from ..core.progress import track
 from ..data.curves import Curves
@@ -76,6 +77,7 @@ class Bootstrap:
         return pd.DataFrame(rows, columns=["quantity", "component", *Interval._fields])
 
 
+@one_thread()
 def bootstrap(
     model: CurveEstimator,
     X: Any,
@@ -83,6 +85,8 @@ def bootstrap(
     level: float = 0.95,
     t: Any = None,
     random_state: Any = 0,
+    *,
+    n_jobs: int | None = None,
 ) -> Bootstrap | ModeBootstrap:
     """Resample the subjects, or else the curves, to see how far a fit could be from the truth.
 
@@ -100,6 +104,7 @@ def bootstrap(
         level: The confidence level.
         t: The times of the bands; the model's unless given.
         random_state: A seed or a numpy `Generator`.
+        n_jobs: The number of processes for new fits, as in scikit-learn. It changes no result.
 
     Examples:
         >>> from pyfnpca import brownian_bridge
@@ -120,7 +125,7 @@ def bootstrap(
         whole_number(n_resamples, f"n_resamples for level={level}", fewest, MAX_RESAMPLES)
     if not isinstance(model, FPCA) or model.fitted.family.has_link:
         count = whole_number(n_resamples or fewest, "n_resamples", 1, MAX_RESAMPLES)
-        return bootstrap_modes(model, X, count, level, times, rng)
+        return bootstrap_modes(model, X, count, level, times, rng, n_jobs)
     representation, center = model.components.representation, model.components.center
     if n_resamples is None:
         n_resamples = 200 if representation.resampling_cost(model.n_curves_) else 1000

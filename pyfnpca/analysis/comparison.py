@@ -11,11 +11,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.model_selection import KFold, check_cv
+from sklearn.base import clone
 
 from ..basis.basis import Basis
 from ..core.arrays import Array, Indices, whole_number
 from ..core.errors import InputError, Term
+from ..core.jobs import each, one_thread
 from ..core.limits import MAX_NONLINEAR_COMPONENTS
 from ..core.progress import track
 from ..core.warning import quiet
@@ -45,6 +46,7 @@ class _Table(pd.DataFrame):
         return f"{self.to_html()}<p>{escape(self.attrs.get('note', ''))}</p>"
 
 
+@one_thread()
 def compare(
     data: Any,
     n_components: int | Iterable[int] = (1, 2, 3),
@@ -55,6 +57,7 @@ def compare(
     variable_weights: Any = None,
     elastic: bool = False,
     family: str = "auto",
+    n_jobs: int | None = None,
 ) -> pd.DataFrame:
     """Cross-validate linear and nonlinear FPCA, and recommend one model.
 
@@ -74,6 +77,7 @@ def compare(
             scores are timing: as many as fit the first fold's training curves best.
         family: That of the linear and the nonlinear method, as in `FPCA`. Errors are on the data's
             scale.
+        n_jobs: The number of processes for the fits, as in scikit-learn. It changes no result.
 
     Returns:
         One row a model: `method`, `n_components`, `rmse`, its standard error `se`, and
@@ -97,42 +101,49 @@ def compare(
     groups = clusters(sample)
     folds = _folds(cv, sample, groups, random_state)
 
+    model = NonlinearFPCA(
+        basis=basis, random_state=random_state, variable_weights=variable_weights, family=family
+    )
+    found = each(partial(_fold_errors, model, sample, counts), folds, "Comparing", n_jobs)
+    counts = counts[: min(map(len, found))]
     totals = np.zeros((len(counts), 2 + bool(elastic), len(sample)))
-    stayed_linear, jobs = dict.fromkeys(counts, 0), product(enumerate(counts), folds)
-    with quiet():
-        for (row, count), (train, test) in track(jobs, "Comparing", len(folds) * len(counts)):
-            model = NonlinearFPCA(
-                count,
-                basis=basis,
-                random_state=random_state,
-                variable_weights=variable_weights,
-                family=family,
-            )
-            try:
-                model.fit(sample[train])
-            except RankError:
-                if not row:
-                    raise
-                counts, totals = counts[:row], totals[:row]
-                break
-            linear = model.linear_.hidden_errors(sample[test])
-            totals[row, 0, test] += linear
-            totals[row, 1, test] += (
-                linear if model.is_linear_ else model.hidden_errors(sample[test])
-            )
-            stayed_linear[count] += bool(model.is_linear_)
-        n_timing = None
-        if elastic:
+    stayed_linear, n_timing = dict.fromkeys(counts, 0), None
+    for (_, test), of_counts in zip(folds, found, strict=True):
+        for row, (count, (errors, is_linear)) in enumerate(zip(counts, of_counts, strict=False)):
+            totals[row][:2, test] += errors
+            stayed_linear[count] += is_linear
+    if elastic:
+        with quiet():
             totals[:, 2], n_timing = _elastic_errors(sample, folds, counts, variable_weights)
     n_tests = np.bincount(np.concatenate([test for _, test in folds]), minlength=len(sample))
     errors = totals.reshape(-1, len(sample)) / np.where(n_tests, n_tests, np.nan)
     table = _table(counts, errors, groups, n_timing)
-    table.attrs["stayed_linear"] = {count: stayed_linear[count] for count in counts}
+    table.attrs["stayed_linear"] = stayed_linear
     table.attrs["note"] = _note(table.attrs["stayed_linear"], len(folds))
     return table
 
 
+def _fold_errors(
+    model: Any, data: Data, counts: list[int], fold: tuple[Indices, Indices]
+) -> list[tuple[Array, bool]]:
+    """For each K up to the rank: the linear and the nonlinear errors, and whether those are one."""
+    (train, test), found = (data[rows] for rows in fold), []
+    for count in counts:
+        try:
+            fit = clone(model).set_params(n_components=count).fit(train)
+        except RankError:
+            if not found:
+                raise
+            break
+        linear = fit.linear_.hidden_errors(test)
+        errors = np.array([linear, linear if fit.is_linear_ else fit.hidden_errors(test)])
+        found.append((errors, bool(fit.is_linear_)))
+    return found
+
+
 def _folds(cv: Any, data: Data, groups: Indices, random_state: int | None) -> Folds:
+    from sklearn.model_selection import KFold, check_cv
+
     if isinstance(cv, Real | str):
         if whole_number(cv, "cv", 2) > (count := groups.max() + 1):
             what = "curves" if count == len(data) else "subjects or distinct curves"

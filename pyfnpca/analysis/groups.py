@@ -9,6 +9,7 @@ import pandas as pd
 
 from ..core.arrays import Array, Indices, share, whole_number
 from ..core.errors import InputError, Term
+from ..core.jobs import one_thread
 from ..core.limits import MAX_GROUPS, MAX_RESAMPLES
 from ..core.warning import DataWarning, quiet, warn
 from ..data.curves import Curves
@@ -51,6 +52,7 @@ class GroupComparison(Difference):
     scores: pd.DataFrame | None = field(repr=False)
 
 
+@one_thread()
 def compare_groups(
     data: Any,
     groups: Any,

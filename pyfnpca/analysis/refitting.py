@@ -1,6 +1,7 @@
 """The bootstrap of a model that has no harmonics: each resample is a whole new fit."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import combinations
 from typing import Any
 
@@ -8,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from ..core.arrays import Array, Indices, Mask, totals
-from ..core.progress import track
-from ..core.warning import DataWarning, quiet, warn
+from ..core.jobs import each
+from ..core.warning import DataWarning, warn
 from ..data.inputs import Data
 from ..data.pieces import Pieces, as_pieces
 from ..estimator.base import CurveEstimator
@@ -52,32 +53,31 @@ class ModeBootstrap:
 
 
 def bootstrap_modes(
-    model: CurveEstimator, X: Any, count: int, level: float, t: Array, rng: np.random.Generator
+    model: CurveEstimator,
+    X: Any,
+    count: int,
+    level: float,
+    t: Array,
+    rng: np.random.Generator,
+    n_jobs: int | None,
 ) -> ModeBootstrap:
     data = model.fitted.schema.whole(X)
     data = data[np.isfinite(np.asarray(model.transform(data))).all(axis=1)]
     scores = np.asarray(model.transform(data))
     units = resampled_units(model, as_pieces(data, lambda piece: piece))
 
-    def modes(fitted: CurveEstimator, signs: Array) -> Array:
-        return np.array([fitted.modes(k, s * np.array(STEPS))(t) for k, s in enumerate(signs)])
-
-    correlations, draws = [], []
-    for _ in track(range(count), "Refitting on resamples", count):
-        with quiet():
-            refit = model.refitted(_drawn(data, units.resample(rng)))
-        correlations.append(_correlations(scores, np.asarray(refit.transform(data))))
-        draws.append(modes(refit, np.where(correlations[-1] < 0, -1, 1)))
-
-    estimate, drawn = modes(model, np.ones(scores.shape[1])), np.stack(draws, axis=2)
+    copies = [units.resample(rng) for _ in range(count)]
+    refit = partial(_refitted_modes, model, data, scores, t)
+    correlations, draws = zip(*each(refit, copies, "Refitting on resamples", n_jobs), strict=True)
+    estimate, drawn = _modes(model, np.ones(scores.shape[1]), t), np.stack(draws, axis=2)
     errors, fits = (drawn - estimate[:, :, None]) * widening(units), model.to_curves(scores)(t)
     # A refit is pulled towards the plane more than the fit, and the fit as much again as that.
     errors += errors.mean(axis=2, keepdims=True)
     terms = totals(fits - fits.mean(axis=0), units.codes)
-    each = [bands(estimate[at], errors[at], level, terms) for at in np.ndindex(estimate.shape[:2])]
+    found = [bands(estimate[at], errors[at], level, terms) for at in np.ndindex(estimate.shape[:2])]
     pointwise, simultaneous = (
         Interval(*np.stack(kind, axis=1).reshape(3, *estimate.shape))
-        for kind in zip(*each, strict=True)
+        for kind in zip(*found, strict=True)
     )
     if (is_guess := _beyond(scores, units) < _MIN_BEYOND).any():
         warn(
@@ -90,6 +90,19 @@ def bootstrap_modes(
         edge[is_guess] = np.nan
     agreement = np.mean(np.abs(correlations), axis=0) * _is_supported(model)
     return ModeBootstrap(t, level, count, agreement, np.array(STEPS), pointwise, simultaneous)
+
+
+def _refitted_modes(
+    model: CurveEstimator, data: Data, scores: Array, t: Array, copies: Indices
+) -> tuple[Array, Array]:
+    """Each score's correlation with its refit, and the refit's modes in the same directions."""
+    refit = model.refitted(_drawn(data, copies))
+    correlations = _correlations(scores, np.asarray(refit.transform(data)))
+    return correlations, _modes(refit, np.where(correlations < 0, -1, 1), t)
+
+
+def _modes(model: CurveEstimator, signs: Array, t: Array) -> Array:
+    return np.array([model.modes(k, sign * np.array(STEPS))(t) for k, sign in enumerate(signs)])
 
 
 def _beyond(scores: Array, units: Units) -> Indices:
@@ -126,7 +139,7 @@ def _is_supported(model: CurveEstimator) -> Mask:
 def _correlations(first: Array, second: Array) -> Array:
     """Of each column. One that does not vary agrees with nothing."""
     known = np.isfinite(first + second).all(axis=1)
-    first, second = (each[known] - each[known].mean(axis=0) for each in (first, second))
+    first, second = (x[known] - x[known].mean(axis=0) for x in (first, second))
     sizes = np.linalg.norm(first, axis=0) * np.linalg.norm(second, axis=0)
     return np.sum(first * second, axis=0) / np.where(sizes > 0, sizes, 1)
 

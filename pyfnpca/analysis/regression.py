@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 from scipy import special
 from sklearn.base import BaseEstimator
-from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import ClassifierTags, RegressorTags, column_or_1d
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
@@ -17,6 +16,7 @@ from ..basis.basis import Basis
 from ..core.archive import write_archive
 from ..core.arrays import Array, share, whole_number
 from ..core.errors import InputError, Term
+from ..core.jobs import one_thread
 from ..core.records import Recordable, to_record
 from ..core.warning import DataWarning, quiet, warn
 from ..data.curves import Curves
@@ -129,6 +129,7 @@ class FunctionalRegression(Recordable, BaseEstimator):
         self.deriv = deriv
         self.screen = screen
 
+    @one_thread()
     def fit(self, X: Any, y: Any, covariates: Any = None) -> Self:
         """Fit the model. A fit that fails or is interrupted changes nothing.
 
@@ -192,6 +193,7 @@ class FunctionalRegression(Recordable, BaseEstimator):
             raise AttributeError("The outcome is a number, so it has no classes.")
         return self.fitted.classes
 
+    @one_thread()
     def coef_band(self, t: Any = None, level: float = 0.95, simultaneous: bool = False) -> Interval:
         """`coef_` at times t, with a band that is wide where the curves say little about it.
 
@@ -255,6 +257,7 @@ class FunctionalRegression(Recordable, BaseEstimator):
         """Each curve's expected outcome, or the likelier of `classes_`."""
         return self._predicted(self._linear_predictor(X, covariates)[1])
 
+    @one_thread()
     def predict_interval(self, X: Any, covariates: Any = None, level: float = 0.95) -> Interval:
         """Where each curve's own outcome will lie; for yes or no, where its chance of yes lies.
 
@@ -283,6 +286,8 @@ class FunctionalRegression(Recordable, BaseEstimator):
 
     def score(self, X: Any, y: Any, covariates: Any = None, sample_weight: Any = None) -> float:
         """R squared for a number, and the share of right answers for yes or no."""
+        from sklearn.metrics import accuracy_score, r2_score  # which is slow to import
+
         labels, linear = self._linear_predictor(X, covariates)
         measure = accuracy_score if _is_binary(self) else r2_score
         truth = _outcomes(X, y, labels).iloc[:, 0].tolist()

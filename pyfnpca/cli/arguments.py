@@ -146,6 +146,7 @@ def _add_fitting(command: argparse.ArgumentParser) -> None:
         help="the law of the values (gaussian, or binomial if all are 0 or 1)",
     )
     add("--scale", action="store_true", help="scale each variable by its integrated variance")
+    add("-j", "--jobs", type=int, metavar="N", help="processes for the refits; -1 is all cores (1)")
     add("--seed", type=_at_least(0), default=0, help="the random seed (0)")
     _add_table(command).add_argument(
         "--domain",

@@ -83,6 +83,7 @@ def fit(arguments: argparse.Namespace) -> None:
                     _write_table(file, table)
         _say(arguments, "Checking the fit and drawing the report ...")
         settings: dict[str, Any] = {"title": _name(arguments).name, "refit": not arguments.quick}
+        settings["n_jobs"] = arguments.jobs
         with results.writing(report) as draft:
             summary = fn.write_report(draft, model, data, groups=reader.groups, **settings)
     print(summary)
@@ -123,6 +124,7 @@ def compare(arguments: argparse.Namespace) -> None:
             variable_weights="variance" if arguments.scale else None,
             elastic=arguments.elastic,
             family=arguments.family or "auto",
+            n_jobs=arguments.jobs,
         )
     print(table.to_string(index=False, float_format="{:.4g}".format))
     print("", *filter(None, map(table.attrs.get, ("note", "recommendation"))), sep="\n")

@@ -17,6 +17,7 @@ from ..basis.basis import Basis
 from ..basis.operators import Operator
 from ..core.archive import write_archive
 from ..core.arrays import Array, Mask, finite_array, real_array, share, whole_number
+from ..core.jobs import one_thread
 from ..core.limits import MAX_DRAWS
 from ..core.records import Recordable, to_record
 from ..core.times import as_times
@@ -87,6 +88,7 @@ class CurveEstimator(
     def _check_settings(self) -> None:
         """Refuse bad settings before any data are read."""
 
+    @one_thread()
     def fit(self, X: Any, y: Any = None) -> Self:
         """Fit the model; `y` is ignored. A fit that fails or is interrupted changes nothing."""
         self._check_settings()
@@ -185,6 +187,7 @@ class CurveEstimator(
         """The n x len(t) (x p) values, or derivatives, of the curves with these scores."""
         return self._values(scores, t, deriv)
 
+    @one_thread()
     def _values(self, scores: Any, t: Any, deriv: int | Operator, effects: Any = None) -> Array:
         scores, t = np.atleast_2d(real_array(scores, "scores")), self.fitted.schema.times(t)
         empty = np.isnan(scores).all(axis=-1, keepdims=True)
@@ -197,6 +200,7 @@ class CurveEstimator(
         """`inverse_transform` of the scores of X. It completes partial curves."""
         return self._values(np.asarray(self.transform(X)), t, deriv, self.fitted.effects(X))
 
+    @one_thread()
     def to_curves(self, scores: Any) -> Curves:
         """The curves with these scores, on the data's scale."""
         return self.fitted.curves(self._checked_scores(scores))
@@ -244,8 +248,15 @@ class CurveEstimator(
         """Minus the mean of `hidden_errors`: higher is better."""
         return -float(np.nanmean(self.hidden_errors(X)))
 
+    @one_thread()
     def prediction_bands(
-        self, X: Any, t: Any = None, level: float = 0.9, calibration: Any = None
+        self,
+        X: Any,
+        t: Any = None,
+        level: float = 0.9,
+        calibration: Any = None,
+        *,
+        n_jobs: int | None = None,
     ) -> Bands:
         """Bands about `reconstruct(X, t)` that hold a new measurement with chance `level`.
 
@@ -254,14 +265,21 @@ class CurveEstimator(
             t: The times of the bands; the model's unless given.
             level: The coverage at each time, on average over curves.
             calibration: Curves that the fit never saw. Unless given, `held_out_folds` serve.
+            n_jobs: For those, as in `held_out_folds`.
         """
         fit, level = self.fitted, share(level, "level")
         data, times = fit.schema.whole(X), fit.schema.times(t)
-        folds = calibration_folds(self, calibration)
+        folds = calibration_folds(self, calibration, n_jobs)
         return prediction_bands(fit, data, times, level, folds, fit.effects(X))
 
+    @one_thread()
     def outliers(
-        self, X: Any, false_alarm_rate: float = 0.01, calibration: Any = None
+        self,
+        X: Any,
+        false_alarm_rate: float = 0.01,
+        calibration: Any = None,
+        *,
+        n_jobs: int | None = None,
     ) -> pd.DataFrame:
         """Test each curve by its scores' distance and by its residual.
 
@@ -270,6 +288,7 @@ class CurveEstimator(
             false_alarm_rate: The chance that an ordinary curve is flagged; half for each test.
             calibration: Ordinary curves that the fit never saw. Unless given, `held_out_folds`
                 serve, less their own gross outliers.
+            n_jobs: For those, as in `held_out_folds`.
 
         Returns:
             One row a curve, by id: `score_distance`, `residual`, `score_p`, `residual_p`,
@@ -281,16 +300,16 @@ class CurveEstimator(
             share(false_alarm_rate, "false_alarm_rate"),
             as_pieces(X, self.fitted.schema.checked),
         )
-        folds = calibration_folds(self, calibration)
+        folds = calibration_folds(self, calibration, n_jobs)
         return find_outliers(self.fitted, pieces, rate, folds, is_clean=calibration is not None)
 
-    def held_out_folds(self) -> list[Fold]:
+    def held_out_folds(self, n_jobs: int | None = None) -> list[Fold]:
         """Five (model, train, held_out): this model refitted without each fifth of `sample_`.
 
-        The first call makes the five fits, and later calls reuse them.
+        The first call makes the five fits, in `n_jobs` processes, and later calls reuse them.
         """
         if "folds" not in self.fitted.cache:
-            self.fitted.cache["folds"] = cross_fit(self)
+            self.fitted.cache["folds"] = cross_fit(self, n_jobs)
         return list(self.fitted.cache["folds"])
 
     def save(self, path: str | os.PathLike[str], *, include_curves: bool = False) -> None:

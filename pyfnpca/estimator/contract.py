@@ -13,6 +13,7 @@ from ..basis.families import PolygonalBasis
 from ..basis.operators import Operator
 from ..core.arrays import Array, Mask
 from ..core.errors import InputError, Term
+from ..core.jobs import one_thread
 from ..core.records import Recordable
 from ..core.warning import DataWarning, listed, warn
 from ..data.curves import Curves
@@ -140,6 +141,7 @@ class Fit(Recordable):
     def n_components(self) -> int:
         return self.scores.shape[1]
 
+    @one_thread()
     def each_curve(self, X: Any, function: Callable[[Data], Array]) -> Array:
         """The function's rows for a user's data, which are read in pieces; NaN for no values."""
         schema = self.schema

@@ -1,13 +1,13 @@
 """Curves that a model never saw, measured as the curves of interest were."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..core.arrays import Mask
 from ..core.errors import InputError
-from ..core.progress import track
-from ..core.warning import quiet
+from ..core.jobs import each
 from ..data.inputs import Data
 from ..data.observations import Observations
 from ..inference.units import clusters, split
@@ -36,7 +36,7 @@ def _require_enough(data: Data, what: str) -> None:
         )
 
 
-def cross_fit(model: Any) -> list[Fold]:
+def cross_fit(model: Any, n_jobs: int | None) -> list[Fold]:
     """The model refitted without each fifth of its sample of training curves."""
     if model.fitted.sample is None:
         raise ValueError(
@@ -51,29 +51,30 @@ def cross_fit(model: Any) -> list[Fold]:
             f"calibration needs {N_FOLDS}. Pass curves of others as `calibration`."
         )
     membership = split(groups, N_FOLDS)
-    folds = []
-    for fold in track(range(N_FOLDS), "Refitting on folds", N_FOLDS):
-        train, held_out = sample[membership != fold], sample[membership == fold]
-        try:
-            with quiet():
-                folds.append(Fold(model.refitted(train), train, held_out))
-        except ValueError as error:
-            raise InputError(
-                f"The model cannot be refitted to {len(train)} of its curves to calibrate it. ",
-                error,
-                " Or pass curves that it never saw as `calibration`.",
-            ) from None
-    return folds
+    parts = [(sample[membership != fold], sample[membership == fold]) for fold in range(N_FOLDS)]
+    models = each(partial(_refitted, model), [x for x, _ in parts], "Refitting on folds", n_jobs)
+    return [Fold(refit, *part) for refit, part in zip(models, parts, strict=True)]
 
 
-def calibration_folds(model: Any, calibration: Any) -> list[Fold]:
+def _refitted(model: Any, train: Data) -> Any:
+    try:
+        return model.refitted(train)
+    except ValueError as error:
+        raise InputError(
+            f"The model cannot be refitted to {len(train)} of its curves to calibrate it. ",
+            error,
+            " Or pass curves that it never saw as `calibration`.",
+        ) from None
+
+
+def calibration_folds(model: Any, calibration: Any, n_jobs: int | None) -> list[Fold]:
     if calibration is not None:
         data = model.fitted.schema.pieces(calibration).draw(*_CALIBRATION_BOUNDS).data
         _require_enough(data, "`calibration`")
         return [Fold(model, None, data)]
     if model.sample_ is not None and model.n_curves_ >= _SELF_CALIBRATING:
         return [Fold(model, None, model.sample_)]
-    return model.held_out_folds()
+    return model.held_out_folds(n_jobs)
 
 
 class Pattern(NamedTuple):

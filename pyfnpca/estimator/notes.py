@@ -53,8 +53,8 @@ def on_family(fit: Fit) -> str | None:
     ):
         if applies and FAMILIES[name].takes_all(data):
             return (
-                f'The values are {what}, so the family "{name}" would suit them. A Gaussian fit can '
-                "leave their range, and a few large values can drive it."
+                f'The values are {what}, so the family "{name}" would suit them. A Gaussian fit '
+                "can leave their range, and a few large values can drive it."
             )
     return None
 

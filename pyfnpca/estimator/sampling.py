@@ -1,7 +1,7 @@
 """New scores that are distributed like the training ones, whatever shape those have."""
 
 import numpy as np
-from sklearn.neighbors import NearestNeighbors
+from scipy.spatial import KDTree
 
 from ..core.arrays import Array
 
@@ -24,7 +24,7 @@ def draw_scores(scores: Array, count: int, rng: np.random.Generator) -> Array:
     n_neighbours = min(_N_NEIGHBOURS, 1 + len(distinct) // 10, len(distinct) - 1)
     if not n_neighbours:
         return distinct[first]
-    nearest = NearestNeighbors(n_neighbors=n_neighbours).fit(distinct).kneighbors()[1]
+    nearest = KDTree(distinct).query(distinct, n_neighbours + 1)[1][:, 1:]
     second = nearest[first, rng.integers(n_neighbours, size=count)]
     steps = rng.uniform(_AWAY, _TOWARDS, (count, 1)) * (distinct[second] - distinct[first])
     return np.clip(distinct[first] + steps, distinct.min(axis=0), distinct.max(axis=0))

@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
-from sklearn.neighbors import NearestNeighbors
 
 from ..core.arrays import Array, Indices
 from ..data.inputs import Data
@@ -148,6 +147,8 @@ def _sketch(data: Data) -> Array:
 
 def _near_copies(rows: Array) -> Indices:
     """2 x m pairs of different rows that are far nearer to each other than to the rest."""
+    from sklearn.neighbors import NearestNeighbors  # which is slow to import
+
     keys = np.ascontiguousarray(rows).view(f"V{rows[0].nbytes}")[:, 0]
     distinct = np.unique(keys, return_index=True)[1]
     count = min(_MAX_NEAR_COPIES + 1, len(distinct) // 4)

@@ -11,6 +11,7 @@ from ..basis.basis import Basis, gram
 from ..basis.operators import Operator
 from ..core.arrays import Array, non_negative, share, whole_number
 from ..core.errors import InputError, Term
+from ..core.jobs import one_thread
 from ..core.limits import MAX_STACKED_SIZE
 from ..core.warning import DataWarning, warn
 from ..data.curves import Curves
@@ -158,6 +159,7 @@ class FPCA(CurveEstimator):
         rotation = self.components.rotation
         return np.eye(self.n_components_) if rotation is None else rotation
 
+    @one_thread()
     def partial_fit(self, X: Any, y: Any = None) -> Self:
         """Add curves to the fit, in memory that does not grow with their total.
 
@@ -226,6 +228,7 @@ class FPCA(CurveEstimator):
         """Each variable's part of the scores, n x K x p. Their sum over p is `transform(X)`."""
         return self.fitted.each_curve(X, self.components.scores_by_variable)
 
+    @one_thread()
     def covariance(self, t: Any = None) -> Array:
         """The curves' covariance surface, len(t) x len(t) (x p x p), from the whole spectrum."""
         return covariance_surface(self.components, self.fitted.schema.times(t))

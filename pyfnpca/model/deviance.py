@@ -44,7 +44,7 @@ class Target:
     def trust_for(self, fit: Array, n_fitted: float) -> float:
         """Residuals mend the model's bias, and bring noise into so many parameters a curve.
 
-        Where the fit holds the curves only their noise matters, and where it is far off it hardly does.
+        That noise matters if the fit holds the curves, and hardly if it is far off.
         """
         noises = self.family.distance(self.measured, self.eta + self.offsets)
         noise = np.mean(noises @ (self.weights / self.usual)) / np.mean(self.counts.clip(max=1))

@@ -84,8 +84,8 @@ class Linked(Family):
 
     def description(self) -> str:
         return (
-            f"The family is {self.kind}{self._dispersion()}. The mean, the harmonics and the scores "
-            f"are on the {self.scale} scale."
+            f"The family is {self.kind}{self._dispersion()}. The mean, the harmonics and the "
+            f"scores are on the {self.scale} scale."
         )
 
     def _dispersion(self) -> str:
@@ -115,7 +115,7 @@ class Linked(Family):
         raise NotImplementedError
 
     def fitted(self, values: Array, etas: Array) -> Self:
-        """With the dispersion of these points x variables values. Each has equally likely `etas`."""
+        """With the dispersion of points x variables values, which have equally likely `etas`."""
         return self
 
 

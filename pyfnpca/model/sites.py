@@ -92,7 +92,7 @@ class Sites(NamedTuple):
 
 
 class Products:
-    """Each node's products of pairs of functions, for a matrix to each curve in one call of BLAS."""
+    """Each node's products of pairs of functions, so that one call of BLAS serves all curves."""
 
     def __init__(self, functions: Array) -> None:
         """`functions` is nodes x m."""

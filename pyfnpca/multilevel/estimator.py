@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from ..core.arrays import Array, non_negative, share, whole_number
+from ..core.jobs import one_thread
 from ..core.limits import MAX_LEVEL_COMPONENTS
 from ..core.warning import DataWarning, warn
 from ..data.curves import Curves
@@ -169,6 +170,7 @@ class LevelsEstimator(CurveEstimator):
         known = labels, scores, len(scores), None, components.explained, spread
         return FPCA.from_fit(Fit(FPCA(count).get_params(), schema, components, *known))
 
+    @one_thread()
     def transform(self, X: Any, known_subjects: bool | None = None) -> Array:
         """Each curve's scores: those of its subject, from all its curves, and then its own.
 

@@ -10,6 +10,7 @@ import pandas as pd
 from ..basis.basis import Basis
 from ..core.arrays import Array, finite_array, share
 from ..core.errors import InputError, Term
+from ..core.jobs import one_thread
 from ..core.warning import DataWarning, listed, warn
 from ..data.curves import Curves
 from ..data.formula import Formula, covariate_table
@@ -135,6 +136,7 @@ class FunctionalMixedModel(LevelsEstimator):
             for place, (name, spectrum, unit) in enumerate(each, start=1)
         }
 
+    @one_thread()
     def coef_band(self, t: Any = None, level: float = 0.95, simultaneous: bool = False) -> Interval:
         """`coef_` at times t, with bands. They are NaN where the data cannot give them.
 
@@ -171,6 +173,7 @@ class FunctionalMixedModel(LevelsEstimator):
         is_missing = np.isnan(self._coefficients.margins.widths[0, :, 0, 0, 0])
         return listed(repr(str(name)) for name in self.coef_.ids[is_missing])
 
+    @one_thread()
     def anova(self) -> pd.DataFrame:
         """For each term, a test that it has no effect at any time.
 
@@ -187,6 +190,7 @@ class FunctionalMixedModel(LevelsEstimator):
             warn(DataWarning(f"The subjects are too few to test {names}. {_TOO_FEW}"))
         return table
 
+    @one_thread()
     def contrast(self, first: Any, second: Any = None, *, level: float = 0.95) -> Difference:
         """A combination of the coefficients, with its bands, its test and where it is not zero.
 

@@ -24,6 +24,9 @@ def torch_defaults() -> Iterator[None]:
     """
     with ExitStack() as stack:
         stack.enter_context(torch.inference_mode(False))
+        if (n_threads := torch.get_num_threads()) > 1:  # see `one_thread`
+            torch.set_num_threads(1)
+            stack.callback(torch.set_num_threads, n_threads)
         if not torch.empty(0).is_cpu:  # a device context slows every operation
             stack.enter_context(torch.device("cpu"))
         for kind in filter(torch.amp.is_autocast_available, ("cpu", "cuda", "mps", "xpu")):

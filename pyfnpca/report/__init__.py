@@ -15,6 +15,7 @@ from matplotlib.figure import Figure
 from .. import plots
 from .._version import __version__
 from ..core.files import replacing
+from ..core.jobs import one_thread
 from ..core.times import describe_time
 from ..core.warning import quiet
 from ..data.curves import Curves
@@ -28,6 +29,7 @@ _SVG_STYLE = {"svg.fonttype": "none", "svg.hashsalt": "pyfnpca"}
 _NO_METADATA = dict.fromkeys(("Creator", "Date", "Format", "Type"))
 
 
+@one_thread()
 def write_report(
     path: str | os.PathLike[str],
     model: CurveEstimator,
@@ -38,6 +40,7 @@ def write_report(
     groups: Any = None,
     refit: bool = True,
     random_state: int = 0,
+    n_jobs: int | None = None,
 ) -> str:
     """Write a page on the data, the components, the scores, the fit and their uncertainty.
 
@@ -51,13 +54,14 @@ def write_report(
         refit: Whether to include what needs five refits or resampling: the held-out error that
             says whether nonlinearity paid, the bands and the outliers.
         random_state: The seed for resampling.
+        n_jobs: The number of processes for the refits, as in scikit-learn. It changes no result.
 
     Returns:
         A few lines of text with the main findings.
     """
     with replacing(path) as temporary, quiet():
         study = Study.of(model, X, groups, random_state)
-        found = examine(*pooled(model, X), refit, random_state)
+        found = examine(*pooled(model, X), refit, random_state, n_jobs)
         templates = jinja2.Environment(
             loader=jinja2.PackageLoader(__name__, "."),
             autoescape=True,

@@ -169,7 +169,9 @@ class Findings:
         return f"{self.held_out.verdict()} {held}"
 
 
-def examine(model: CurveEstimator, X: Any, refit: bool, random_state: int) -> Findings:
+def examine(
+    model: CurveEstimator, X: Any, refit: bool, random_state: int, n_jobs: int | None = None
+) -> Findings:
     """All the checks share one set of refits, which the model keeps."""
     drawn = model.fitted.schema.pieces(X).draw(MOST_CURVES, MOST_VALUES)
     sample, n_curves = drawn.data, drawn.n_curves
@@ -186,9 +188,9 @@ def examine(model: CurveEstimator, X: Any, refit: bool, random_state: int) -> Fi
     cost = linear.components.representation.resampling_cost(n_curves)
     n_resamples = SPARSE_RESAMPLES if cost else None
     parts: dict[str, Callable[[], Any]] = {
-        "held_out": lambda: _held_out(model) if findings.is_nonlinear else None,
+        "held_out": lambda: _held_out(model, n_jobs) if findings.is_nonlinear else None,
         "agreement": lambda: fold_agreement(model, sample) if findings.is_nonlinear else None,
-        "bands": lambda: checked.prediction_bands(examples, t),
+        "bands": lambda: checked.prediction_bands(examples, t, n_jobs=n_jobs),
         "outliers": lambda: checked.outliers(sample),
         "bootstrap": lambda: bootstrap(linear, X, n_resamples, t=t, random_state=random_state),
     }
@@ -235,8 +237,8 @@ def _baseline(model: CurveEstimator, X: Any) -> FPCA:
         return FPCA(1, t=model.t_, **shared).fit(X)
 
 
-def _held_out(model: CurveEstimator) -> HeldOut:
-    folds: list[Any] = model.held_out_folds()
+def _held_out(model: CurveEstimator, n_jobs: int | None) -> HeldOut:
+    folds: list[Any] = model.held_out_folds(n_jobs)
     linear = [_baseline(fold.model, fold.train).hidden_errors(fold.held_out) for fold in folds]
     nonlinear = [fold.model.hidden_errors(fold.held_out) for fold in folds]
     groups = [clusters(fold.held_out) * len(folds) + k for k, fold in enumerate(folds)]

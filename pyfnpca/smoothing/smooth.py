@@ -10,6 +10,7 @@ from ..basis.basis import Basis
 from ..basis.operators import Operator
 from ..core.arrays import Array, finite_array, non_negative, whole_number
 from ..core.errors import Term
+from ..core.jobs import one_thread
 from ..core.limits import MAX_DERIVATIVE, MAX_DESIGN_SIZE
 from ..data.curves import Curves, combine
 from ..data.inputs import as_data
@@ -171,6 +172,7 @@ def check_design_size(data: Observations, basis: Basis) -> None:
     whole_number(longest * basis.n_basis, "n_basis times the points a curve", 0, MAX_DESIGN_SIZE)
 
 
+@one_thread()
 def smooth(
     data: Any,
     basis: Basis | None = None,

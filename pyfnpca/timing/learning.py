@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy import fft, linalg, signal
+from scipy import fft, linalg
 
 from ..basis.families import BSplineBasis, FourierBasis
 from ..core.arrays import Array, Indices
@@ -68,6 +68,8 @@ def _turns(values: Array, error: float, periodic: bool) -> Indices:
     size = len(values) - 1
     extended, start = (np.tile(values[:-1], 3), size) if periodic else (values, 0)
     least = max(_PROMINENCE * np.ptp(values), _STANDARD_ERRORS * error)
+    from scipy import signal  # which is slow to import
+
     found = [signal.find_peaks(sign * extended, prominence=least) for sign in (1, -1)]
     places = np.concatenate([peaks for peaks, _ in found]) - start
     prominences = np.concatenate([facts["prominences"] for _, facts in found])

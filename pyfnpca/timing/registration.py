@@ -10,6 +10,7 @@ import pandas as pd
 from ..basis.families import FourierBasis
 from ..core.arrays import finite_array, whole_number
 from ..core.errors import InputError, Term
+from ..core.jobs import one_thread
 from ..core.limits import MAX_DERIVATIVE
 from ..core.warning import DataWarning, warn
 from ..data.curves import Curves
@@ -114,6 +115,7 @@ class Registration:
             curves, self.warps, composition_basis(curves.basis, self.periodic), self.periodic
         )
 
+    @one_thread()
     def transform(self, data: Any, landmarks: Any = None) -> "Registration":
         """The registration of new curves to the same template, with landmarks if it has them.
 
@@ -163,6 +165,7 @@ def _require_points(data: Data) -> None:
         )
 
 
+@one_thread()
 def register(
     data: Any,
     deriv: int = 0,

@@ -14,6 +14,7 @@ test_that("every method refuses an argument that it does not know", {
   withr::local_pdf(NULL)
   results <- list(
     fit, summary(fit), regression, groups, summary(groups), registration, resampled, bands,
+    fmm(y ~ adult, list(y = t(girls)), ages),
     outliers(fit), check_parity(temperature), read_curves(as_long(girls, ages)),
     structure(temperature, class = c("fnpca_fd", "fd")),
     structure(

@@ -96,8 +96,10 @@ test_that("groups can be adjusted, and curves can be serial", {
   expect_lt(compare_groups(t(single$Y), is_fast, times)$p.value, 0.01)
   expect_gt(compare_groups(t(single$Y), is_fast, times, adjust = single["speed"])$p.value, 0.05)
   walks <- withr::with_seed(2, outer(times + 1, sin(1:80 / 13)) + stats::rnorm(1680))
-  p_value <- function(serial) compare_groups(walks, 1:80 > 40, times, serial = serial)$p.value
-  expect_gt(p_value(TRUE), 10 * p_value(FALSE))
+  width <- function(serial) {
+    with(compare_groups(walks, 1:80 > 40, times, serial = serial)$difference, mean(upper - lower))
+  }
+  expect_gt(width(TRUE), 1.5 * width(FALSE))
 })
 
 test_that("fts and monfd objects are read, and an fd's names are kept", {

@@ -14,10 +14,11 @@ test_that("bootstrap bands surround the fit, in fda's orientation", {
 
 test_that("a nonlinear fit's bootstrap gives agreement, and bands about its modes", {
   m <- bump_fit()
-  b <- suppressMessages(bootstrap_fpca(m, 4, level = 0.5))
+  expect_warning(b <- suppressMessages(bootstrap_fpca(m, 4, level = 0.5)), "get no band")
   expect_gt(b$agreement[["PC1"]], 0.95)
   expect_lt(max(abs(b$modes$PC1$estimate - eval.fd(b$t, modes(m)))), 1e-6)
-  expect_true(all(tidy(b, "bands")$lower <= tidy(b, "bands")$estimate))
+  is_below <- tidy(b, "bands")$lower <= tidy(b, "bands")$estimate
+  expect_equal(mean(is_below %in% TRUE), 3 / 5) # no curve lies beyond the outer two
   expect_output(print(b), "correlation with its refits on 4")
   expect_plots(b)
 })

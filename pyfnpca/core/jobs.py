@@ -1,0 +1,79 @@
+"""The use of cores. Matrices here are small, so a job has one thread, and jobs run side by side."""
+
+import sys
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
+from functools import cache
+from typing import Any, TypeVar
+
+from threadpoolctl import ThreadpoolController
+
+from .arrays import whole_number
+from .progress import track
+from .warning import quiet
+
+Item, Result = TypeVar("Item"), TypeVar("Result")
+
+_is_limited = ContextVar("is_limited", default=False)
+
+
+@cache
+def _pools(has_torch: bool) -> ThreadpoolController:
+    """Finding them takes milliseconds, and only torch brings more."""
+    return ThreadpoolController()
+
+
+class _SharedLimit:
+    """BLAS has one setting for the whole process. The last call to end restores it."""
+
+    def __init__(self) -> None:
+        self._lock, self._count, self._limits = threading.Lock(), 0, ExitStack()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._count:
+                pools = _pools("torch" in sys.modules).select(user_api="blas")
+                self._limits.enter_context(pools.limit(limits=1))
+            self._count += 1
+
+    def __exit__(self, *error: object) -> None:
+        with self._lock:
+            self._count -= 1
+            if not self._count:
+                self._limits.close()
+
+
+_one_blas_thread = _SharedLimit()
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """The pools of numpy, scipy and torch would else spin against each other."""
+    if _is_limited.get():
+        yield
+        return
+    token, openmp = _is_limited.set(True), _pools("torch" in sys.modules).select(user_api="openmp")
+    try:
+        with _one_blas_thread, openmp.limit(limits=1):
+            yield
+    finally:
+        _is_limited.reset(token)
+
+
+def each(
+    function: Callable[[Item], Result], items: Iterable[Item], description: str, n_jobs: int | None
+) -> list[Result]:
+    """The results of refits, in order and with no warnings. `n_jobs` is scikit-learn's."""
+    from joblib import Parallel, delayed
+
+    if n_jobs not in (None, -1):
+        whole_number(n_jobs, "n_jobs, unless -1 for all cores,", 1)
+    jobs = [delayed(_alone)(function, item) for item in items]
+    return list(track(Parallel(n_jobs, return_as="generator")(jobs), description, len(jobs)))
+
+
+def _alone(function: Callable[[Any], Result], item: Any) -> Result:
+    with one_thread(), quiet():
+        return function(item)
