@@ -26,6 +26,7 @@ from .basis.families import (
 from .basis.operators import Operator
 from .basis.penalty_matrix import PenaltyMatrix
 from .core.errors import InputError
+from .core.summary import Summary
 from .core.warning import DataWarning
 from .data.curves import Curves
 from .data.observations import Observations
@@ -83,6 +84,7 @@ __all__ = [
     "PowerBasis",
     "Registration",
     "Smoothed",
+    "Summary",
     "UnidentifiedWarning",
     "__version__",
     "bootstrap",

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import reduce
+from itertools import islice
 from operator import add
 from typing import Any, NamedTuple
 
@@ -14,6 +15,7 @@ from ..core.arrays import Array, share, totals, whole_number
 from ..core.jobs import one_thread
 from ..core.limits import MAX_RESAMPLES
 from ..core.progress import track
+from ..core.summary import Summarised, Summary, percent
 from ..data.curves import Curves
 from ..data.pieces import as_pieces
 from ..estimator.base import CurveEstimator
@@ -30,10 +32,11 @@ from .refitting import ModeBootstrap, bootstrap_modes, resampled_units, widening
 _SPARE_COMPONENTS = 2
 # Of one subject's variance, this share may lie in components too small to have been found.
 _UNSEEN_SHARE = 0.1
+_PRINTED = 5  # components
 
 
-@dataclass(frozen=True)
-class Bootstrap:
+@dataclass(frozen=True, repr=False)
+class Bootstrap(Summarised):
     """The result of `bootstrap`. A simultaneous band holds one whole function, in all variables.
 
     A component that sparse data do not support at all has NaN for its bounds.
@@ -61,6 +64,16 @@ class Bootstrap:
     mean_simultaneous: Interval
     harmonics: Interval
     harmonics_simultaneous: Interval
+
+    def summary(self) -> Summary:
+        """The intervals of the shares and the eigenvalues."""
+        rows = np.transpose(self.explained_variance_ratio)
+        shares = (
+            f"Component {k} explains {percent(share)} ({percent(lower)} to {percent(upper)})."
+            for k, (share, lower, upper) in enumerate(rows, 1)
+        )
+        title = f"Bootstrap of {self.n_resamples:,} resamples, with {100 * self.level:g}% intervals"
+        return Summary.of(title, islice(shares, _PRINTED), {"Intervals": self.table()})
 
     def table(self) -> pd.DataFrame:
         """The intervals for numbers: quantity, component (from 1), estimate, lower and upper."""

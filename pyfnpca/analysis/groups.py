@@ -1,6 +1,6 @@
 """Do groups of curves differ, and where?"""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import combinations
 from typing import Any
 
@@ -11,7 +11,8 @@ from ..core.arrays import Array, Indices, share, whole_number
 from ..core.errors import InputError, Term
 from ..core.jobs import one_thread
 from ..core.limits import MAX_GROUPS, MAX_RESAMPLES
-from ..core.warning import DataWarning, quiet, warn
+from ..core.summary import Summary
+from ..core.warning import DataWarning, listed, quiet, warn
 from ..data.curves import Curves
 from ..data.formula import Formula, covariate_table, require_full_rank
 from ..data.labels import Labels
@@ -30,7 +31,7 @@ from ..model.layout import Layout
 from ..model.moments import unstack_variables
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class GroupComparison(Difference):
     """The result of `compare_groups`. A difference is the second group's mean minus the first's.
 
@@ -44,12 +45,31 @@ class GroupComparison(Difference):
         scores: Given a model, a table like `table()` for its components, counted from 1.
     """
 
-    least_p_value: float = field(repr=False)
-    means: Curves = field(repr=False)
+    least_p_value: float
+    means: Curves
     sizes: dict[Any, int]
     design: str
-    pairs: list[tuple[Any, Any]] = field(repr=False)
-    scores: pd.DataFrame | None = field(repr=False)
+    pairs: list[tuple[Any, Any]]
+    scores: pd.DataFrame | None
+
+    def summary(self) -> Summary:
+        """The test, and where the groups differ."""
+        sizes = listed(f"{name} ({count:,})" for name, count in self.sizes.items())
+        return Summary.of(
+            f"Comparison of groups, with their numbers of subjects: {sizes}",
+            [self.verdict(), self._on_regions()],
+            {"Regions": self.regions, "Scores": self.scores},
+        )
+
+    def verdict(self) -> str:
+        """The test, as a sentence."""
+        p_value = f"permutation test, p = {self.p_value:.3g}"
+        if self.least_p_value > 1 - self.level:
+            limit = too_few(self.least_p_value, self.level)
+            return f"The groups cannot be told apart ({p_value}). {limit}"
+        if self.p_value > 1 - self.level:
+            return f"The groups' mean curves show no clear difference ({p_value})."
+        return f"The groups' mean curves differ ({p_value})."
 
 
 @one_thread()

@@ -10,6 +10,7 @@ import pandas as pd
 
 from ..core.arrays import Array, Indices, Mask, totals
 from ..core.jobs import each
+from ..core.summary import Summarised, Summary
 from ..core.warning import DataWarning, warn
 from ..data.inputs import Data
 from ..data.pieces import Pieces, as_pieces
@@ -22,8 +23,8 @@ _MIN_UNITS = 5
 _MIN_BEYOND = 3  # no resample shows what lies past the outermost curves
 
 
-@dataclass(frozen=True)
-class ModeBootstrap:
+@dataclass(frozen=True, repr=False)
+class ModeBootstrap(Summarised):
     """The result of `bootstrap` for a nonlinear model.
 
     Attributes:
@@ -45,6 +46,15 @@ class ModeBootstrap:
     steps: Array
     modes: Interval
     modes_simultaneous: Interval
+
+    def summary(self) -> Summary:
+        """How well the scores agree between refits."""
+        agreement = ", ".join(f"{each:.2f}" for each in self.agreement)
+        return Summary.of(
+            f"Bootstrap of {self.n_resamples:,} refits, with {100 * self.level:g}% bands for modes",
+            [f"The scores correlate with their refits at {agreement}."],
+            {"Agreement": self.table()},
+        )
 
     def table(self) -> pd.DataFrame:
         """Each component (from 1) with its agreement."""

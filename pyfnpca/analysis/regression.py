@@ -18,13 +18,14 @@ from ..core.arrays import Array, share, whole_number
 from ..core.errors import InputError, Term
 from ..core.jobs import one_thread
 from ..core.records import Recordable, to_record
+from ..core.summary import SIGNIFICANT, Summary
 from ..core.warning import DataWarning, quiet, warn
 from ..data.curves import Curves
 from ..data.labels import Labels
 from ..data.matching import aligned, has_ids, require_filled
 from ..data.pieces import Sample, as_pieces
 from ..estimator.base import fitted
-from ..estimator.notes import notes
+from ..estimator.notes import notes, on_extent
 from ..inference.intervals import Interval, bands
 from ..linear.fpca import FPCA
 from .outcomes import FAMILIES, Covariates, coded_outcome
@@ -213,6 +214,26 @@ class FunctionalRegression(Recordable, BaseEstimator):
         values = values.reshape(len(values), -1, *schema.variable_shape)
         band = bands(values[0], values[1:] - values[0], level)[bool(simultaneous)]
         return Interval(*(each[: len(times)] for each in band))
+
+    def summary(self) -> Summary:
+        """Whether the curve matters, how well it predicts, and the covariates' intervals."""
+        fit, findings = self.fitted, []
+        outcome = (
+            "a number" if fit.classes is None else f"{fit.classes[1]} against {fit.classes[0]}"
+        )
+        if fit.coefficients.validation is not None:
+            verdict = "helps" if self.p_value_ <= SIGNIFICANT else "does not clearly help"
+            beyond = " beyond the covariates" * bool(len(fit.covariates.names))
+            findings.append(f"The curve {verdict} to predict it{beyond} (p = {self.p_value_:.3g}).")
+            findings.append(f"R squared in cross-validation is {self.cv_r2_:.3f}.")
+        return Summary.of(
+            f"Regression of {outcome} on {on_extent(self.fpca_.fitted)}",
+            [*findings, *self.fpca_.notes_],
+            {"Covariates, with 95% intervals": self.covariate_table().rename_axis("covariate")},
+        )
+
+    def __str__(self) -> str:
+        return self.summary().brief() if self.__sklearn_is_fitted__() else repr(self)
 
     def covariate_table(self, level: float = 0.95) -> pd.DataFrame:
         """Each covariate's `estimate`, with the `lower` and `upper` ends of its interval."""

@@ -233,8 +233,7 @@ def _slices(n_rows: int, width: int, description: str) -> Iterable[slice]:
 
 
 def _write_scores(file: TextIO, model: CurveEstimator, ids: Any, scores: Array) -> None:
-    names = map(model.fitted.decomposition.score_name, range(scores.shape[1]))
-    write_texts(file, ["id", *(name.lower().replace(" ", "") for name in names)])
+    write_texts(file, ["id", *(name.lower().replace(" ", "") for name in model.score_names_)])
     for rows in _slices(len(scores), scores.shape[1], "Scores"):
         write_rows(file, zip(ids[rows].tolist()), scores[rows])
 

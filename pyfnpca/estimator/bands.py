@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..core.arrays import Array, Mask
+from ..core.summary import Summarised, Summary, number
 from ..data.curves import Curves
 from ..data.inputs import Data
 from ..data.observations import Observations
@@ -22,8 +23,8 @@ _PILE = 5  # so many values that equal the least, or the greatest, show a limit
 _MAX_VALUES, _MIN_CURVES = 400_000, 200
 
 
-@dataclass(frozen=True)
-class Bands:
+@dataclass(frozen=True, repr=False)
+class Bands(Summarised):
     """The result of `prediction_bands`.
 
     Attributes:
@@ -42,6 +43,15 @@ class Bands:
     estimate: Array
     lower: Array
     upper: Array
+
+    def summary(self) -> Summary:
+        """How wide the bands are."""
+        widths = np.atleast_3d(self.upper - self.lower).mean(axis=1)
+        medians = ", ".join(map(number, np.nanmedian(widths, axis=0)))
+        return Summary.of(
+            f"{100 * self.level:g}% bands of {len(widths):,} curves at {len(self.t):,} times",
+            [f"The median width is {medians}."],
+        )
 
 
 def _spread(

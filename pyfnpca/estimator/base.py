@@ -20,6 +20,7 @@ from ..core.arrays import Array, Mask, finite_array, real_array, share, whole_nu
 from ..core.jobs import one_thread
 from ..core.limits import MAX_DRAWS
 from ..core.records import Recordable, to_record
+from ..core.summary import Summary
 from ..core.times import as_times
 from ..core.warning import DataWarning, warn
 from ..data.curves import Curves
@@ -31,7 +32,7 @@ from .contract import SAMPLE_BOUNDS, Fit, Training
 from .folds import Fold, calibration_folds, cross_fit
 from .misfit import hidden_errors, measured_spans, residuals
 from .modes import mode_scores
-from .notes import notes
+from .notes import notes, on_extent, on_family, on_shares, on_support
 from .outliers import find_outliers
 from .preparation import Prepared
 from .sampling import draw_scores
@@ -54,6 +55,10 @@ class CurveEstimator(
     Attributes:
         scores_: n x K scores of the training curves.
         ids_: Their ids.
+        score_names_: Such as "Score 1", "Between 1" or "Timing 1".
+        center_: The curve at zero scores, on the scale of any link.
+        explained_variance_ratio_: Each score's share of the curves' variance.
+        noise_share_: The noise's share of the measured variance.
         n_components_: K.
         n_curves_: The number of training curves.
         sample_: At most 2,000 of them, labelled by row number, which calibrate bands and outliers.
@@ -117,6 +122,42 @@ class CurveEstimator(
     @property
     def notes_(self) -> list[str]:
         return notes(self.fitted)
+
+    @property
+    def score_names_(self) -> list[str]:
+        return list(map(self.fitted.decomposition.score_name, range(self.n_components_)))
+
+    @property
+    def explained_variance_ratio_(self) -> Array:
+        return self.variance_explained_ * self.fitted.decomposition.shares(self.fitted.overview[1])
+
+    @property
+    def noise_share_(self) -> float:
+        return self.fitted.decomposition.noise_share
+
+    @property
+    def center_(self) -> Curves:
+        return self._centre("center")
+
+    def summary(self) -> Summary:
+        """What was fitted and what it explains. It needs no refit."""
+        fit = self.fitted
+        findings = [on_shares(fit, self.noise_share_), *self._findings()]
+        findings += filter(None, [on_support(fit), on_family(fit), *self.notes_])
+        tables = self._tables() | {"Values set aside": self.set_aside_}
+        return Summary.of(f"{type(self).__name__} of {on_extent(fit)}", findings, tables)
+
+    def _findings(self) -> list[str]:
+        """Those of this kind of model."""
+        return []
+
+    def _tables(self) -> dict[str, Any]:
+        shares = 100 * self.explained_variance_ratio_
+        columns = {"sd": self.fitted.spread[1], "percent": shares, "cumulative": shares.cumsum()}
+        return {"Components": pd.DataFrame(columns, pd.Index(self.score_names_, name="score"))}
+
+    def __str__(self) -> str:
+        return self.summary().brief() if self.__sklearn_is_fitted__() else repr(self)
 
     def _training(self, X: Any, schema: Schema | None = None) -> Training:
         settings = self._settings()

@@ -29,6 +29,7 @@ from .screening import SetAside
 
 # The most curves and values in `sample_`.
 SAMPLE_BOUNDS = 2_000, 1_000_000
+_SHARE_CURVES = 500
 _FINE = 500  # times that stand for a whole function
 
 
@@ -52,6 +53,7 @@ class Decomposition(Recordable, ABC):
     """
 
     representation: Representation
+    linked_measure = "deviance"  # what `variance_explained` is a share of, with a link
 
     @abstractmethod
     def scores(self, data: Data) -> Array:
@@ -111,6 +113,28 @@ class Decomposition(Recordable, ABC):
         if self.baseline is None:
             return np.ones(len(self.representation.noise_variance))
         return self.baseline.variable_weights_
+
+    @property
+    def noise_share(self) -> float:
+        """Of the measured variance."""
+        if self.baseline is not None:
+            return self.baseline.noise_share_
+        process = self.representation.process
+        factors = process.factor.reshape(len(self.weights), process.basis.n_basis, -1)
+        signal = np.sum(factors * (process.basis.gram() @ factors), axis=(1, 2)) @ self.weights
+        noise = process.noise_variance @ self.weights * np.ptp(process.basis.domain)
+        return float(noise / (noise + signal))
+
+    def shares(self, scores: Array) -> Array:
+        """Each score's part of what all explain, from those of training curves. They add to 1.
+
+        Unless a model knows better, a part is the variance of the curves along that score alone.
+        """
+        t, weights = self.representation.basis.quadrature()
+        centre, drawn = scores.mean(axis=0), scores[:: 1 + len(scores) // _SHARE_CURVES]
+        alone = (np.where(is_free, drawn, centre) for is_free in np.eye(len(centre), dtype=bool))
+        parts = [weights @ np.atleast_3d(self.values(x, t)).var(0) @ self.weights for x in alone]
+        return np.array(parts) / (sum(parts) or 1)
 
     def variance_explained(self, data: Data, scores: Array) -> float:
         """1 - SSE/SST in L2, for training curves and their scores."""

@@ -4,6 +4,8 @@ import numpy as np
 from scipy import special
 
 from ..basis.basis import gram
+from ..core.summary import percent
+from ..core.times import describe_time
 from ..core.warning import listed
 from ..data.observations import Observations
 from ..model.families import FAMILIES, Linked
@@ -32,6 +34,35 @@ def notes(fit: Fit) -> list[str]:
         )
         found.append(f"Alone, {listed(parts)}. Check it, and compare with a fit without it.")
     return found + _unit_sentences(fit)
+
+
+def on_extent(fit: Fit) -> str:
+    schema = fit.schema
+    variables = f" of {schema.variable_shape[0]} variables" if schema.variable_shape else ""
+    start, end = (describe_time(t, schema.labels.dated) for t in schema.domain)
+    return f"{fit.n_curves:,} curves{variables} from {start} to {end}"
+
+
+def on_shares(fit: Fit, noise_share: float) -> str:
+    opening = f"The scores explain {percent(fit.variance_explained)} of the"
+    if fit.family.has_link:
+        return f"{opening} {fit.decomposition.linked_measure}."
+    left = " that the design leaves" * bool(fit.decomposition.effects)
+    return f"{opening} curves' variance{left}. {on_noise(noise_share)}".strip()
+
+
+def on_noise(share: float) -> str:
+    size = f"{share:.1%}" if share >= 0.001 else "under 0.1%"
+    return f"Noise is {size} of the measured variance, and shares are of the rest." * bool(share)
+
+
+def on_support(fit: Fit) -> str | None:
+    linear = fit.decomposition.baseline.components if fit.decomposition.baseline else None
+    support = getattr(linear or fit.decomposition, "support", fit.schema.domain)
+    if support == fit.schema.domain:
+        return None
+    start, end = (describe_time(t, fit.schema.labels.dated) for t in support)
+    return f"The data support the components from {start} to {end}; beyond, they level off."
 
 
 def on_family(fit: Fit) -> str | None:

@@ -1,12 +1,13 @@
 """A tested difference between curves, as users get it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..core.arrays import Array, Mask
+from ..core.summary import Summarised, Summary
 from ..core.times import as_dates
 from ..data.schema import Schema
 from .contrasts import Findings
@@ -16,8 +17,8 @@ BAND_HEADINGS = "lower", "upper", "lower_simultaneous", "upper_simultaneous"
 _MAX_DEFAULT_TIMES = 500
 
 
-@dataclass(frozen=True)
-class Difference:
+@dataclass(frozen=True, repr=False)
+class Difference(Summarised):
     """One difference between curves or several, with their bands and one test of them all.
 
     Arrays are len(t) (x p). With several differences, they have a first axis for those.
@@ -36,16 +37,29 @@ class Difference:
     """
 
     p_value: float
-    t: Array = field(repr=False)
+    t: Array
     level: float
-    difference: Interval = field(repr=False)
-    difference_simultaneous: Interval = field(repr=False)
-    statistic: Array = field(repr=False)
-    p_values: Array = field(repr=False)
-    regions: pd.DataFrame = field(repr=False)
-    is_in_region: Mask = field(repr=False)
-    schema: Schema = field(repr=False)
-    names: pd.DataFrame = field(repr=False)  # a row for each difference
+    difference: Interval
+    difference_simultaneous: Interval
+    statistic: Array
+    p_values: Array
+    regions: pd.DataFrame
+    is_in_region: Mask
+    schema: Schema
+    names: pd.DataFrame  # a row for each difference
+
+    def summary(self) -> Summary:
+        """The test, and where the curves differ."""
+        verdict = "differ" if self.p_value <= 1 - self.level else "show no clear difference"
+        return Summary.of(
+            f"Contrast at {len(self.t):,} times, with {100 * self.level:g}% bands",
+            [f"The curves {verdict} (p = {self.p_value:.3g}).", self._on_regions()],
+            {"Regions": self.regions},
+        )
+
+    def _on_regions(self) -> str | None:
+        times = self.is_in_region.mean()
+        return f"{len(self.regions)} region(s) cover {times:.0%} of the times." if times else None
 
     def table(self) -> pd.DataFrame:
         """One row for each difference, variable and time, with its bands and its test."""

@@ -58,7 +58,6 @@ class FPCA(CurveEstimator):
     Attributes:
         eigenvalues_: The whole spectrum, with divisor n. Under default smoothing, that of the
             curves without their noise.
-        noise_share_: The share of the measurements' variance that is noise.
         support_: The interval on which the data support the components.
         explained_variance_ratio_: Each component's share of the spectrum (fda's `varprop`).
         harmonics_: The K harmonics, as `Curves`.
@@ -92,7 +91,7 @@ class FPCA(CurveEstimator):
     basis_ = fitted("decomposition.representation.basis")
     lam_ = fitted("decomposition.representation.lam")
     noise_variance_ = fitted("decomposition.representation.noise_variance")
-    noise_share_, support_ = fitted("decomposition.noise_share"), fitted("decomposition.support")
+    support_ = fitted("decomposition.support")
     sparse_rank_ = fitted("decomposition.representation.sparse_rank")
 
     def __init__(

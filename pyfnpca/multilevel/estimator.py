@@ -106,10 +106,17 @@ class LevelsEstimator(CurveEstimator):
     def mean_(self) -> Curves:
         return self._centre("mean")
 
-    @property
-    def noise_share_(self) -> float:
-        values = np.array([self.levels.total_variance])
-        return replace(self.within_.components, eigenvalues=values).noise_share
+    def _findings(self) -> list[str]:
+        return [self.on_levels()] if self.levels.known else []
+
+    def on_levels(self) -> str:
+        """The share between subjects, as a sentence."""
+        lower, upper = self.between_share_interval()
+        return (
+            f"Of the variance{' that the design leaves' * bool(self.levels.design)}, "
+            f"{self.between_share_:.0%} lies between the {len(self.levels.known.names):,} subjects "
+            f"(95% interval {lower:.0%} to {upper:.0%}), and the rest among each subject's curves."
+        )
 
     def between_share_interval(self, level: float = 0.95) -> tuple[float, float]:
         """A confidence interval for `between_share_`, which takes subjects as independent."""

@@ -54,6 +54,7 @@ class TwoLevels(Decomposition):
     """A curve's scores are its subject's, those of its slopes times its covariates, and its own."""
 
     kind = "two_levels"
+    linked_measure = "variance on the link's scale"
     representation: Representation
     process: GaussianProcess  # whose first `n_shared` columns a subject's curves share
     n_shared: int
@@ -156,11 +157,23 @@ class TwoLevels(Decomposition):
     def between_share(self) -> float:
         return float(1 - self.within.eigenvalues.sum() / self.total_variance)
 
-    def variance_explained(self, data: Data, scores: Array) -> float:
-        kept = sum(each.kept.sum() for each in self.slopes)
+    @property
+    def _variances(self) -> Array:
+        """What each score adds to a curve's."""
         whole = sum(each.eigenvalues.sum() for each in self.slopes)
-        explained = self.between.kept.sum() + self.within.kept.sum()
-        return float((explained + self.slope_variance * kept / (whole or 1)) / self.total_variance)
+        slopes = (self.slope_variance * each.kept / (whole or 1) for each in self.slopes)
+        return np.concatenate([self.between.kept, *slopes, self.within.kept])
+
+    def variance_explained(self, data: Data, scores: Array) -> float:
+        return float(self._variances.sum() / self.total_variance)
+
+    def shares(self, scores: Array) -> Array:
+        return self._variances / self._variances.sum()
+
+    @property
+    def noise_share(self) -> float:
+        noise = self.representation.noise_variance @ self.weights * np.ptp(self.support)
+        return float(noise / (noise + self.total_variance))
 
     def multipliers(self, labels: Labels) -> Array:
         """What each shared column counts in each curve."""

@@ -11,6 +11,7 @@ from ..basis.basis import Basis
 from ..core.arrays import Array, finite_array, share
 from ..core.errors import InputError, Term
 from ..core.jobs import one_thread
+from ..core.summary import SIGNIFICANT
 from ..core.warning import DataWarning, listed, warn
 from ..data.curves import Curves
 from ..data.formula import Formula, covariate_table
@@ -169,6 +170,31 @@ class FunctionalMixedModel(LevelsEstimator):
         names = pd.DataFrame({"column": self.coef_.ids})
         return long_form(names, time_keys(self.fitted.schema, self.t_), numbers)
 
+    def on_effects(self) -> str:
+        """The tests of `anova`, as sentences."""
+        p_values, sentences = self._anova.p_value, []
+        for opening, chosen in (
+            ("The curves change with", p_values <= SIGNIFICANT),
+            ("There is no clear effect of", p_values > SIGNIFICANT),
+        ):
+            if terms := ", ".join(f"{x} (p = {p:.3g})" for x, p in p_values[chosen].items()):
+                sentences.append(f"{opening} {terms}.")
+        if terms := ", ".join(p_values.index[p_values.isna()]):
+            sentences.append(f"The subjects are too few to test {terms}.")
+        return " ".join(sentences) or "The formula has no term to test."
+
+    def _findings(self) -> list[str]:
+        return [self.on_effects(), *super()._findings()]
+
+    def _tables(self) -> dict[str, Any]:
+        return {"Terms": self._anova} | super()._tables()
+
+    @property
+    def _anova(self) -> pd.DataFrame:
+        found = self._coefficients
+        terms = pd.Index(found.formula.term_names[1:], name="term")
+        return pd.DataFrame(found.tests, terms, TermTest._fields).astype({"df": int})
+
     def _without_bands(self) -> str:
         is_missing = np.isnan(self._coefficients.margins.widths[0, :, 0, 0, 0])
         return listed(repr(str(name)) for name in self.coef_.ids[is_missing])
@@ -183,10 +209,8 @@ class FunctionalMixedModel(LevelsEstimator):
             One row a term: its columns `df`, the degrees of freedom `subject_df` of its standard
             error, the largest |t| as `statistic`, and the `p_value`, which is at least 0.001.
         """
-        found = self._coefficients
-        terms = pd.Index(found.formula.term_names[1:], name="term")
-        table = pd.DataFrame(found.tests, terms, TermTest._fields).astype({"df": int})
-        if names := listed(map(repr, terms[table.p_value.isna()])):
+        table = self._anova
+        if names := listed(map(repr, table.index[table.p_value.isna()])):
             warn(DataWarning(f"The subjects are too few to test {names}. {_TOO_FEW}"))
         return table
 

@@ -61,10 +61,12 @@ class NonlinearComponents(Network):
             return self.linear.components.curves(scores)
         return self.surface.curves(self.coordinates.latent(scores))
 
+    def shares(self, scores: Array) -> Array:
+        return self._shares
+
     @cached_property
     @torch_defaults()
-    def shares(self) -> Array:
-        """Each score's part of the explained variance; they add to 1."""
+    def _shares(self) -> Array:
         if self.surface is None:
             return (
                 self.linear.explained_variance_ratio_ / self.linear.explained_variance_ratio_.sum()

@@ -10,6 +10,7 @@ from sklearn.neighbors import KDTree
 from ..basis.basis import Basis
 from ..core.arrays import Array, Mask, non_negative, whole_number
 from ..core.limits import MAX_BASIS_SIZE, MAX_NONLINEAR_COMPONENTS
+from ..core.summary import percent
 from ..core.warning import quiet
 from ..data.curves import Curves
 from ..data.inputs import Data
@@ -119,13 +120,9 @@ class NonlinearFPCA(NeuralEstimator):
         self.screen = screen
         self.family = family
 
-    @property
-    def explained_variance_ratio_(self) -> Array:
-        return self.variance_explained_ * self._components.shares
-
-    @property
-    def center_(self) -> Curves:
-        return self._centre("center")
+    def _findings(self) -> list[str]:
+        linear = percent(self.linear_.variance_explained_)
+        return [f"As many linear scores explain {linear}. {self.verdict_}"]
 
     def encode(self, X: Any) -> Array:
         """The encoder's own n x K scores: quicker than `transform`, and less exact."""

@@ -145,9 +145,7 @@ def modes(
 
 
 def _score_title(model: CurveEstimator, component: int) -> str:
-    name = model.fitted.decomposition.score_name(component)
-    shares = getattr(model, "explained_variance_ratio_", None)
-    return name if shares is None else f"{name} ({shares[component]:.1%})"
+    return f"{model.score_names_[component]} ({model.explained_variance_ratio_[component]:.1%})"
 
 
 def _is_guess(model: CurveEstimator, scores: Array, training: Array) -> Mask:

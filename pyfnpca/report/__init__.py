@@ -16,12 +16,13 @@ from .. import plots
 from .._version import __version__
 from ..core.files import replacing
 from ..core.jobs import one_thread
-from ..core.times import describe_time
+from ..core.summary import number, percent
 from ..core.warning import quiet
 from ..data.curves import Curves
 from ..estimator.base import CurveEstimator
+from ..estimator.notes import on_extent
 from ..inference.units import is_sequence
-from .findings import Findings, examine, percent
+from .findings import Findings, examine
 from .studies import Study, pooled
 
 # Labels stay text, which the browser draws in any script and can search.
@@ -69,7 +70,7 @@ def write_report(
             trim_blocks=True,
             lstrip_blocks=True,
         )
-        templates.filters.update(percent=percent, number=_number)
+        templates.filters.update(percent=percent, number=number)
         page = templates.get_template("page.html.jinja").render(
             vars(found),
             found=found,
@@ -88,10 +89,6 @@ def write_report(
     return "\n".join(filter(None, parts))
 
 
-def _number(value: float) -> str:
-    return f"{value:,.0f}" if 1e3 <= abs(value) < 1e9 else f"{value:#.3g}".rstrip(".")
-
-
 def _figure(plot: str, *arguments: Any, **options: Any) -> Markup:
     text = io.StringIO()
     with style.context(["default", _SVG_STYLE]), warnings.catch_warnings():
@@ -103,10 +100,7 @@ def _figure(plot: str, *arguments: Any, **options: Any) -> Markup:
 
 
 def _describe(found: Findings) -> str:
-    data, model = found.sample, found.model
-    variables = f" of {data.n_variables} variables" if data.n_variables > 1 else ""
-    start, end = (describe_time(end, model.dated_) for end in model.domain_)
-    opening = f"{found.n_curves:,} curves{variables} from {start} to {end}"
+    data, opening = found.sample, on_extent(found.model.fitted)
     if isinstance(data, Curves):
         return f"{opening}, in {data.basis.n_basis} basis functions."
     if data.is_complete:
@@ -125,7 +119,7 @@ def _summary(found: Findings, study: Study) -> str:
         index=[f"{name}({each.n_components_})" for name, each in methods.items()],
     )
     if found.held_out:
-        table["held-out RMSE"] = [_number(error) for error in found.held_out[:2]]
+        table["held-out RMSE"] = [number(error) for error in found.held_out[:2]]
     return "\n".join(
         filter(
             None,

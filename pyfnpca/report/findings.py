@@ -12,19 +12,19 @@ import pandas as pd
 from ..analysis.bootstrap import bootstrap
 from ..analysis.refitting import fold_agreement
 from ..core.arrays import Array, Indices
-from ..core.times import describe_time
+from ..core.summary import percent
 from ..core.warning import quiet
 from ..data.inputs import Data
 from ..data.schema import observed
 from ..estimator.base import CurveEstimator
-from ..estimator.notes import on_family
+from ..estimator.notes import on_family, on_noise, on_support
 from ..inference.gain import Gain
 from ..inference.units import clusters
 from ..linear.eigenproblem import RankError
 from ..linear.fpca import FPCA
 from ..linear.identification import NO_PAIRS
 from ..timing.elastic import ElasticFPCA
-from ..timing.registration import Registration
+from ..timing.registration import Registration, on_timing
 
 # A larger set is described through a sample.
 MOST_CURVES = 5_000
@@ -38,11 +38,6 @@ SPARSE_RESAMPLES, MOST_SPARSE_WORK = 100, 1e8
 WORTHWHILE_GAIN = 0.05
 # Scores that agree this well between refits have four fifths, or half, of their variance in common.
 FIRM, ROUGH = 0.9, 0.7
-
-
-def percent(share: float) -> str:
-    """Only the whole is 100%."""
-    return "over 99.9%" if 0.9995 <= share < 1 - 1e-9 else f"{share:.1%}"
 
 
 class HeldOut(NamedTuple):
@@ -111,19 +106,9 @@ class Findings:
         return shares
 
     def noise(self) -> str:
-        share, (start, end) = self.linear.noise_share_, self.linear.support_
-        text = ""
-        if share and not self.linear.fitted.family.has_link:
-            size = f"{share:.1%}" if share >= 0.001 else "under 0.1%"
-            text = (
-                f"Noise is {size} of the measured variance, and variance explained is of the rest. "
-            )
-        if (start, end) != self.linear.domain_:
-            start, end = (describe_time(t, self.model.dated_) for t in (start, end))
-            text += (
-                f"The data support the components from {start} to {end}; beyond, they level off."
-            )
-        return text.strip()
+        fit = self.linear.fitted
+        noise = "" if fit.family.has_link else on_noise(self.linear.noise_share_)
+        return f"{noise} {on_support(fit) or ''}".strip()
 
     def firmness(self, component: int) -> str:
         """Whether a score can be read, by its agreement between refits."""
@@ -153,11 +138,7 @@ class Findings:
 
     def verdict(self) -> str:
         if isinstance(self.model, ElasticFPCA):
-            if self.model.timing_ is None:
-                return "The curves show no differences in timing, so every timing score is 0."
-            return (
-                f"Timing is {self.model.timing_share_:.0%} of the variance, and amplitude the rest."
-            )
+            return on_timing(self.model.timing_ is not None, self.model.timing_share_)
         if self.model is self.linear:
             return "Only linear FPCA was fitted, so nonlinearity was not tried."
         if not self.is_nonlinear:

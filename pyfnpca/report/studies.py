@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import pandas as pd
 
-from ..analysis.groups import GroupComparison, compare_groups, too_few
+from ..analysis.groups import GroupComparison, compare_groups
 from ..core.times import as_times, describe_time
 from ..estimator.base import CurveEstimator
 from ..inference.units import subject_groups
@@ -18,7 +18,6 @@ from ..multilevel.multilevel_fpca import MultilevelFPCA
 
 MOST_CURVES = 100_000  # for a multilevel fit that nobody asked for, since it holds them in memory
 MOST_COMPONENTS = 3
-SIGNIFICANT = 0.05
 
 
 @dataclass(frozen=True)
@@ -57,40 +56,13 @@ class Study:
         return self.mixed.anova()
 
     def on_effects(self) -> str | None:
-        if self.mixed is None:
-            return None
-        p_values, sentences = self.terms.p_value, []
-        for opening, chosen in (
-            ("The curves change with", p_values <= SIGNIFICANT),
-            ("There is no clear effect of", p_values > SIGNIFICANT),
-        ):
-            if terms := ", ".join(f"{x} (p = {p:.3g})" for x, p in p_values[chosen].items()):
-                sentences.append(f"{opening} {terms}.")
-        if terms := ", ".join(p_values.index[p_values.isna()]):
-            sentences.append(f"The subjects are too few to test {terms}.")
-        return " ".join(sentences) or "The formula has no term to test."
+        return self.mixed and self.mixed.on_effects()
 
     def on_levels(self) -> str | None:
-        if self.levels is None:
-            return None
-        lower, upper = self.levels.between_share_interval()
-        return (
-            f"Of the variance{' that the covariates leave' * bool(self.mixed)}, "
-            f"{self.levels.between_share_:.0%} lies between the "
-            f"{self.levels.between_.n_curves_:,} subjects (95% interval {lower:.0%} to "
-            f"{upper:.0%}), and the rest among each subject's curves."
-        )
+        return self.levels and self.levels.on_levels()
 
     def on_groups(self) -> str | None:
-        if self.groups is None:
-            return None
-        p_value = f"permutation test, p = {self.groups.p_value:.3g}"
-        if self.groups.least_p_value > SIGNIFICANT:
-            limit = too_few(self.groups.least_p_value, 1 - SIGNIFICANT)
-            return f"The groups cannot be told apart ({p_value}). {limit}"
-        if self.groups.p_value > SIGNIFICANT:
-            return f"The groups' mean curves show no clear difference ({p_value})."
-        return f"The groups' mean curves differ ({p_value})."
+        return self.groups and self.groups.verdict()
 
     def time(self, value: Any) -> str:
         """An end of a region."""

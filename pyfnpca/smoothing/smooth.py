@@ -12,6 +12,7 @@ from ..core.arrays import Array, finite_array, non_negative, whole_number
 from ..core.errors import Term
 from ..core.jobs import one_thread
 from ..core.limits import MAX_DERIVATIVE, MAX_DESIGN_SIZE
+from ..core.summary import Summarised, Summary
 from ..data.curves import Curves, combine
 from ..data.inputs import as_data
 from ..data.observations import Observations
@@ -28,8 +29,8 @@ from .resolution import default_basis
 _POOLED_CURVES = 200
 
 
-@dataclass(frozen=True)
-class Smoothed:
+@dataclass(frozen=True, repr=False)
+class Smoothed(Summarised):
     """The result of `smooth`, with the conventions of fda's `smooth.basis`.
 
     Attributes:
@@ -45,6 +46,14 @@ class Smoothed:
     df: float
     gcv: Array
     sse: float
+
+    def summary(self) -> Summary:
+        """How strongly the curves were smoothed."""
+        size = self.curves.basis.n_basis
+        return Summary.of(
+            f"{len(self.curves):,} smooth curves in {size:,} basis functions",
+            [f"With lam = {self.lam:.3g}, a curve has {self.df:.3g} degrees of freedom."],
+        )
 
 
 class _Group(NamedTuple):

@@ -18,7 +18,7 @@ from ..linear.fpca import FPCA
 from ..representation.choice import represent
 from ..representation.interface import Representation
 from .aligner import TemplateAligner, is_periodic, require_dense
-from .registration import Method, Registration
+from .registration import Method, Registration, on_timing
 from .warps import WARP_TIMES, as_warps, composed, composition_basis, increasing, timing_share
 
 MAX_COMPONENTS = 50  # of either kind
@@ -99,7 +99,6 @@ class ElasticFPCA(CurveEstimator):
         timing_: The `FPCA` of the warps, or None if there is no timing.
         template_: The mean of the aligned curves.
         timing_share_: The share of the variance that is timing, as in `register`.
-        score_names_: Such as "Amplitude 1" and "Timing 1".
 
     Examples:
         >>> t, peaks = np.linspace(0, 1, 51), np.linspace(0.4, 0.6, 9)
@@ -137,9 +136,8 @@ class ElasticFPCA(CurveEstimator):
     def template_(self) -> Curves:
         return self.fitted.schema.labelled(self.amplitude_.mean_, ["template"])
 
-    @property
-    def score_names_(self) -> list[str]:
-        return [self._elastic.score_name(k) for k in range(self.n_components_)]
+    def _findings(self) -> list[str]:
+        return [on_timing(self.timing_ is not None, self.timing_share_)]
 
     def register(self, X: Any) -> Registration:
         """The curves aligned to this model's template, with their full warps."""

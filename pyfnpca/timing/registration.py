@@ -12,6 +12,7 @@ from ..core.arrays import finite_array, whole_number
 from ..core.errors import InputError, Term
 from ..core.jobs import one_thread
 from ..core.limits import MAX_DERIVATIVE
+from ..core.summary import Summarised, Summary
 from ..core.warning import DataWarning, warn
 from ..data.curves import Curves
 from ..data.inputs import Data
@@ -25,7 +26,7 @@ from .aligner import TemplateAligner, is_periodic, require_dense
 from .derivatives import Smoothing
 from .landmarks import LandmarkAligner, unit_landmarks
 from .series import point_counts
-from .warps import composed, composition_basis, timing_share
+from .warps import WARP_TIMES, composed, composition_basis, timing_share
 
 # One curve needs this many points to say anything of its level, its height and its time.
 _MIN_OWN_POINTS = 4
@@ -56,7 +57,7 @@ class Method:
 
 
 @dataclass(frozen=True, repr=False)
-class Registration:
+class Registration(Summarised):
     """The result of `register`.
 
     Attributes:
@@ -127,8 +128,22 @@ class Registration:
         _require_points(data := _screened(method.schema, data))
         return _learnt(data, method.schema, method.smoothing, self.periodic, self.template)
 
-    def __repr__(self) -> str:
-        return f"<Registration of {len(self.curves)} curves: {self.timing_share:.0%} timing>"
+    def summary(self) -> Summary:
+        """How much is timing, and which curves are earliest and latest."""
+        t = np.linspace(*self.warps.domain, len(WARP_TIMES))
+        delays = pd.DataFrame({"mean delay": (self.warps(t) - t).mean(axis=1)}, self.curves.ids)
+        delays = delays.rename_axis("id").sort_values("mean delay")[: len(delays) * self.has_timing]
+        return Summary.of(
+            f"Registration of {len(self.curves):,} curves",
+            [on_timing(self.has_timing, self.timing_share)],
+            {"Earliest": delays[:3], "Latest": delays[::-1][:3]},
+        )
+
+
+def on_timing(has_timing: bool, share: float) -> str:
+    if not has_timing:
+        return "The curves show no differences in timing, so every warp is the identity."
+    return f"Timing is {share:.0%} of the variance, and amplitude the rest."
 
 
 def _screened(schema: Schema, X: Any) -> Data:
