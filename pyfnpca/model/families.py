@@ -197,7 +197,9 @@ class Poisson(Linked):
 
     def fitted(self, values: Array, etas: Array) -> Self:
         starts = np.broadcast_arrays(np.log(self.overdispersion), self.extra_zeros, values[0])[:2]
-        pairs = zip(values.T, self.mean(etas).transpose(2, 0, 1), np.transpose(starts), strict=True)
+        # The other counts keep their means. Large ones would else pin the share where it is.
+        means = (self.mean(etas) / (1 - self.extra_zeros)).transpose(2, 0, 1)
+        pairs = zip(values.T, means, np.transpose(starts), strict=True)
         logs, zeros = np.transpose([_count_dispersion(*each) for each in pairs])
         return replace(self, overdispersion=np.exp(logs), extra_zeros=zeros)
 
@@ -206,17 +208,16 @@ def _count_dispersion(y: Array, means: Array, start: Array) -> Array:
     """The log of the overdispersion, and the share of extra zeros."""
     at_zero, elsewhere, y = means[:, y == 0], means[:, y > 0], y[y > 0]
     levels, copies = np.unique(y, return_counts=True)
+    constant = np.sum(special.gammaln(y + 1) - y * np.log(elsewhere).mean(axis=0))
 
     def cost(point: Array) -> float:
         shape, kept = np.exp(-point[0]), 1 - point[1]
-        chances = point[1] + kept * np.exp(-shape * np.log1p(at_zero / (kept * shape)))
-        total = np.log(chances + 1e-300).sum() - np.sum(
-            (y + shape) * np.log1p(elsewhere / (kept * shape))
-        )
+        chances = point[1] + kept * np.exp(-shape * np.log1p(at_zero / shape))
+        total = np.log(chances + 1e-300).sum() - np.sum((y + shape) * np.log1p(elsewhere / shape))
         total /= len(means)
         total += copies @ special.gammaln(levels + shape) - len(y) * special.gammaln(shape)
-        total += len(y) * np.log(kept) - y.sum() * np.log(kept * shape)
-        return float(-total / (len(y) + at_zero.shape[1]))
+        total += len(y) * np.log(kept) - y.sum() * np.log(shape)
+        return float((constant - total) / (len(y) + at_zero.shape[1]))
 
     options = {"maxiter": 8, "ftol": 1e-6, "eps": 1e-5}
     bounds = (np.log(1e-5), np.log(100)), (0, 0.95)

@@ -73,7 +73,10 @@ class LinkedState(State):
             )
             for each in self.variables
         ]
-        some = np.random.default_rng(0).permutation(len(t))[:_DISPERSION_POINTS]
+        # Evenly through the sorted values, so that the sample has the data's share of zeros.
+        drawn = np.random.default_rng(0).permutation(len(t))[: 50 * _DISPERSION_POINTS]
+        ranks = np.linspace(0, len(drawn), min(len(drawn), _DISPERSION_POINTS), endpoint=False)
+        some = drawn[np.lexsort(values[drawn].T)][(ranks + np.diff(ranks).mean() / 2).astype(int)]
         self._points = curve[some], interpolation(t[some], self.nodes), values[some]
         self._take()
 
