@@ -19,13 +19,23 @@ plugins:
           options:
             show_root_heading: true
             show_source: false
-            heading_level: 3
+            heading_level: 2
             merge_init_into_class: true
             members_order: source
             filters: ["!^_"]
+not_in_nav: api/*
 nav:
   - index.md
+  - tutorial.md
   - choosing.md
+  - Gallery:
+      - gallery/index.md
+      - gallery/types-of-day.md
+      - gallery/tomorrow.md
+      - gallery/speed.md
+      - gallery/groups.md
+      - gallery/timing.md
+      - gallery/gaps.md
   - Methods:
       - smoothing.md
       - linear.md
@@ -51,6 +61,7 @@ nav:
       - fda.md
   - Reference:
       - api.md
+      - glossary.md
       - benchmarks.md
       - limits.md
       - architecture.md

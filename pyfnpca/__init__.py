@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from .core import interrupts as _interrupts  # noqa: F401 (it must precede the slow imports)
 
 # isort: split
+from . import datasets
 from ._version import __version__
 from .analysis.bootstrap import Bootstrap, bootstrap
 from .analysis.comparison import compare
@@ -92,6 +93,7 @@ __all__ = [
     "brownian_bridge_eigenpairs",
     "compare",
     "compare_groups",
+    "datasets",
     "load",
     "plots",
     "read_curves",

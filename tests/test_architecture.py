@@ -10,7 +10,7 @@ import pyfnpca
 
 ROOT = Path(pyfnpca.__file__).parent
 LAYERS = [
-    {"__init__", "__main__", "cli", "report", "plots"},
+    {"__init__", "__main__", "cli", "report", "plots", "datasets"},
     {"analysis", "io", "simulate"},
     {"nonlinear", "multilevel", "timing"},
     {"linear"},

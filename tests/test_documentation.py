@@ -7,10 +7,8 @@ import subprocess
 from pathlib import Path
 
 import matplotlib.pyplot as plt
-import pandas as pd
 import pytest
 
-import pyfnpca as fn
 from pyfnpca.cli import main
 from tests.r_session import r  # noqa: F401
 
@@ -22,7 +20,7 @@ def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
 
 
-PAGES = [page for page in [README, *sorted(ROOT.glob("docs/*.md"))] if blocks(page, "python")]
+PAGES = [page for page in [README, *sorted(ROOT.glob("docs/**/*.md"))] if blocks(page, "python")]
 
 
 @pytest.mark.filterwarnings("ignore::pyfnpca.UnidentifiedWarning")
@@ -36,13 +34,13 @@ def test_python_blocks_run(page, tmp_path, monkeypatch, request):
     names = runpy.run_path("page.py")
     plt.close("all")
     assert "fn" in names
+    if "baseline" in names and page.parent.name == "gallery":
+        assert names["error"] < names["baseline"] / 2
 
 
 def test_the_readmes_command_writes_a_report(tmp_path, monkeypatch):
     (command,) = re.findall(r"^pyfnpca (fit [^#\n]*)", README.read_text(), re.MULTILINE)
     monkeypatch.chdir(tmp_path)
-    data = fn.simulate_case(1, 30).observations
-    pd.DataFrame(data.values, columns=data.t).to_csv("curves.csv", index_label="id")
     assert not main(shlex.split(command))
     assert Path("results/report.html").exists()
 

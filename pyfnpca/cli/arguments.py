@@ -9,6 +9,7 @@ from typing import Any
 
 import pandas as pd
 
+from .. import datasets
 from .._version import __version__
 from ..core.errors import Message
 from ..io.options import LAYOUTS, Options
@@ -91,12 +92,21 @@ def _time(text: str) -> Any:
         raise argparse.ArgumentTypeError(f"{text!r} is not a number or a date") from None
 
 
+def _table(text: str) -> Path:
+    kind, _, name = text.partition(":")
+    try:
+        return datasets.path(name) if kind == "example" else Path(text)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
+
+
 def _separator(text: str) -> str:
     return "\t" if text in ("tab", r"\t") else text
 
 
 def _add_table(command: argparse.ArgumentParser) -> Any:
-    command.add_argument("file", type=Path, help="a text table, xlsx or Parquet; - reads a pipe")
+    about = "a text table, xlsx or Parquet; - reads a pipe, and example:NAME a built-in set"
+    command.add_argument("file", type=_table, help=about)
     command.add_argument("-q", "--quiet", action="store_true", help="do not report progress")
     group = command.add_argument_group(
         "reading the file",

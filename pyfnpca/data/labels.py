@@ -71,6 +71,7 @@ class Labels(Recordable):
     serial: bool = False  # the curves are consecutive, within each subject
     adjusted: bool = False  # a model has taken off what the covariates add
     effects: Any = None  # `Curves` of what they add on a link's scale, where it cannot be taken off
+    time_name: str | None = None  # such as "Age (years)"
 
     @classmethod
     def of(
@@ -88,6 +89,7 @@ class Labels(Recordable):
         serial: bool | None = None,
         adjusted: bool = False,
         effects: Any = None,
+        time_name: Any = None,
     ) -> Self:
         """From a user's arguments, for so many curves and variables."""
         if variables is not None:
@@ -106,9 +108,9 @@ class Labels(Recordable):
             raise InputError(Term("serial"), " must be ", Term("True or False"), ".")
         ids = as_ids(ids, shape[0])
         serial = are_dates_in_order(ids) if serial is None else bool(serial)
-        return cls(ids, *known, serial=serial, adjusted=adjusted, effects=effects).with_covariates(
-            covariates
-        )
+        time_name = time_name if isinstance(time_name, str) and time_name != "t" else None
+        labels = cls(ids, *known, None, serial, adjusted, effects, time_name)
+        return labels.with_covariates(covariates)
 
     def with_covariates(self, table: pd.DataFrame | None) -> Self:
         """`table` has one row a curve, in their order."""
@@ -122,7 +124,8 @@ class Labels(Recordable):
 
     def for_ids(self, ids: Any) -> Self:
         """Those of other curves, with the same variables and times."""
-        return type(self)(as_ids(ids, len(ids)), self.variables, self.dated, deriv=self.deriv)
+        known = as_ids(ids, len(ids)), self.variables, self.dated
+        return type(self)(*known, deriv=self.deriv, time_name=self.time_name)
 
     def _by_curve(self) -> dict[str, Any]:
         fields = {name: getattr(self, name) for name in ("ids", "subjects", "visits", "durations")}

@@ -86,7 +86,8 @@ def read_rows(
         refuse_mixed_curves(series, times, values[:, 0], others, repeats)
     if variable is not None:
         curve, times, values = side_by_side(curve, times, values[:, 0], measured, len(columns))
-    labels = Labels.of((len(ids), len(columns)), ids, columns, are_dates(stamps), subjects, visits)
+    known = ids, columns, are_dates(stamps), subjects, visits
+    labels = Labels.of((len(ids), len(columns)), *known, time_name=t)
     return Rows(curve, times, values, described(replace(labels, id_names=()), covariates))
 
 

@@ -34,6 +34,7 @@ class Observations(Labelled, Recordable):
     Args:
         values: n x T, or n x T x p for p variables. NaN is missing. Floats are not copied.
         t: The T times: numbers, dates or timestamps (held as days since 1970), in any order.
+            The name of a Series or an Index labels the axes.
         ids: A label for each curve; a DataFrame's index, or 0 to n-1, unless given.
         domain: (start, end); the range of the times unless given. It survives indexing.
         variables: A name for each variable, such as "Deg C".
@@ -94,7 +95,8 @@ class Observations(Labelled, Recordable):
                 "Correct it, or pass repeated measurements as a long table."
             )
         shape = np.atleast_3d(values).shape[::2]
-        labels = Labels.of(shape, ids, variables, are_dates(t), subjects, visits, serial=serial)
+        known = ids, variables, are_dates(t), subjects, visits
+        labels = Labels.of(shape, *known, serial=serial, time_name=getattr(t, "name", None))
         self._store(
             values, times, None, with_covariates(labels, covariates, ids is not None), domain
         )

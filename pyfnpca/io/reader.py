@@ -332,7 +332,8 @@ class Reader:
             frame = frame[stacked.isin(self._chosen(stacked.dropna().unique()))]
         roles = repeats or options.repeat, getattr(variables, "name", None), options.match_case
         rows = read_rows(frame, ids.name, " t", names, *roles)
-        data = Observations.from_rows(rows, options.domain)
+        labels = replace(rows.labels, time_name=self._columns.name(layout.t[0]) or None)
+        data = Observations.from_rows(rows._replace(labels=labels), options.domain)
         order = replace(data.labels, variables=tuple(layout.variables)).order_of(data.labels)
         data = data if order is None else data.with_variables(order)
         return data, data.labels

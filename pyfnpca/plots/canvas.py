@@ -12,6 +12,7 @@ from matplotlib.transforms import Bbox
 
 from ..core.arrays import Array
 from ..core.times import Domain, as_dates
+from ..data.labels import Labels
 
 # Okabe and Ito's colours, which readers with any colour vision can tell apart.
 BLUE, RED, GREEN, ORANGE, PURPLE, SKY = COLOURS = (
@@ -82,20 +83,21 @@ def on_axis(t: Array, dated: bool) -> Array:
     return np.asarray(dates.date2num(as_dates(t))) if dated else t
 
 
-def label_axes(axes: Any, variables: Sequence[str] | None, dated: bool) -> None:
-    """Name time and each row's variable."""
+def label_axes(axes: Any, labels: Labels, variables: Sequence[str] | None = None) -> None:
+    """Name time and each row's variable, as the data do unless `variables` are given."""
+    variables = labels.variables if variables is None else variables
     for variable, row in enumerate(axes):
         unnamed = "Value" if len(axes) == 1 else f"Variable {variable + 1}"
         row[0].set_ylabel(shown(variables[variable]) if variables else unnamed, **PLAIN)
         for ax in row:
-            if dated:
+            if labels.dated:
                 ax.xaxis_date()
                 ax.tick_params(axis="x", labelsize="small")
                 locator = dates.AutoDateLocator(minticks=2, maxticks=7 if len(row) < 3 else 5)
                 ax.xaxis.set_major_locator(locator)
                 ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))
             else:
-                ax.set_xlabel("Time")
+                ax.set_xlabel(shown(labels.time_name or "Time"), **PLAIN)
 
 
 def shown(label: Any, width: int = 32) -> str:

@@ -1,5 +1,6 @@
 """Plots of what a model found: harmonics, eigenvalues and modes of variation."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,6 +13,7 @@ from scipy.spatial import KDTree
 
 from ..core.arrays import Array, Mask, whole_number
 from ..estimator.base import CurveEstimator
+from ..estimator.contract import Fit
 from ..estimator.modes import mode_scores
 from ..linear.fpca import FPCA, linear_part
 from .canvas import BLUE, COLOURS, GREY, RED, drawn, grid, label_axes, legend, on_axis, panels
@@ -59,7 +61,7 @@ def harmonics(model: Any, components: Any = None, *, ax: Any = None) -> Any:
         ]
     legend(axes[0, 0], lines, [_title(model, k) for k in chosen])
     names = [f"Harmonic: {name}" for name in model.variables_ or range(1, len(axes) + 1)]
-    label_axes(axes, names if len(axes) > 1 else ["Harmonic"], model.dated_)
+    label_axes(axes, model.fitted.schema.labels, names if len(axes) > 1 else ["Harmonic"])
     return drawn(axes)
 
 
@@ -86,7 +88,7 @@ def perturbations(model: Any, components: Any = None, *, size: float = 1, ax: An
             lines += one.plot(x, centre + sign * shift, **style)
         one.set_title(_title(model, chosen[panel]), fontsize="medium")
     legend(axes[0, 0], lines, ["mean", f"+{size:g} sd", f"\u2212{size:g} sd"])
-    label_axes(axes, model.variables_, model.dated_)
+    label_axes(axes, model.fitted.schema.labels)
     return drawn(axes)
 
 
@@ -100,7 +102,7 @@ def modes(
 ) -> Any:
     """The curves along each score, with the other scores at their means.
 
-    Some of the training curves, as the model sees them, lie behind in grey. A nonlinear model's
+    Some of the training curves, smoothed, lie behind in grey. A nonlinear model's
     curve is dotted where no training curve has scores near it.
 
     Args:
@@ -118,7 +120,7 @@ def modes(
     places = (None, percentiles) if bootstrap is None else (bootstrap.steps, None)
     known = model.fitted.overview[1]
     known = known[np.isfinite(known).all(axis=1)]
-    behind = np.atleast_3d(model.inverse_transform(known[:: 1 + len(known) // CURVES_BEHIND], t))
+    behind = _smooth_sample(model.fitted, t)
     for component, column in zip(chosen, axes.T, strict=True):
         scores, names = mode_scores(model.fitted, component, *places)
         colours = colormaps["viridis"](np.linspace(0, 0.9, len(scores)))
@@ -140,8 +142,17 @@ def modes(
     if bootstrap is None:
         names = [f"percentile {percentile:g}" for percentile in percentiles]
     legend(axes[0, 0], [Line2D([], [], color=colour) for colour in colours], names)
-    label_axes(axes, model.variables_, model.dated_)
+    label_axes(axes, model.fitted.schema.labels)
     return drawn(axes)
+
+
+def _smooth_sample(fit: Fit, t: Array) -> Array:
+    """n x len(t) x p. A model from a file may have none."""
+    if fit.sample is None:
+        return np.empty((0, len(t), math.prod(fit.schema.variable_shape)))
+    data = fit.schema.conform(fit.sample.data[:: 1 + len(fit.sample.data) // CURVES_BEHIND])
+    values = np.atleast_3d(fit.decomposition.representation.curves(data)(t))
+    return fit.family.mean(values) if fit.family.has_link else values
 
 
 def _score_title(model: CurveEstimator, component: int) -> str:
@@ -220,5 +231,5 @@ def bands(model: Any, bootstrap: Any, components: Any = None, *, ax: Any = None)
             one.axhline(0, color=GREY, linewidth=0.6)
     kinds = ("pointwise", "simultaneous")
     legend(axes[0, 0], fills, [f"{100 * bootstrap.level:g}% {kind}" for kind in kinds])
-    label_axes(axes, model.variables_, model.dated_)
+    label_axes(axes, model.fitted.schema.labels)
     return drawn(axes)

@@ -86,7 +86,7 @@ def groups(result: GroupComparison, pairs: Any = None, *, ax: Any = None) -> Any
     own_legends(axes)
     legend(axes[0, 0], lines, [f"{shown(name, 22)} (n = {n})" for name, n in result.sizes.items()])
     legend(axes[0, 1], *keys)
-    label_axes(axes, means.variables, means.dated)
+    label_axes(axes, means.labels)
     return drawn(axes)
 
 
@@ -105,7 +105,7 @@ def contrast(result: Difference, *, ax: Any = None) -> Any:
         keys = _difference(one, result, row, variable)
         one.set_title(f"Contrast {row + 1}" if count > 1 else "", fontsize="medium")
     legend(axes[0, 0], *keys)
-    label_axes(axes, labels.variables, labels.dated)
+    label_axes(axes, labels)
     return drawn(axes)
 
 
@@ -134,5 +134,5 @@ def coefficient(model: Any, columns: Any = None, *, level: float = 0.95, ax: Any
             one.set_title(shown(coef.ids[rows[row]]), fontsize="medium", **PLAIN)
     legend(axes[0, 0], *keys)
     names = [f"Coefficient: {name}" for name in coef.variables or range(1, len(axes) + 1)]
-    label_axes(axes, names if len(axes) > 1 else ["Coefficient"], coef.dated)
+    label_axes(axes, coef.labels, names if len(axes) > 1 else ["Coefficient"])
     return drawn(axes)

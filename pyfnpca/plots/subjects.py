@@ -138,7 +138,7 @@ def curves(data: Any, *, groups: Any = None, max_curves: int = 500, ax: Any = No
         one.scatter(*np.concatenate(dots).T, s=7, color=dot_colours, linewidths=0, **style)
         one.autoscale_view()
     _note_sample(axes, len(rows), len(data))
-    label_axes(axes, data.variables, dated)
+    label_axes(axes, data.labels)
     return drawn(axes)
 
 
@@ -168,11 +168,8 @@ def _heat_map(data: Observations, rows: Indices, groups: Any, axes: Any) -> Any:
         if groups is not None:
             one.barh(y[1:] - 0.5, -np.ptp(x) / 40, 1, x[0], color=colours[order], rasterized=True)
     _note_sample(axes, len(rows), len(data))
-    label_axes(
-        axes,
-        [f"Curves{': ' * bool(name)}{name}" for name in data.variables or [""] * len(axes)],
-        data.dated,
-    )
+    names = data.variables or [""] * len(axes)
+    label_axes(axes, data.labels, [f"Curves{': ' * bool(name)}{name}" for name in names])
     return drawn(axes)
 
 
@@ -301,5 +298,5 @@ def reconstructions(
         one.set_title(shown(data.ids[row]), fontsize="medium", **PLAIN)
     names = ["data", *(type(each).__name__ for each in models)]
     legend(axes[0, 0], keys, names if bands is None else [*names, f"{100 * bands.level:g}% band"])
-    label_axes(axes, model.variables_, model.dated_)
+    label_axes(axes, model.fitted.schema.labels)
     return drawn(axes)

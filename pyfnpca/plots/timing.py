@@ -53,7 +53,7 @@ def registration(
     colours = colormaps["viridis"](0.9 * ranks / max(count - 1, 1) * result.has_timing)
     style = {"linewidths": 0.8, "alpha": min(5 / count**0.5, 1), "rasterized": count > 20}
     axes = panels(ax, 3, before.n_variables)
-    label_axes(axes, before.variables, before.dated)
+    label_axes(axes, before.labels)
     for variable, row in enumerate(axes):
         for one, curves, title in zip(row, (before, after), ("Before", "After"), strict=False):
             _lines(one, x, np.atleast_3d(curves[rows](t))[..., variable], colours, **style)
@@ -79,7 +79,7 @@ def timing_modes(model: ElasticFPCA, *, ax: Any = None) -> Any:
     if not chosen:
         raise TypeError("This model has no timing scores. Pass a fitted ElasticFPCA that has.")
     axes = panels(ax, len(chosen))
-    label_axes(axes, None, model.dated_)
+    label_axes(axes, model.fitted.schema.labels, ())
     colours = colormaps["viridis"](np.linspace(0, 0.9, len(MODE_PERCENTILES)))
     for component, one in zip(chosen, axes[0], strict=True):
         scores = mode_scores(model.fitted, component, percentiles=MODE_PERCENTILES)[0]
