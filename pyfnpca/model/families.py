@@ -17,6 +17,7 @@ from ..data.inputs import Data
 from ..data.observations import Observations
 
 _MAX_ETA = 300  # so that squares of means stay finite
+_FADING = 4  # a power so steep that it leaves means under the greatest count alone
 
 
 class Tallies(NamedTuple):
@@ -160,6 +161,7 @@ class Poisson(Linked):
 
     kind = "poisson"
     takes = "only whole numbers from 0"
+    greatest: Array | float = np.inf  # of each variable's training counts
 
     def can_take(self, values: Array) -> Mask:
         return (values >= 0) & (values == np.floor(values))
@@ -186,7 +188,11 @@ class Poisson(Linked):
                 self.extra_zeros + chance + 1e-300
             )
         expected = (counts + self.overdispersion * tallies.sums) * mean / spread
-        return tallies.sums - expected, expected / spread
+        # An extra zero costs the same under any mean, so a run of them could hide a vast one.
+        # Its chance therefore fades once the mean passes every count that was seen.
+        own = (tallies.sums / tallies.counts.clip(1)).max(axis=1, keepdims=True)
+        excess = tallies.zeros * (mean / np.maximum(own, self.greatest)).clip(max=1e6) ** _FADING
+        return tallies.sums - expected - excess, expected / spread + _FADING * excess
 
     def distance(self, true: Array, eta: Array) -> Array:
         return self.mean(eta) - true * (eta + 1) - special.entr(true)
@@ -200,8 +206,9 @@ class Poisson(Linked):
         # The other counts keep their means. Large ones would else pin the share where it is.
         means = (self.mean(etas) / (1 - self.extra_zeros)).transpose(2, 0, 1)
         pairs = zip(values.T, means, np.transpose(starts), strict=True)
+        greatest = np.nanmax(values, axis=0, initial=1)
         logs, zeros = np.transpose([_count_dispersion(*each) for each in pairs])
-        return replace(self, overdispersion=np.exp(logs), extra_zeros=zeros)
+        return replace(self, overdispersion=np.exp(logs), extra_zeros=zeros, greatest=greatest)
 
 
 def _count_dispersion(y: Array, means: Array, start: Array) -> Array:

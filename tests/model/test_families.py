@@ -59,7 +59,8 @@ def test_the_slopes_are_those_of_the_log_densities(seed):
         (Poisson(size, zeros), y, counts),
         (Gamma(size), y + 0.5, lambda eta: stats.gamma.logpdf(y + 0.5, 2.5, 0, 0.4 * np.exp(eta))),
     ):
-        slopes, curvatures = family.slopes(Tallies(np.ones(5), values == 0, values), eta)
+        tallies = Tallies(np.ones((1, 5)), values[None] == 0, values[None])
+        [slopes], [curvatures] = family.slopes(tallies, eta[None])
         below, at, above = (density(eta + step) for step in (-1e-4, 0, 1e-4))
         assert_allclose(slopes, (above - below) / 2e-4, atol=1e-6)
         assert_allclose(curvatures[y > 0], (2 * at - below - above)[y > 0] / 1e-8, atol=1e-4)
@@ -246,3 +247,20 @@ def test_the_command_line_takes_a_family(tmp_path, capsys):
     assert "The family is poisson, with an overdispersion of" in capsys.readouterr().out
     found = pd.read_csv(tmp_path / "reconstructions.csv").values[:, 1:]
     assert_allclose(found, fn.load(tmp_path / "model.npz").reconstruct(data), rtol=1e-3)
+
+
+def test_a_run_of_zeros_hides_no_vast_mean():
+    rng, t = np.random.default_rng(0), np.arange(1.0, 21)
+    has_begun = t >= rng.normal(7, 1.5, (300, 1))
+    counts = rng.poisson(rng.gamma(8, 5, (300, 20))) * has_begun * (rng.random((300, 20)) > 0.15)
+    model = fn.FPCA(4, family="poisson").fit(fn.Observations(counts, t))
+    early = np.where(t > 7, 40, 0) + 30 * (t == 2)
+    assert model.reconstruct(fn.Observations([early], t)).max() < 2 * counts.max()
+
+
+def test_large_counts_do_not_pin_the_share_of_extra_zeros():
+    rng, t = np.random.default_rng(0), np.linspace(0, 1, 100)
+    means = np.exp(4 + rng.normal(0, 0.5, (300, 1)) * np.cos(3 * t))
+    counts = rng.poisson(means) * (rng.random(means.shape) > 0.3)
+    family = fn.FPCA(1, family="poisson").fit(fn.Observations(counts, t)).fitted.family
+    assert family.extra_zeros == pytest.approx(np.mean(counts == 0), abs=0.001)
