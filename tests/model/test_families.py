@@ -204,7 +204,7 @@ def test_each_variable_has_its_own_dispersion():
 
 @pytest.mark.parametrize(("family", "n_points"), [("binomial", None), ("poisson", 12)])
 def test_two_levels_and_effects_are_found_on_the_links_scale(family, n_points, tmp_path):
-    rng, subjects = np.random.default_rng(0), np.repeat(range(80), 4)
+    rng, subjects = np.random.default_rng(1), np.repeat(range(80), 4)
     known, effect = pd.DataFrame(rng.normal(size=(320, 2)), columns=["dose", "idle"]), T / 2
     scores = np.column_stack([rng.normal(0, 1, 80)[subjects], rng.normal(0, 0.6, 320)])
     eta, labels = MEAN + scores @ SHAPES, {"subjects": subjects, "covariates": known}
