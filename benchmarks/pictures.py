@@ -1,4 +1,4 @@
-"""Run the pages that show a picture, and draw it anew: `python benchmarks/pictures.py [NAME...]`."""
+"""Draw the manual's pictures from its own code: `python benchmarks/pictures.py [NAME...]`."""
 
 import re
 import sys

@@ -32,7 +32,7 @@ _N_DRAWS = 1_000
 
 
 @dataclass(frozen=True)
-class Problem:
+class RegressionDesign:
     """Coefficients go with `known` and then with `curves`."""
 
     known: Array  # ones and standardised columns, whose coefficients are free
@@ -45,13 +45,15 @@ class Problem:
     # coefficient (Hahn et al. 2018), so it gets a prior of its own.
     confounders: Array
 
-    def take(self, rows: Mask) -> "Problem":
+    def take(self, rows: Mask) -> "RegressionDesign":
         fields = "known", "curves", "y", "weights"
         return replace(self, **{name: getattr(self, name)[rows] for name in fields})
 
-    def without_curves(self) -> "Problem":
+    def without_curves(self) -> "RegressionDesign":
         none = self.curves[:, :0], self.frequencies[:0]
-        return Problem(self.known, *none, self.y, self.is_binary, self.weights, np.empty((0, 0)))
+        return RegressionDesign(
+            self.known, *none, self.y, self.is_binary, self.weights, np.empty((0, 0))
+        )
 
     @cached_property
     def design(self) -> Array:
@@ -75,10 +77,10 @@ class _Spectrum(NamedTuple):
         return self.sizes[:, None] / (1 + np.outer(self.sizes, self.variances))
 
 
-class Posterior:
+class CoefficientPosterior:
     """Of the linear model, or of the one that a logistic model is near the log odds `linear`."""
 
-    def __init__(self, problem: Problem, linear: Array) -> None:
+    def __init__(self, problem: RegressionDesign, linear: Array) -> None:
         self.problem, self._linear, expected = problem, linear, problem.expected(linear)
         slopes = (expected * (1 - expected)).clip(1e-9) if problem.is_binary else 1
         self._weights = problem.weights * slopes
@@ -117,7 +119,7 @@ class Posterior:
         """Spectra x sizes: the chances, and the variance of the noise."""
         if (confounders := self.problem.confounders).size:
             # They would take the effect for themselves, and the rest would seem to have none.
-            return Posterior(
+            return CoefficientPosterior(
                 replace(self.problem, confounders=confounders[:, :0]), self._linear
             )._evidence
         spreads = np.array([1 + np.outer(s.sizes, s.variances) for s in self._spectra])
@@ -189,11 +191,11 @@ class Posterior:
         return self._with_known(coefs, of_known @ self._inverse)
 
 
-def solve(problem: Problem, start: Array | None = None) -> Posterior:
+def solve(problem: RegressionDesign, start: Array | None = None) -> CoefficientPosterior:
     """A logistic model is linearised anew until its log odds settle."""
     linear = np.zeros(len(problem.y)) if start is None else problem.design @ start
     for _ in range(_MAX_STEPS):
-        posterior = Posterior(problem, linear)
+        posterior = CoefficientPosterior(problem, linear)
         step = problem.design @ posterior.mean - linear
         if not problem.is_binary or np.mean(step**2) < _SETTLED**2:
             break

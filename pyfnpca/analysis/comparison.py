@@ -127,7 +127,8 @@ def _fold_errors(
     model: Any, data: Data, counts: list[int], fold: tuple[Indices, Indices]
 ) -> list[tuple[Array, bool]]:
     """For each K up to the rank: the linear and the nonlinear errors, and whether those are one."""
-    (train, test), found = (data[rows] for rows in fold), []
+    train, test = (data[rows] for rows in fold)
+    found: list[tuple[Array, bool]] = []
     for count in counts:
         try:
             fit = clone(model).set_params(n_components=count).fit(train)

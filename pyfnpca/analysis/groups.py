@@ -19,7 +19,7 @@ from ..data.labels import Labels
 from ..data.matching import aligned, has_ids, require_filled
 from ..estimator.base import CurveEstimator
 from ..estimator.contract import empty_sentences
-from ..inference.contrasts import BATCH_VALUES, Contrasts, Findings, findings
+from ..inference.contrasts import BATCH_VALUES, ContrastResults, Contrasts, findings
 from ..inference.difference import Difference, columns, fields, table, tested_times
 from ..inference.linear_model import MIN_UNITS, LinearModel, means, standardised
 from ..inference.permutations import permutations
@@ -157,7 +157,7 @@ def compare_groups(
     of_groups[:, 0] = 1
     pairs, adjusted = list(combinations(range(len(names)), 2)), slice(len(names), None)
 
-    def compared(values: Array) -> Findings:
+    def compared(values: Array) -> ContrastResults:
         contrasts = Contrasts(regression, units, values, n_permutations)
         found = [contrasts(of_groups[second] - of_groups[first]) for first, second in pairs]
         if not all(each.is_testable for each in found):

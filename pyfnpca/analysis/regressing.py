@@ -14,7 +14,7 @@ from ..data.schema import observed
 from ..inference.units import Units, clusters, originals
 from ..linear.fpca import FPCA
 from ..model.moments import Moments, stack_variables, unstack_variables
-from .coefficient import Posterior, Problem, solve
+from .coefficient import CoefficientPosterior, RegressionDesign, solve
 from .validation import Validation, curve_p_value, held_out_coefs, leading_axes
 
 _MAX_FUNCTIONS = 150  # of each variable, in the coefficient
@@ -22,7 +22,7 @@ _MAX_COMPONENTS = 40  # whose held-out errors are kept
 _MIN_UNITS = 3
 _MOST_EXPLAINED = 0.75
 # Few points cannot tell roughness from noise, so the unseen variance is known to about this factor.
-_UNSEEN_DOUBT = 2.0
+_UNSEEN_SPREAD = 2.0
 _LOGISTIC_NOISE = 4  # the least variance of one outcome's log odds
 
 
@@ -102,12 +102,16 @@ def _unseen(fpca: FPCA, data: Data, waves: Curves) -> Array:
     return root.reshape(len(rows), -1)
 
 
-def _estimate_and_draws(posterior: Posterior, units: Units, seed: int = 0) -> Array:
+def _estimate_and_draws(posterior: CoefficientPosterior, units: Units, seed: int = 0) -> Array:
     return np.vstack([posterior.mean, posterior.draws(units, seed)])
 
 
 def _calibrated(
-    rows: Array, problem: Problem, of_covariates: list[Posterior], units: Units, unseen: Array
+    rows: Array,
+    problem: RegressionDesign,
+    of_covariates: list[CoefficientPosterior],
+    units: Units,
+    unseen: Array,
 ) -> Array:
     """Coefficients for the true curves, by regression calibration (Carroll et al. 2006).
 
@@ -116,12 +120,12 @@ def _calibrated(
     first, confounders = problem.known.shape[1], problem.confounders
     left, followed = problem.known[:, 1:] - problem.curves @ confounders, unseen @ confounders
     whole, explained = left.T @ left / len(left), followed.T @ followed
-    doubts = np.append(1, _UNSEEN_DOUBT ** np.random.default_rng(2).normal(size=len(rows) - 1))
+    scales = np.append(1, _UNSEEN_SPREAD ** np.random.default_rng(2).normal(size=len(rows) - 1))
     # At least a part of each covariate is taken to be its own.
     explained *= _MOST_EXPLAINED / np.linalg.eigvals(np.linalg.pinv(whole) @ explained).real.max(
         initial=_MOST_EXPLAINED
     )
-    effects = rows[:, first:] @ unseen.T @ unseen * doubts[:, None]
+    effects = rows[:, first:] @ unseen.T @ unseen * scales[:, None]
     shared = [
         np.sum(effects * _estimate_and_draws(x, units, 1)[:, 1:], axis=1) for x in of_covariates
     ]
@@ -149,12 +153,14 @@ def regress(
     level, unit = (0, 1) if is_binary else (y.mean(), y.std())
     outcome, ones = (y - level) / unit, np.ones(len(y))
     curves = (columns - centre) / spread
-    plain = Problem(known[:, :1], curves, frequencies, outcome, False, ones, curves.T[:, :0])
+    plain = RegressionDesign(
+        known[:, :1], curves, frequencies, outcome, False, ones, curves.T[:, :0]
+    )
     of_covariates = [solve(replace(plain, y=column)) for column in known.T[1:]]
     confounders = np.reshape([each.mean[1:] for each in of_covariates], (-1, len(frequencies))).T
     problem = replace(plain, known=known, is_binary=is_binary, confounders=confounders)
 
-    def units_of(fit: Posterior) -> Units:
+    def units_of(fit: CoefficientPosterior) -> Units:
         return Units.of(data.labels, keys, fit.residuals[:, None], known.shape[1])
 
     null = solve(problem.without_curves())
@@ -206,7 +212,9 @@ def regress(
     )
 
 
-def _by_components(posterior: Posterior, held_out: Array, unit: float) -> tuple[int, Array]:
+def _by_components(
+    posterior: CoefficientPosterior, held_out: Array, unit: float
+) -> tuple[int, Array]:
     """How many components hold the fit, and its held-out deviance when cut to 1, 2, ... of them.
 
     The components after those add less to the fit than Akaike's price for one more.

@@ -9,7 +9,7 @@ from ..core.arrays import Array, Indices, totals
 from ..core.records import Recordable
 from ..inference.testing import judge
 from ..inference.units import Units, split
-from .coefficient import Posterior, Problem, solve
+from .coefficient import CoefficientPosterior, RegressionDesign, solve
 
 _N_FOLDS = 10
 _N_FLIPS = 1_999
@@ -40,14 +40,14 @@ def leading_axes(curves: Array) -> Array:
     return axes[:, variances >= 1e-12 * variances[-1]][:, ::-1]
 
 
-def held_out_coefs(posterior: Posterior, clusters: Indices) -> Array:
+def held_out_coefs(posterior: CoefficientPosterior, clusters: Indices) -> Array:
     """For each curve, the coefficients of a whole new fit without its fold."""
     folds = split(clusters, _N_FOLDS)
     parts = (posterior.problem.take(folds != fold) for fold in range(folds.max() + 1))
     return np.array([solve(part, posterior.mean).mean for part in parts])[folds]
 
 
-def curve_p_value(problem: Problem, null: Posterior, units: Units) -> float:
+def curve_p_value(problem: RegressionDesign, null: CoefficientPosterior, units: Units) -> float:
     """The score test of the leading components, against flips of each unit's sign.
 
     `null` is the fit without the curves. Flips (Hemerik, Goeman and Finos 2020) stay right if the

@@ -14,7 +14,8 @@ from .arrays import whole_number
 from .progress import track
 from .warning import quiet
 
-Item, Result = TypeVar("Item"), TypeVar("Result")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 _is_limited = ContextVar("is_limited", default=False)
 

@@ -51,7 +51,7 @@ class Studentised:
         return largest_peak_and_mass(self.pivots.reference.reshape(-1, *self.estimate.shape))
 
 
-class Findings(NamedTuple):
+class ContrastResults(NamedTuple):
     """Arrays are contrasts x times x variables."""
 
     estimate: Array
@@ -108,7 +108,9 @@ class Contrasts:
         return np.vstack(largest)
 
 
-def findings(found: list[Studentised], level: float, permuted: Array | None = None) -> Findings:
+def findings(
+    found: list[Studentised], level: float, permuted: Array | None = None
+) -> ContrastResults:
     """The largest |t|, or the largest cluster of them, must be unusual.
 
     The reference of `pivots` stays right if variances or skews differ. That of any permutations is
@@ -125,7 +127,7 @@ def findings(found: list[Studentised], level: float, permuted: Array | None = No
     multiples, of_regions = multiples.reshape(error.shape), p_values.min(-1)
     # A cluster trails off into times that show nothing by themselves, and those are left out.
     sizes = statistics[..., 0] * (of_regions <= 1 - level + ROUNDING)
-    return Findings(
+    return ContrastResults(
         estimate,
         error,
         multiples,

@@ -10,7 +10,7 @@ from ..core.arrays import Array, Mask
 from ..core.summary import Summarised, Summary
 from ..core.times import as_dates
 from ..data.schema import Schema
-from .contrasts import Findings
+from .contrasts import ContrastResults
 from .intervals import Interval
 
 BAND_HEADINGS = "lower", "upper", "lower_simultaneous", "upper_simultaneous"
@@ -69,7 +69,12 @@ class Difference(Summarised):
 
 
 def fields(
-    found: Findings, estimate: Array, names: pd.DataFrame, schema: Schema, t: Array, level: float
+    found: ContrastResults,
+    estimate: Array,
+    names: pd.DataFrame,
+    schema: Schema,
+    t: Array,
+    level: float,
 ) -> dict[str, Any]:
     """Those of a `Difference`, whose bands lie about this estimate."""
     shape = (-1,) * (len(names) > 1) + (len(t), *schema.variable_shape)
@@ -103,7 +108,7 @@ def whole_multiples(simultaneous: Any, pointwise: Array, shift: Array) -> Array:
     return np.maximum(simultaneous, pointwise + np.abs(shift))
 
 
-def columns(found: Findings, estimate: Array) -> list[Array]:
+def columns(found: ContrastResults, estimate: Array) -> list[Array]:
     wide = whole_multiples(
         found.simultaneous, found.pointwise, (estimate - found.estimate) / found.error
     )
@@ -132,7 +137,7 @@ def time_keys(schema: Schema, t: Array) -> dict[str, Any]:
     return keys
 
 
-def _regions(found: Findings, table: pd.DataFrame) -> pd.DataFrame:
+def _regions(found: ContrastResults, table: pd.DataFrame) -> pd.DataFrame:
     p_value, is_in = (x.swapaxes(1, 2).ravel() for x in (found.region_p_values, found.is_in_region))
     side = np.sign(table["statistic"]) * is_in
     runs = (side.diff().ne(0) | (table.index % found.estimate.shape[1] == 0)).cumsum()

@@ -30,7 +30,7 @@ _FEW = 0.2  # a larger share of repeated labels is no accident
 
 
 @dataclass
-class Layout:
+class TableLayout:
     """Positions of columns. `kind` is one of `LAYOUTS`, or "series"."""
 
     kind: str = ""
@@ -49,7 +49,7 @@ def span(columns: Sequence[int]) -> str:
     return f"#{columns[0] + 1}-{columns[-1] + 1}"
 
 
-def find_layout(columns: Columns, options: Options, usual: Sequence[str] | None) -> Layout:
+def find_layout(columns: Columns, options: Options, usual: Sequence[str] | None) -> TableLayout:
     """A table that has the `usual` variables gives those, unless the options name others."""
     finder = _Finder(columns, options)
     finder.choose_values(usual or ())
@@ -65,7 +65,7 @@ def find_layout(columns: Columns, options: Options, usual: Sequence[str] | None)
 class _Finder:
     def __init__(self, columns: Columns, options: Options) -> None:
         self.columns, self.options, self.names = columns, options, columns.names
-        self.layout = layout = Layout(t=columns.find(options.t, "t"))
+        self.layout = layout = TableLayout(t=columns.find(options.t, "t"))
         if not isinstance(options.repeat, bool):
             layout.repeat = columns.find(options.repeat, "repeat")
         for role in ("id", "variable", "group"):

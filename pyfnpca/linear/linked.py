@@ -27,11 +27,11 @@ _NEXT = 0.8  # of the last component's variance, which those left out stay under
 class LinkedComponents(Components):
     kind = "linked_components"
     representation: LinkedModel
-    trust: float = 0.0  # the share of a curve's residuals that its scores follow
+    residual_weight: float = 0.0  # the share of a curve's residuals that its scores follow
 
     def scores_by_variable(self, data: Data) -> Array:
         model = self.representation
-        target = model.target(data, self.weights).trusting(self.trust)
+        target = model.target(data, self.weights).with_residuals(self.residual_weight)
         start = super().scores_by_variable(model.from_nodes(target.eta)).sum(axis=2)
         mean = model.at_nodes(self.mean)[0]
         functions = model.at_nodes(self._deviations(np.eye(len(self.harmonics))))
@@ -79,14 +79,16 @@ class NearestPlanes:
         return counts.start + bisect_left(counts, share, key=explained)
 
     def _plane(self, count: int) -> tuple[Moments, float]:
-        """Its moments, and its trust in the residuals."""
+        """Its moments, and the weight of the residuals."""
         model, (forward, back, *_), axes = self._model, self._whitening, self._axes[:, :count]
         plain = (self._rows - self._moments.mean) @ forward.T @ axes
         start = self._curves(np.vstack([self._moments.mean, (back @ axes).T]))
         functions = self._target.functions(plain, model.at_nodes(start), FIRST_STEPS)
         n_fitted = count * (1 + len(forward) / len(plain))
-        trust = self._target.trust_for(functions[0] + plain @ functions[1:], n_fitted)
-        target = self._target.trusting(trust)
+        residual_weight = self._target.residual_weight_for(
+            functions[0] + plain @ functions[1:], n_fitted
+        )
+        target = self._target.with_residuals(residual_weight)
         smooth = target.smoothed(plain, functions, len(model.noise_variance))
         scores, functions = smooth.plane(plain, functions)
         scores = target.scores(functions[0], functions[1:], scores)
@@ -105,7 +107,7 @@ class NearestPlanes:
         rest = _scaled(rest.clip(0), odds * variances.sum(), _NEXT * variances[count - 1])
         covariance = back @ (inside + shapes * rest @ shapes.T) @ back.T
         mean = mean + scores.mean(axis=0) @ np.array(rows)
-        return Moments(self._moments.count, mean, self._moments.count * covariance), trust
+        return Moments(self._moments.count, mean, self._moments.count * covariance), residual_weight
 
 
 def _scaled(variances: Array, total: float, most: float) -> Array:

@@ -67,9 +67,11 @@ def _solve_linked(
     most = min(representation.supported_basis.n_basis * len(weights), len(sample) - 1)
     count = planes.count_for(count, most) if count < 1 else _count(count, np.ones(most), most)
     settings = SimpleNamespace(**model.get_params() | {"n_components": count})
-    plane, trust = planes.plane(count)
+    plane, residual_weight = planes.plane(count)
     found = _solve(settings, representation, plane, variable_shape, weights, 0.0)
-    return LinkedComponents(**vars(replace(found, moments=moments)), trust=trust)
+    return LinkedComponents(
+        **vars(replace(found, moments=moments)), residual_weight=residual_weight
+    )
 
 
 def _solve(

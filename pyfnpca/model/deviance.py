@@ -37,11 +37,11 @@ class Target:
     weights: Array  # of the columns, adding up to 1
     usual: Array  # each column's usual curvature, which is its unit
 
-    def trusting(self, trust: float) -> Self:
+    def with_residuals(self, residual_weight: float) -> Self:
         """With this share of the residuals added to the predicted means."""
-        return replace(self, means=self.means + trust * (self.measured - self.means))
+        return replace(self, means=self.means + residual_weight * (self.measured - self.means))
 
-    def trust_for(self, fit: Array, n_fitted: float) -> float:
+    def residual_weight_for(self, fit: Array, n_fitted: float) -> float:
         """Residuals mend the model's bias, and bring noise into so many parameters a curve.
 
         That noise matters if the fit holds the curves, and hardly if it is far off.
@@ -148,7 +148,7 @@ class Calibration(Recordable):
     @classmethod
     def of(cls, target: Target, fit: Array, nodes: Array) -> Self:
         """`fit` is laid out as the target is."""
-        target = target.trusting(target.trust_for(fit, 2 * len(fit.T) / len(fit)))
+        target = target.with_residuals(target.residual_weight_for(fit, 2 * len(fit.T) / len(fit)))
         design, lines = (
             np.stack([1 + 0 * fit, fit], axis=2).swapaxes(0, 1),
             np.zeros((len(fit.T), 2)),

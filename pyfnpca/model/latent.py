@@ -71,7 +71,7 @@ def eliminate(quadratic: Array, linear: Array, n_shared: int) -> Elimination:
 
 
 @dataclass(frozen=True)
-class Coordinates:
+class LatentBlocks:
     """Which coordinates are which, and which curves share theirs."""
 
     layout: Layout

@@ -20,7 +20,7 @@ class Levels(NamedTuple):
     between: Array  # q x q of them, for the pairs of random columns
     within: Array
     noise_shares: Array  # of each variable's fitted noise, what a subject's curves do not share
-    doubt: Array  # the part of that noise which may as well be roughness within subjects
+    unassigned: Array  # the part of that noise which may as well be roughness within subjects
     curves: Array  # each one's completed deviation from the design
 
 
@@ -32,32 +32,42 @@ def levels_of(fit: State) -> Levels:
     """
     (latent, parts), variables = fit.parts(), fit.variables
     mean, between, within, curves = _expected(fit, latent, parts)
-    shares, doubt = np.ones(len(variables)), np.zeros((len(variables), len(variables[0].remainder)))
+    shares, unassigned = (
+        np.ones(len(variables)),
+        np.zeros((len(variables), len(variables[0].remainder))),
+    )
     if latent.shared and not fit.family.has_link and (completeness := _completeness(fit, parts)):
         *seen, noise, measured = _analysis_of_variance(fit, latent, parts)
         curves += completeness * (measured - curves)
         # The garrote keeps EM's, which is more precise, while they agree to half a standard error.
         chance = np.sum((seen[1] + np.diag(noise)) ** 2) / 2 / np.sum(fit.layout.sizes - 1)
-        trust = completeness * max(1 - chance / (np.trace(seen[1] - within) ** 2 + 1e-300), 0)
+        anova_weight = completeness * max(
+            1 - chance / (np.trace(seen[1] - within) ** 2 + 1e-300), 0
+        )
         # Where noise prevails, only the variances are taken over, and harmonics stay smooth.
         gains = 1 / (1 + noise / np.diag(np.trace(between) + within).clip(1e-300))
-        weights = trust * np.maximum(np.outer(gains, gains), np.eye(len(gains)))
+        weights = anova_weight * np.maximum(np.outer(gains, gains), np.eye(len(gains)))
         between, within = (
             x + weights * (y - x) for x, y in zip((between, within), seen, strict=True)
         )
         # At the highest frequencies, the fitted noise may exceed all that differs within subjects.
-        ratios = np.reshape(np.diag(within) / noise, doubt.shape)
+        ratios = np.reshape(np.diag(within) / noise, unassigned.shape)
         _, middle, top = (x.mean(axis=1) for x in np.array_split(ratios, 3, axis=1))
-        excess, noise = (-top).clip(0, 1), noise.reshape(doubt.shape)
+        excess, noise = (-top).clip(0, 1), noise.reshape(unassigned.shape)
         within, shares = within + np.diag(np.ravel(excess[:, None] * noise)), shares - excess
-        doubt = completeness * noise * (middle - top).clip(0, shares)[:, None]
+        unassigned = completeness * noise * (middle - top).clip(0, shares)[:, None]
     to_basis, effects = linalg.block_diag(*(v.data.to_basis for v in variables)), functions_of(fit)
     effects[:, 0] += to_basis @ mean
-    between, within, doubt = (
-        to_basis @ each @ to_basis.T for each in (between, within, np.diag(doubt.ravel()))
+    between, within, unassigned = (
+        to_basis @ each @ to_basis.T for each in (between, within, np.diag(unassigned.ravel()))
     )
     return Levels(
-        effects[:, fit.coordinates.blocks[0]].T, between, within, shares, doubt, curves @ to_basis.T
+        effects[:, fit.coordinates.blocks[0]].T,
+        between,
+        within,
+        shares,
+        unassigned,
+        curves @ to_basis.T,
     )
 
 

@@ -26,7 +26,7 @@ from .state import MIN_NOISE
 MAX_RANK = 150
 # Components past twice the root of the number of curves are mostly sampling error. Their variance
 # counts this many times as noise, a judgement that keeps completions from few curves tame.
-_CAUTION = 4
+_TAIL_INFLATION = 4
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ class GaussianProcess(Recordable):
         factor = (scales[:, None] * vectors * np.sqrt(values.clip(0)))[:, ::-1]
         shares = np.sum(factor.reshape(p, len(frequencies.roughness), -1) ** 2, axis=1)
         # Extrapolating from components that so few curves barely determine does mostly harm.
-        undetermined = _CAUTION * shares[:, int(2 * np.sqrt(moments.count)) :].sum(axis=1)
+        undetermined = _TAIL_INFLATION * shares[:, int(2 * np.sqrt(moments.count)) :].sum(axis=1)
         dropped = shares[:, rank:].sum(axis=1)
         noise = np.maximum(
             noise_variance + dropped, np.maximum(undetermined, MIN_NOISE * variances)

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import linalg
 
 from ..core.arrays import Array
-from .latent import Coordinates
+from .latent import LatentBlocks
 from .state import State
 
 MAX_RANK = 25
@@ -32,7 +32,7 @@ def start(state: State) -> None:
         for variable, each in zip(variables, parts, strict=True):
             variable.update_remainder(each, state.coordinates.blocks[2])
     shared, own = _components(state, curves)
-    state.coordinates = Coordinates(state.layout, len(shared.T) // len(state.layout.random.T))
+    state.coordinates = LatentBlocks(state.layout, len(shared.T) // len(state.layout.random.T))
     columns = np.split(np.hstack([shared, own]), len(variables))
     for variable, functions, shape in zip(variables, columns, brownian, strict=True):
         functions = np.hstack([variable.functions, functions])

@@ -12,7 +12,7 @@ from ..core.arrays import Array, Mask
 from ..data.observations import Observations
 from .batches import batches
 from .families import GAUSSIAN
-from .latent import Coordinates, Latent, Terms
+from .latent import Latent, LatentBlocks, Terms
 from .layout import Layout
 from .measurements import Measurements
 from .noise import Residuals, Scales, scales_between
@@ -37,7 +37,7 @@ class State:
 
     def __init__(self, data: Observations, basis: Basis, deriv: int, layout: Layout) -> None:
         self.basis, self.deriv, self.layout = basis, deriv, layout
-        self.coordinates = Coordinates(layout)
+        self.coordinates = LatentBlocks(layout)
         self.batches = list(batches(data, basis.n_basis * data.n_variables))
         t = np.unique(np.concatenate([each.t[each.seen.any(axis=2)] for each in self.batches]))
         counts = sum(np.sum(~np.isnan(batch.values), axis=(0, 1)) for batch in self.batches)
@@ -104,7 +104,7 @@ class State:
                 for each, n, gains in zip(levels, (q, 1), coordinates.gains(latent), strict=True)
             )
             matrix = np.hstack([matrix[:, known], shared, own])
-            self.coordinates = Coordinates(self.layout, shared.shape[1] // q)
+            self.coordinates = LatentBlocks(self.layout, shared.shape[1] // q)
             for variable in self.variables:
                 variable.priors = variable.priors @ matrix**2
         for variable in self.variables:

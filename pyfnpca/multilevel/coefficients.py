@@ -32,7 +32,7 @@ _LEVELS = np.array([0.5, 0.8, 0.9, 0.95, 0.99])  # of the bands that are kept; o
 
 
 @dataclass(frozen=True)
-class Regression(Recordable):
+class LeastSquaresFit(Recordable):
     """Least squares of the training curves. It holds them, so a model file has it on request."""
 
     kind = "curve_regression"
@@ -75,7 +75,7 @@ class TermTest(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Coefficients(Recordable):
+class CoefficientFunctions(Recordable):
     """Margins and tests are found when they are first needed, or when the model is saved."""
 
     kind = "coefficient_functions"
@@ -85,7 +85,7 @@ class Coefficients(Recordable):
     span: tuple[float, float]  # where every level of every category has points
     to_columns: Array
     to_terms: Array  # to the effects of each term, averaged over those that it is a part of
-    regression: Regression | None
+    regression: LeastSquaresFit | None
     saved: tuple[Margins, Array] | None = None
 
     @property
@@ -174,7 +174,7 @@ def _coefficients(
     representation: Representation,
     fitted: Array | None,
     deriv: int = 0,
-) -> Coefficients:
+) -> CoefficientFunctions:
     layout, formula, basis = design.layout, design.formula, representation.basis
     assert formula is not None
 
@@ -197,9 +197,11 @@ def _coefficients(
         shrinkage = Shrinkage.of(representation, model, units, rows, to_terms, formula.terms, deriv)
         estimate, rows = shrinkage.estimate, rows @ shrinkage.light.T if deriv else rows
     curves = as_curves(rows).derivative(deriv) if deriv else as_curves(rows)
-    regression = Regression(model, *units, curves, t)
+    regression = LeastSquaresFit(model, *units, curves, t)
     functions = as_curves(design.to_columns @ estimate)
-    return Coefficients(formula, functions, deriv, span, design.to_columns, to_terms, regression)
+    return CoefficientFunctions(
+        formula, functions, deriv, span, design.to_columns, to_terms, regression
+    )
 
 
 def _to_terms(design: Design, model: LinearModel) -> Array:

@@ -73,11 +73,11 @@ def estimate(
     unseen = 0 if smoothing.unseen is None else smoothing.unseen
     between = forward @ levels.between @ forward.T
     shared, own = np.tensordot(products, between), forward @ (levels.within + unseen) @ forward.T
-    curves, doubt = levels.curves @ forward.T, np.sum(forward @ levels.doubt * forward)
+    curves, unassigned = levels.curves @ forward.T, np.sum(forward @ levels.unassigned * forward)
     # Of a few components within subjects, each may be missed if it is under two standard errors.
     noise = model.noise_variance @ weights * np.ptp(whitening.support)
     n_points, n_repeats = measured.n_values / len(measured), len(measured) - len(layout.sizes)
-    doubt = np.hypot(doubt, _MISSED * noise / n_points * np.sqrt(8 / max(n_repeats, 1)))
+    unassigned = np.hypot(unassigned, _MISSED * noise / n_points * np.sqrt(8 / max(n_repeats, 1)))
     found = Estimate(
         levels.effects @ wide.T,
         np.einsum("qqjk->qjk", between),
@@ -85,7 +85,7 @@ def estimate(
         np.trace(shared),
         model.noise_variance * levels.noise_shares,
         model.process,
-        ShareError.of(layout, curves, shared, own, doubt) if layout.has_repeats else None,
+        ShareError.of(layout, curves, shared, own, unassigned) if layout.has_repeats else None,
     )
     return (
         Smoother.of_curves(data) if isinstance(data, Curves) else model,

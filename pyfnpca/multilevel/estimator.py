@@ -25,7 +25,7 @@ from ..representation.linked_model import LinkedModel
 from .coefficients import fit_effects
 from .design import Design
 from .estimation import estimate, whole_subjects
-from .levels import Spectrum, TwoLevels
+from .levels import LevelSpectrum, TwoLevels
 from .scoring import KnownSubjects
 
 
@@ -137,12 +137,12 @@ class LevelsEstimator(CurveEstimator):
     def between_(self) -> FPCA:
         return self._subject_level(0, self._with_subjects.between)
 
-    def _subject_level(self, place: int, spectrum: Spectrum, unit: float = 1) -> FPCA:
+    def _subject_level(self, place: int, spectrum: LevelSpectrum, unit: float = 1) -> FPCA:
         """That of one random column, in this unit of it."""
         known, count = self.levels.known, len(spectrum.kept)
         scores = self.levels.subject_scores((known.quadratic, known.linear))
         scores = scores[:, place * count : (place + 1) * count] / unit
-        spectrum = Spectrum(
+        spectrum = LevelSpectrum(
             spectrum.eigenvalues / unit**2, spectrum.harmonics, spectrum.factor / unit
         )
         return self._level(spectrum, self.fitted.labels.for_ids(known.names), scores)

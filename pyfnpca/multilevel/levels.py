@@ -36,7 +36,7 @@ _UNRESOLVED = 1e-7  # of the same: far under the least noise that a fit of two l
 
 
 @dataclass(frozen=True)
-class Spectrum(Recordable):
+class LevelSpectrum(Recordable):
     """One level's eigenvalues, and the stacked coefficients of its K harmonics as rows."""
 
     kind = "level_spectrum"
@@ -58,15 +58,17 @@ class TwoLevels(Decomposition):
     representation: Representation
     process: GaussianProcess  # whose first `n_shared` columns a subject's curves share
     n_shared: int
-    between: Spectrum
-    within: Spectrum
+    between: LevelSpectrum
+    within: LevelSpectrum
     share_error: ShareError | None  # None if no subject has several curves
     support: Domain
     variable_weights: Array
     known: KnownSubjects | None = None
     design: Effects | None = None
     random: Slopes | None = None
-    slopes: tuple[Spectrum, ...] = ()  # whose kept components are the last of the shared columns
+    slopes: tuple[
+        LevelSpectrum, ...
+    ] = ()  # whose kept components are the last of the shared columns
     slope_variance: float = 0.0  # what those add to a curve's
     calibration: Calibration | None = None
 
@@ -93,7 +95,7 @@ class TwoLevels(Decomposition):
             values, vectors = without_negatives(values), whitening.steady(values, vectors, weights)
             values[values < _UNRESOLVED * total] = 0
             root = (vectors * np.sqrt(values))[:, : max(count, int(np.sum(values > 0)))]
-            spectrum = Spectrum(
+            spectrum = LevelSpectrum(
                 values, (whitening.back @ vectors[:, :count]).T, whitening.back @ root
             )
             return spectrum, *np.split(root, [max(count, pooled)], axis=1)
@@ -127,7 +129,7 @@ class TwoLevels(Decomposition):
         return replace(levels, slopes=tuple(slopes), slope_variance=max(added, 0) * bool(slopes))
 
     @property
-    def _spectra(self) -> tuple[Spectrum, ...]:
+    def _spectra(self) -> tuple[LevelSpectrum, ...]:
         return self.between, *self.slopes, self.within
 
     def score_name(self, component: int) -> str:

@@ -24,7 +24,7 @@ from ..inference.difference import BAND_HEADINGS, Difference, fields, long_form,
 from ..inference.intervals import Interval
 from ..inference.units import subject_groups
 from ..linear.fpca import FPCA
-from .coefficients import Coefficients, Regression, TermTest
+from .coefficients import CoefficientFunctions, LeastSquaresFit, TermTest
 from .design import Design, require_both_levels
 from .effects import Slopes, combined, less
 from .estimator import LevelsEstimator
@@ -77,8 +77,8 @@ class FunctionalMixedModel(LevelsEstimator):
     """
 
     kind = "FunctionalMixedModel"
-    _coefficients: Coefficients = fitted("decomposition.design.coefficients")
-    _training_data = Sample, pd.DataFrame, Regression
+    _coefficients: CoefficientFunctions = fitted("decomposition.design.coefficients")
+    _training_data = Sample, pd.DataFrame, LeastSquaresFit
 
     def __init__(
         self,

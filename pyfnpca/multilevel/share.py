@@ -22,11 +22,14 @@ class ShareError(Recordable):
     size: float  # a subject's curves, on average
 
     @classmethod
-    def of(cls, layout: Layout, curves: Array, between: Array, within: Array, doubt: float) -> Self:
+    def of(
+        cls, layout: Layout, curves: Array, between: Array, within: Array, unassigned: float
+    ) -> Self:
         """From completed curves and both covariances, all in plain coordinates.
 
         Each subject's part in a mean square counts for more, the more gaps or noise blur it. Few
-        subjects may hide even a normal's kurtosis, so that is the least. The variance `doubt` may
+        subjects may hide even a normal's kurtosis, so that is the least. The variance
+        `unassigned` may
         be noise, or lie within subjects.
         """
         sizes, left = layout.sizes, layout.within(curves)
@@ -42,10 +45,10 @@ class ShareError(Recordable):
             parts.append((own / (own.sum() + 1e-300) - count / count.sum()) / shown)
             least += 2 * np.sum((covariance / whole) ** 2) / max(df, 1)
         variance = max(np.sum((parts[0] - parts[1]) ** 2) * len(sizes) / max(freedom[0], 1), least)
-        plain, doubted = (
-            _fisher(np.trace(between), np.trace(within) + x, size) for x in (0, doubt)
+        plain, shifted = (
+            _fisher(np.trace(between), np.trace(within) + x, size) for x in (0, unassigned)
         )
-        error = float(np.sqrt(variance + (plain - doubted) ** 2))
+        error = float(np.sqrt(variance + (plain - shifted) ** 2))
         return cls(error, max(min(int(freedom[0]), int(np.sum(counts[1] > 0))), 1), size)
 
     def interval(self, share: float, level: float) -> tuple[float, float]:

@@ -85,7 +85,7 @@ class NonlinearComponents(Network):
         bent = calibration(np.atleast_3d(fits(nodes)), nodes).reshape(len(data), -1)
         plane = model.at_nodes(linear.curves(linear.scores(data)))
         level = target.functions(scores[:, :0], target.eta.mean(axis=0)[None])
-        target = target.trusting(getattr(linear, "trust", 0))
+        target = target.with_residuals(getattr(linear, "residual_weight", 0))
         bent_left, left, total = map(target.distance, (bent, plane, level))
         gain = linear.explained * (left - bent_left) / (total - left)
         explained = min(linear.explained + gain, 1)

@@ -19,7 +19,7 @@ from ..inference.units import clusters
 from ..linear.fpca import FPCA
 from ..model.moments import Moments, stack_variables, unstack_variables
 from .coordinates import Coordinates
-from .frame import Frame, Spectrum
+from .frame import Frame, PrincipalAxes
 from .gaps import fill_gaps
 from .nested import nested_axes, nested_gains, straighten
 from .network import Decoder, array, tensor
@@ -59,7 +59,7 @@ class Job:
     observed: Observations
     curves: Curves
     clusters: Indices
-    spectrum: Spectrum
+    spectrum: PrincipalAxes
     measured: Array  # d x n: the spectrum's scores with their noise
     rows: Indices  # those that train
     settings: Settings
@@ -72,7 +72,7 @@ class Job:
         # On a link's scale nothing is measured. A plausible true curve takes that place.
         is_linked = representation.family.has_link
         points = observed(curves if is_linked else data)
-        spectrum = Spectrum.of(linear, curves, points)
+        spectrum = PrincipalAxes.of(linear, curves, points)
         measured = spectrum.frame.inputs(
             _plausible(linear, curves, settings.rng) if is_linked else measured_curves(linear, data)
         )

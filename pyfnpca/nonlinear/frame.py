@@ -173,7 +173,7 @@ class Frame(Recordable):
 
 
 @dataclass(frozen=True)
-class Spectrum:
+class PrincipalAxes:
     """The principal components of the smoothed curves, scaled to a total variance of 1."""
 
     frame: Frame  # with the finest splines that are worth having

@@ -11,14 +11,14 @@ from ..core.limits import MAX_WEIGHTS
 from .coordinates import Coordinates
 from .fitting import Job, Settings, Trained
 from .frame import Frame
-from .marquardt import State
-from .network import Layout, array, tensor
+from .marquardt import Iterate
+from .network import WeightLayout, array, tensor
 from .prior import Prior
-from .projection import Problem, with_outskirts
+from .projection import ScoreCriterion, with_outskirts
 from .refining import Refiner, neighbour_means
 from .ridge import regress, validate
 from .unfolding import straightest, unfold, unrolled
-from .units import Units
+from .units import HiddenUnits
 
 _MAX_STEPS = 16
 _MAX_EXTRA_STEPS = 4
@@ -78,7 +78,7 @@ class FreeTraining:
         )
         rotation = tensor(turn * np.where(np.diag(triangle) < 0, -1, 1), scores)
         coefs = self._prior.layout.substitute(coefs, scores.new_zeros(len(scores)), rotation)
-        self._state = State(coefs, rotation.T @ scores)
+        self._state = Iterate(coefs, rotation.T @ scores)
 
     def trained(self, is_final: bool = False) -> Trained:
         """The network as it stands."""
@@ -92,7 +92,7 @@ class FreeTraining:
     def _encoder(self) -> list[Array]:
         """Its weights, by regression of the scores on the inputs."""
         inputs, latent = self._inputs(self._job.measured), array(self._state.scores)
-        units = Units.of_level(len(inputs), _ENCODER_UNITS, 2.0)
+        units = HiddenUnits.of_level(len(inputs), _ENCODER_UNITS, 2.0)
         hidden = units(inputs, self._job.like)
         check = validate(inputs, hidden, latent, self._job.clusters[self._rows])
         fit = regress(inputs, hidden, latent, check.penalty)
@@ -102,27 +102,31 @@ class FreeTraining:
         )
         return [inner, fit.outer * units.sizes, bypass]
 
-    def _refine(self, problem: Problem, max_steps: int) -> None:
+    def _refine(self, problem: ScoreCriterion, max_steps: int) -> None:
         neighbours = neighbour_means(self._smoothed())
         self._state = self._refiner.run(problem, self._state, neighbours, max_steps)
 
     def _inputs(self, linear: Array) -> Array:
         return self._conditioning @ linear[:, self._rows]
 
-    def _smoothed(self) -> Problem:
+    def _smoothed(self) -> ScoreCriterion:
         values = self._frame.at_nodes(self._job.curves[self._rows])
-        return Problem(tensor(values, self._job.like), tensor(self._frame.weights, self._job.like))
+        return ScoreCriterion(
+            tensor(values, self._job.like), tensor(self._frame.weights, self._job.like)
+        )
 
-    def _problem(self) -> Problem:
+    def _problem(self) -> ScoreCriterion:
         job, rows = self._job, self._rows
         if not job.is_sparse:
             return self._smoothed()
         values, weights = self._frame.binned(job.observed[rows], job.curves[rows])
-        return Problem(tensor(values, job.like), tensor(weights, job.like))
+        return ScoreCriterion(tensor(values, job.like), tensor(weights, job.like))
 
 
 def _prior(frame: Frame, settings: Settings, like: Tensor) -> Prior:
-    layout = Layout(settings.n_units, settings.n_components, settings.activation or "sine+tanh")
+    layout = WeightLayout(
+        settings.n_units, settings.n_components, settings.activation or "sine+tanh"
+    )
     n_variables = len(frame.scales)
     n_weights = n_variables * frame.splines.n_basis * layout.n_functions
     limit = min(MAX_WEIGHTS, _MAX_NORMAL_VALUES // (3 * layout.n_functions))

@@ -12,15 +12,15 @@ import torch
 from torch import Tensor
 
 from .banded import BandedNormal
-from .network import Layout
-from .projection import Problem, curvature, project
+from .network import WeightLayout
+from .projection import ScoreCriterion, curvature, project
 
 _MAX_CG_STEPS = 12
 _MAX_TRIES = 8
 _SCORE_DAMPING = 3
 
 
-class State(NamedTuple):
+class Iterate(NamedTuple):
     coefs: Tensor  # L x F: the weight functions
     scores: Tensor  # K x n
 
@@ -48,13 +48,13 @@ def conjugate_gradients(
 
 
 def marquardt_step(
-    layout: Layout,
+    layout: WeightLayout,
     design: Tensor,
     penalties: Tensor,
-    problem: Problem,
-    state: State,
+    problem: ScoreCriterion,
+    state: Iterate,
     damping: float,
-) -> tuple[State, float, float]:
+) -> tuple[Iterate, float, float]:
     """Lower the mean cost of `problem` plus the penalties.
 
     Returns the new state, the next damping, and the share of the loss that the step removed.
@@ -77,7 +77,7 @@ def marquardt_step(
     def backward(errors: Tensor) -> Tensor:
         return design.T @ (errors.unsqueeze(1) @ features.mT).squeeze(1) / n_curves
 
-    def propose(damping: float) -> State:
+    def propose(damping: float) -> Iterate:
         identity = torch.eye(len(scores)).to(scores)
         inverses = torch.linalg.inv_ex(hessians + _SCORE_DAMPING * damping * identity)[0]
         inverses = inverses.permute(1, 2, 0).contiguous()
@@ -93,7 +93,7 @@ def marquardt_step(
             normal.solve,
             backward(left_over(residuals, pulls)) - penalty,
         )
-        return State(coefs + change, scores + score_step(residuals - forward(change), pulls))
+        return Iterate(coefs + change, scores + score_step(residuals - forward(change), pulls))
 
     for _ in range(_MAX_TRIES):
         if normal.factor(damping):
@@ -101,6 +101,6 @@ def marquardt_step(
             moved = project(layout.decoder(design @ trial.coefs), problem, trial.scores, 1)
             new_loss = moved.cost.mean() + (penalise(penalties, trial.coefs) * trial.coefs).sum()
             if new_loss < loss:
-                return State(trial.coefs, moved.scores), damping / 2.5, float(1 - new_loss / loss)
+                return Iterate(trial.coefs, moved.scores), damping / 2.5, float(1 - new_loss / loss)
         damping *= 4
     return state, min(damping, 1.0), 0.0

@@ -15,8 +15,8 @@ from ..core.arrays import Array, Indices
 from ..inference.gain import Gain, error_ratios
 from ..inference.units import deal
 from .coordinates import Straightening
-from .ridge import Regression, Validation, bent_plane, regress, validate
-from .units import Units
+from .ridge import RidgeChoice, RidgeFit, bent_plane, regress, validate
+from .units import HiddenUnits
 
 # Smoother than the decoder: whatever these regressions get wrong becomes part of a score.
 _UNITS_A_SCORE = 20
@@ -62,7 +62,7 @@ def nested_gains(
 
 def _levels(
     inputs: Array, count: int, clusters: Indices, like: Tensor
-) -> Iterator[tuple[Array, Regression]]:
+) -> Iterator[tuple[Array, RidgeFit]]:
     """The axes of the first k latent scores, and the inputs' regression on those scores."""
     axes, axis = np.empty((0, len(inputs))), np.eye(1, len(inputs))[0]
     for level in range(1, count + 1):
@@ -90,18 +90,18 @@ def straighten(latent: Array, clusters: Indices, shrinkage: float, like: Tensor)
     return Straightening(inner, np.linalg.solve(slopes, linalg.block_diag(*outers)))
 
 
-def _units(level: int) -> Units:
-    return Units.of_level(level, _UNITS_A_SCORE * min(level, 3), _FREQUENCY)
+def _units(level: int) -> HiddenUnits:
+    return HiddenUnits.of_level(level, _UNITS_A_SCORE * min(level, 3), _FREQUENCY)
 
 
 def _sure_part(
-    latent: Array, hidden: Array, targets: Array, bent: Validation, clusters: Indices
-) -> Regression:
+    latent: Array, hidden: Array, targets: Array, bent: RidgeChoice, clusters: Indices
+) -> RidgeFit:
     """Each target's regression, shrunk to nothing where its gain is within a standard error."""
     flat = validate(latent, hidden[:0], targets, clusters)
     # In squares, so that a bend which merely passes through a few odd curves comes to nothing.
-    ratios, doubts = error_ratios(bent.residuals**2, flat.residuals**2, clusters)
-    shrinkage = 1 - (doubts / np.maximum(-np.log(ratios), doubts + 1e-300)) ** 4
+    ratios, standard_errors = error_ratios(bent.residuals**2, flat.residuals**2, clusters)
+    shrinkage = 1 - (standard_errors / np.maximum(-np.log(ratios), standard_errors + 1e-300)) ** 4
     return bent_plane(latent, hidden, targets, bent.penalty, shrinkage[:, None])
 
 

@@ -144,7 +144,7 @@ class Linearisation(NamedTuple):
     slopes: Tensor  # M x R x n
 
 
-class Layout(NamedTuple):
+class WeightLayout(NamedTuple):
     """How a decoder with a bypass lies in one matrix, with a column for each weight function."""
 
     n_units: int

@@ -12,7 +12,7 @@ from scipy import sparse
 from ..core.arrays import Array, Indices
 from ..data.observations import Observations
 from .network import PASS_SIZE, array, tensor
-from .projection import Problem, project
+from .projection import ScoreCriterion, project
 from .surface import Surface
 
 # The surface's own errors are smooth in time: a curve has about this many independent ones.
@@ -79,7 +79,7 @@ def _expect(
     chosen, log_chance = _sample_anchors(costs, n_candidates)
 
     centres = tensor(surface.anchors[:, chosen].swapaxes(0, 1))  # curves x K x candidates
-    problem = Problem(
+    problem = ScoreCriterion(
         tensor(values[..., None]), tensor(weights[..., None]), surface.kernel**-2, centres
     )
     fits = project(surface.decoder_at(times).at(torch.from_numpy(node)), problem, centres, 4)

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .network import Layout, tensor
+from .network import WeightLayout, tensor
 
 _DECAY = 3.0
 _SMOOTHNESS = 2.0
@@ -31,7 +31,7 @@ def misfit(residuals: Tensor, weights: Tensor) -> float:
 
 @dataclass(frozen=True)
 class Prior:
-    layout: Layout
+    layout: WeightLayout
     design: Tensor  # nodes x splines, for all variables
     n_variables: int
     fixed_decay: float | None

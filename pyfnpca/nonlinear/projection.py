@@ -13,7 +13,7 @@ MAX_ANCHORS = 2_000
 _OUTSKIRTS = 1.15, 1.3, 1.5
 
 
-class Problem(NamedTuple):
+class ScoreCriterion(NamedTuple):
     """Minimise `sum(weights * (values - decoded)^2) + pull * |scores - centres|^2` by curve."""
 
     values: Tensor  # M x n
@@ -25,7 +25,7 @@ class Problem(NamedTuple):
     @classmethod
     def tethered(
         cls, values: Tensor, weights: Tensor, pull: float, scores: Tensor, ruler: Decoder
-    ) -> "Problem":
+    ) -> "ScoreCriterion":
         return cls(values, weights, pull, ruler(scores), ruler)
 
     def places(self, scores: Tensor) -> Tensor:
@@ -38,10 +38,10 @@ class Problem(NamedTuple):
         error = (self.weights * (self.values - decoded).square()).sum(-2)
         return error + self.pull * self.offsets(scores).square().sum(-2)
 
-    def columns(self, curves: Tensor) -> "Problem":
+    def columns(self, curves: Tensor) -> "ScoreCriterion":
         weights = self.weights if self.weights.shape[-1] == 1 else self.weights[..., curves]
         centres = None if self.centres is None else self.centres[..., curves]
-        return Problem(self.values[..., curves], weights, self.pull, centres, self.ruler)
+        return ScoreCriterion(self.values[..., curves], weights, self.pull, centres, self.ruler)
 
 
 class Projection(NamedTuple):
@@ -59,7 +59,7 @@ def curvature(tangents: Tensor, weights: Tensor, pull: float) -> Tensor:
     return result
 
 
-def _expand(decoder: Decoder, problem: Problem, scores: Tensor) -> tuple[Projection, Tensor]:
+def _expand(decoder: Decoder, problem: ScoreCriterion, scores: Tensor) -> tuple[Projection, Tensor]:
     """The cost and curvature at these scores, and half the cost's downhill gradient."""
     values, tangents, *_ = decoder.linearise(scores if scores.ndim == 2 else scores.unsqueeze(-3))
     pulls = (problem.weights * (problem.values - values)).unsqueeze(-2)
@@ -82,7 +82,7 @@ def _better(chosen: Tensor, new: Projection, old: Projection) -> Projection:
     )
 
 
-def project(decoder: Decoder, problem: Problem, start: Tensor, n_steps: int) -> Projection:
+def project(decoder: Decoder, problem: ScoreCriterion, start: Tensor, n_steps: int) -> Projection:
     """`n_steps` steps from `start`. No curve's cost ever rises, and none affects another."""
     best, downhill = _expand(decoder, problem, start)
     damping = torch.full_like(best.cost, 1e-4)
@@ -100,7 +100,9 @@ def project(decoder: Decoder, problem: Problem, start: Tensor, n_steps: int) -> 
     return best
 
 
-def best_of(decoder: Decoder, problem: Problem, starts: list[Tensor], n_steps: int) -> Projection:
+def best_of(
+    decoder: Decoder, problem: ScoreCriterion, starts: list[Tensor], n_steps: int
+) -> Projection:
     """`project` from each start, keeping each curve's best."""
     best = project(decoder, problem, starts[0], n_steps)
     for start in starts[1:]:
@@ -109,7 +111,7 @@ def best_of(decoder: Decoder, problem: Problem, starts: list[Tensor], n_steps: i
     return best
 
 
-def converge(decoder: Decoder, problem: Problem, start: Tensor) -> Tensor:
+def converge(decoder: Decoder, problem: ScoreCriterion, start: Tensor) -> Tensor:
     """`project` until each curve's scores stop moving, working only on those that still do."""
     scores, moving = start.clone(), torch.arange(start.shape[1], device=start.device)
     for n_steps in (1, 2, 3, 5, 8, 13):
@@ -125,7 +127,7 @@ def converge(decoder: Decoder, problem: Problem, start: Tensor) -> Tensor:
     return scores
 
 
-def distances(problem: Problem, places: Tensor, decoded: Tensor) -> Tensor:
+def distances(problem: ScoreCriterion, places: Tensor, decoded: Tensor) -> Tensor:
     """n x A: each curve's cost at A places with these decoded curves, less its own constant."""
     places = problem.places(places)
     squares = problem.weights.mT @ decoded.square() + problem.pull * places.square().sum(0)
@@ -141,7 +143,7 @@ def with_outskirts(scores: Tensor) -> Tensor:
     return torch.cat([scores, *(factor * outermost for factor in _OUTSKIRTS)], dim=1)
 
 
-def restart(decoder: Decoder, problem: Problem, scores: Tensor) -> Tensor:
+def restart(decoder: Decoder, problem: ScoreCriterion, scores: Tensor) -> Tensor:
     """Two steps from each curve's own scores or, if that ends better, from another place."""
     stride = 1 + (scores.shape[1] - 1) // MAX_ANCHORS
     places = with_outskirts(scores[:, ::stride])

@@ -11,10 +11,10 @@ from sklearn.neighbors import kneighbors_graph
 from torch import Tensor
 
 from ..core.progress import track
-from .marquardt import State, marquardt_step, penalise
+from .marquardt import Iterate, marquardt_step, penalise
 from .network import array, tensor
 from .prior import Prior, misfit
-from .projection import Problem, restart
+from .projection import ScoreCriterion, restart
 
 _NEIGHBOURS = 10
 _NEIGHBOUR_PULL = 1.5
@@ -30,7 +30,7 @@ _CURVES_A_STEP = 30
 _SETTLING_STEPS = 10
 
 
-def neighbour_means(smoothed: Problem) -> sparse.csr_matrix:
+def neighbour_means(smoothed: ScoreCriterion) -> sparse.csr_matrix:
     """The n x n matrix that averages over each curve's neighbours among the curves."""
     points = array(smoothed.values * smoothed.weights.sqrt()).T
     graph = kneighbors_graph(points, int(np.clip(len(points) // 4, 1, _NEIGHBOURS)))
@@ -47,8 +47,8 @@ class Refiner:
     damping: float = 1e-3
 
     def run(
-        self, problem: Problem, state: State, neighbours: sparse.csr_matrix, max_steps: int
-    ) -> State:
+        self, problem: ScoreCriterion, state: Iterate, neighbours: sparse.csr_matrix, max_steps: int
+    ) -> Iterate:
         """Steps until two in a row gain little. The scores come back white."""
         layout, design, n_curves = self.prior.layout, self.prior.design, state.scores.shape[1]
         scatter, gains = 0.0, [np.inf]
@@ -71,7 +71,7 @@ class Refiner:
             pulled = problem._replace(weights=weights, pull=pull, centres=centres * (local / pull))
 
             if step % _RESTART_EVERY == 1:
-                state = State(coefs, restart(decoder, pulled, scores))
+                state = Iterate(coefs, restart(decoder, pulled, scores))
             state, self.damping, gain = marquardt_step(
                 layout, design, penalties, pulled, state, self.damping
             )
@@ -89,10 +89,10 @@ class Refiner:
         total = sizes.inner[..., 1:].sum() + sizes.bypass[:, 1:].sum()
         return float(total) / self.prior.layout.n_components + 1e-12
 
-    def _whitened(self, state: State) -> State:
+    def _whitened(self, state: Iterate) -> Iterate:
         offset = state.scores.mean(1)
         centred = state.scores - offset[:, None]
         variances, axes = np.linalg.eigh(array(centred @ centred.T) / centred.shape[1])
         roots = np.sqrt(variances.clip(1e-6))
         matrix, inverse = (tensor(axes * r @ axes.T, centred) for r in (roots, 1 / roots))
-        return State(self.prior.layout.substitute(state.coefs, offset, matrix), inverse @ centred)
+        return Iterate(self.prior.layout.substitute(state.coefs, offset, matrix), inverse @ centred)

@@ -17,7 +17,7 @@ _PENALTIES = 10.0 ** np.arange(-7, 1.1, 0.5)
 _LINEAR_SIZE = 100.0
 
 
-class Regression(NamedTuple):
+class RidgeFit(NamedTuple):
     """`targets = bypass @ [1, scores] + outer @ hidden`."""
 
     bypass: Array  # D x (1 + K)
@@ -27,7 +27,7 @@ class Regression(NamedTuple):
         return self.bypass[:, :1] + self.bypass[:, 1:] @ scores + self.outer @ hidden
 
 
-class Validation(NamedTuple):
+class RidgeChoice(NamedTuple):
     penalty: float
     residuals: Array  # D x n, of each curve when it is left out
 
@@ -42,13 +42,13 @@ def _design(scores: Array, hidden: Array) -> Array:
 
 def regress(
     scores: Array, hidden: Array, targets: Array, penalty: float, weights: float | Array = 1.0
-) -> Regression:
+) -> RidgeFit:
     """Scores are K x n, the units' values R x n, and targets D x n."""
     design = _design(scores, hidden)
     weighted = design * (weights / design.shape[1])
     normal = weighted @ design.T + max(penalty, _PENALTIES[0]) * np.eye(len(design))
     coefs = linalg.cho_solve(linalg.cho_factor(normal), weighted @ targets.T).T
-    return Regression(_LINEAR_SIZE * coefs[:, : 1 + len(scores)], coefs[:, 1 + len(scores) :])
+    return RidgeFit(_LINEAR_SIZE * coefs[:, : 1 + len(scores)], coefs[:, 1 + len(scores) :])
 
 
 def bent_plane(
@@ -58,7 +58,7 @@ def bent_plane(
     penalty: float,
     shrinkage: float | Array,
     weights: float | Array = 1.0,
-) -> Regression:
+) -> RidgeFit:
     """The linear regression, plus the share `shrinkage` of a ridge regression of what it leaves.
 
     The units are bounded, so far from all curves the fit is still the plane. Fitted together, the
@@ -69,12 +69,12 @@ def bent_plane(
         scores[:0], hidden, targets - plane(scores, hidden[:0]), penalty, weights
     )
     bypass = plane.bypass + shrinkage * np.pad(level, [(0, 0), (0, len(scores))])
-    return Regression(bypass, shrinkage * outer)
+    return RidgeFit(bypass, shrinkage * outer)
 
 
 def validate(
     scores: Array, hidden: Array, targets: Array, clusters: Indices, power: int = 1
-) -> Validation:
+) -> RidgeChoice:
     """The penalty with the least error on clusters that are left out, one at a time.
 
     No refit is needed: with hat matrix H, a cluster's errors are (I - H)^-1 times its residuals.
@@ -101,4 +101,4 @@ def validate(
     best = min(
         penalties, key=lambda penalty: np.sum(np.linalg.norm(left_out(penalty), axis=1) ** power)
     )
-    return Validation(float(best), left_out(best).T)
+    return RidgeChoice(float(best), left_out(best).T)

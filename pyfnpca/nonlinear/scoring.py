@@ -12,7 +12,7 @@ from .partial import expected_curves
 from .surface import Surface
 
 # Misfit is measured on the training curves, and is smooth, so it counts for more than its size.
-_CAUTION = 4
+_MISFIT_INFLATION = 4
 
 
 def measured_curves(linear: FPCA, data: Data) -> Curves:
@@ -37,7 +37,7 @@ def latent_scores(surface: Surface, linear: FPCA, data: Data) -> Array:
         # when the curves lie close to it, the linear one when few shapes are left open.
         variance = representation.variance(points, surface.frame.nodes).mean(axis=1)
         linear_error = np.sum(variance / surface.frame.scales**2, axis=1)
-        trust = linear_error / (linear_error + _CAUTION * surface.misfit.sum())
-        values[:, partial] += trust * (expected - values[:, partial])
-        centres[:, partial] += trust * (guesses - centres)[:, partial]
+        linear_weight = linear_error / (linear_error + _MISFIT_INFLATION * surface.misfit.sum())
+        values[:, partial] += linear_weight * (expected - values[:, partial])
+        centres[:, partial] += linear_weight * (guesses - centres)[:, partial]
     return surface.project(values, centres, guesses)

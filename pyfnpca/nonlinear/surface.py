@@ -12,7 +12,7 @@ from ..data.curves import Curves
 from .coordinates import Coordinates
 from .frame import Frame
 from .network import Decoder, Encoder, array, passes, tensor
-from .projection import Problem, best_of, converge, distances
+from .projection import ScoreCriterion, best_of, converge, distances
 
 
 @dataclass(frozen=True)
@@ -85,9 +85,11 @@ class Surface(Recordable):
         decoded, weights, parts = decoder(starts), tensor(self.frame.weights), []
         for part in passes(values.shape[1], decoder):
             given, ends = tensor(values[:, part]), tensor(centres[:, part])
-            problem = Problem(given, weights)
+            problem = ScoreCriterion(given, weights)
             if self.tether:
-                problem = Problem.tethered(given, weights, self.tether, ends, self.ruler.network())
+                problem = ScoreCriterion.tethered(
+                    given, weights, self.tether, ends, self.ruler.network()
+                )
             nearest = distances(problem, starts, decoded).topk(2, largest=False).indices
             tries = [tensor(guesses[:, part]), *(starts[:, column] for column in nearest.T)]
             parts.append(converge(decoder, problem, best_of(decoder, problem, tries, 2).scores))

@@ -13,9 +13,9 @@ from ..core.arrays import Array, Indices
 from ..core.progress import track
 from .coordinates import Coordinates
 from .network import Decoder, array, tensor
-from .projection import Problem, project
+from .projection import ScoreCriterion, project
 from .ridge import bent_plane, validate
-from .units import Units
+from .units import HiddenUnits
 
 # Moving every score by one standard deviation costs this many times the mean squared misfit. The
 # trade between agreement and error is in docs/benchmarks.md.
@@ -34,14 +34,14 @@ class Tethered(NamedTuple):
     errors: list[float]  # the mean squared error in each round
 
 
-def decoder_units(count: int, width: int, activation: str) -> Units:
+def decoder_units(count: int, width: int, activation: str) -> HiddenUnits:
     """For `count` scores, in place of `width` free units."""
     levels = []
     for level in range(1, count + 1):
         # A line needs few units. Later levels have fewer too, which bounds the cost of a large K.
         size = 2 * width if level == 1 else 2 * int(np.ceil(_SHARED_UNITS * width / level))
-        levels.append(Units.of_level(level, size, _FREQUENCY / level, activation))
-    return Units.joined(levels)
+        levels.append(HiddenUnits.of_level(level, size, _FREQUENCY / level, activation))
+    return HiddenUnits.joined(levels)
 
 
 def pull(misfit: float, count: int) -> float:
@@ -53,7 +53,7 @@ def tether(
     inputs: Array,
     start: Array,
     ruler: Coordinates,
-    units: Units,
+    units: HiddenUnits,
     clusters: Indices,
     decay: float | None,
     shrinkage: float,
@@ -62,7 +62,7 @@ def tether(
     """Fit the decoder to d x n linear scores and move the K x n latent scores, in turn."""
     scores, errors, penalty = start, [], decay or 0.0
     values, centres, inner = (tensor(a, like) for a in (inputs, start, units.inner[None]))
-    problem = Problem.tethered(
+    problem = ScoreCriterion.tethered(
         values, like.new_ones(len(values), 1), 0, centres, ruler.network(like)
     )
     for turn in track(range(_N_ROUNDS + 1), "Refining", _N_ROUNDS + 1):

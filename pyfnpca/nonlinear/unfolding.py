@@ -12,10 +12,10 @@ from torch import Tensor
 from ..core.arrays import Array
 from ..core.progress import track
 from .adam import Adam, batches
-from .marquardt import State, penalise
+from .marquardt import Iterate, penalise
 from .network import Encoder, array, tensor, with_ones
 from .prior import Prior, misfit
-from .projection import Problem
+from .projection import ScoreCriterion
 
 _N_STEPS = 300
 _RATE = 0.02
@@ -71,11 +71,11 @@ def _new_decoder(prior: Prior, values: Tensor, scores: Tensor, rng: np.random.Ge
 def unfold(
     prior: Prior,
     inputs: Tensor,
-    problem: Problem,
+    problem: ScoreCriterion,
     n_units: int,
     rng: np.random.Generator,
     bar: float,
-) -> tuple[State, list[float]]:
+) -> tuple[Iterate, list[float]]:
     """The decoder with the encoder's scores, and each step's error.
 
     The scores start as the first inputs, which are standardised. The encoder has `n_units`. It
@@ -112,4 +112,4 @@ def unfold(
         adam.step(loss, next(stream), _RATE * min(1, (step + 1) / 20, 2 * (1 - step / _N_STEPS)))
         if step + 1 == _N_STEPS // 3 and np.mean(errors[-10:]) > bar:
             raise NoSheetError
-    return State(coefs, encoder(inputs)), errors
+    return Iterate(coefs, encoder(inputs)), errors

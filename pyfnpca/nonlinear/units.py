@@ -17,7 +17,7 @@ from .network import array, tensor, with_ones
 _LOWEST_FREQUENCY = 0.5
 
 
-class Units(NamedTuple):
+class HiddenUnits(NamedTuple):
     inner: Array  # R x (1 + K)
     sizes: Array  # R: the prior standard deviation of each unit's output weight
     activation: str

@@ -62,7 +62,7 @@ class Study:
         return self.levels and self.levels.on_levels()
 
     def on_groups(self) -> str | None:
-        return self.groups and self.groups.verdict()
+        return self.groups.verdict() if self.groups else None
 
     def time(self, value: Any) -> str:
         """An end of a region."""

@@ -52,7 +52,7 @@ def profile_beyond(process: GaussianProcess, support: Domain, data: Observations
     errors = np.nan_to_num(points.values - process.functions(points.t)[0]) ** 2
     spread = np.sum(process.functions(inside)[1] ** 2, axis=2).mean(axis=0)
     outside = 1 + (spread + errors.sum(axis=0) / max(len(errors), 1)) / process.noise_variance
-    # The doubt grows over a tenth of the support's width.
+    # The uncertainty grows over a tenth of the support's width.
     times = np.r_[inside[0] - np.ptp(support) / 10, inside, inside[-1] + np.ptp(support) / 10]
     relative = process.noise_at(inside) / process.noise_variance
     return np.column_stack([times, np.vstack([outside, relative, outside])])

@@ -57,7 +57,7 @@ def smoother_matrix(design: Array, penalty_root: Array | None, lam: float) -> Ar
 
 
 @dataclass(frozen=True)
-class Spectrum:
+class HatSpectrum:
     """The hat matrix at every lambda: orthonormal directions, and how rough each one is."""
 
     directions: Array  # T x m
@@ -86,7 +86,7 @@ class Spectrum:
         return lambda lam: float(outside + energy @ (1 - 1 / (1 + lam * self.roughness)) ** 2)
 
 
-def log_lambda_range(spectra: list[Spectrum]) -> tuple[float, float] | None:
+def log_lambda_range(spectra: list[HatSpectrum]) -> tuple[float, float] | None:
     """From no smoothing to the penalty's null space; None if lambda changes nothing."""
     roughness = np.concatenate([spectrum.roughness for spectrum in spectra])
     roughness = roughness[roughness > 0]
@@ -95,7 +95,7 @@ def log_lambda_range(spectra: list[Spectrum]) -> tuple[float, float] | None:
     return float(np.log(1e-8 / roughness.max())), float(np.log(1e5 / roughness.min()))
 
 
-def minimise_over_lambda(criterion: Callable[[float], float], spectra: list[Spectrum]) -> float:
+def minimise_over_lambda(criterion: Callable[[float], float], spectra: list[HatSpectrum]) -> float:
     """Search a grid, since the criteria have local minima, then refine."""
     bounds = log_lambda_range(spectra)
     if bounds is None:

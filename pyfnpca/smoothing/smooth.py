@@ -17,8 +17,8 @@ from ..data.curves import Curves, combine
 from ..data.inputs import as_data
 from ..data.observations import Observations
 from .least_squares import (
+    HatSpectrum,
     SingularSmoothingError,
-    Spectrum,
     log_lambda_range,
     minimise_over_lambda,
     smoother_matrix,
@@ -104,7 +104,7 @@ def _root_weights(data: Observations, weights: Any) -> Array:
     return np.sqrt(weights)
 
 
-def _lambda_by_gcv(groups: list[_Group], spectra: list[Spectrum]) -> float:
+def _lambda_by_gcv(groups: list[_Group], spectra: list[HatSpectrum]) -> float:
     errors = [
         s.residual_sum(g.values * g.root_weights) for g, s in zip(groups, spectra, strict=True)
     ]
@@ -117,7 +117,7 @@ def _lambda_by_gcv(groups: list[_Group], spectra: list[Spectrum]) -> float:
     return minimise_over_lambda(gcv, spectra)
 
 
-def _lambda_by_reml(groups: list[_Group], spectra: list[Spectrum]) -> float:
+def _lambda_by_reml(groups: list[_Group], spectra: list[HatSpectrum]) -> float:
     """Wahba's generalised maximum likelihood. Unlike GCV's, its lambda suits every derivative."""
     parts = []
     for group, spectrum in zip(groups, spectra, strict=True):
@@ -139,7 +139,7 @@ def _lambda_by_reml(groups: list[_Group], spectra: list[Spectrum]) -> float:
 def pooled_lambda(data: Observations, basis: Basis, penalty: Operator | int | None) -> float:
     """By Mallows' Cp on the mean and the first component of complete curves, which hold far less
     noise than any one curve does. The smaller eigenvalues give the noise."""
-    rows, spectrum = [], Spectrum.of(basis(data.t), basis.penalty_root(penalty))
+    rows, spectrum = [], HatSpectrum.of(basis(data.t), basis.penalty_root(penalty))
     for values in np.atleast_3d(data.values[:: 1 + len(data) // _POOLED_CURVES]).T:
         mean, count = values.mean(axis=1), values.shape[1]
         _, sizes, axes = np.linalg.svd(values.T - mean, full_matrices=False)
@@ -161,7 +161,7 @@ def derivative_penalty(deriv: int, basis: Basis | None, penalty: Any) -> Operato
     return deriv + 2 if deriv and basis is None and penalty is None else penalty
 
 
-def _lambda_by_df(groups: list[_Group], spectra: list[Spectrum], df: float) -> float:
+def _lambda_by_df(groups: list[_Group], spectra: list[HatSpectrum], df: float) -> float:
     def mean_df(log_lam: float) -> float:
         each = [spectrum.df(np.exp(log_lam)) for spectrum in spectra]
         return float(np.average(each, weights=[len(group.values) for group in groups]))
@@ -245,7 +245,7 @@ def smooth(
     if lam == "auto" and observations.is_complete:
         lam = pooled_lambda(observations, basis, penalty)
     elif isinstance(lam, str):
-        spectra = solve_each(lambda design: Spectrum.of(design, root))
+        spectra = solve_each(lambda design: HatSpectrum.of(design, root))
         criterion = _lambda_by_reml if deriv or lam == "reml" else _lambda_by_gcv
         lam = criterion(groups, spectra) if df is None else _lambda_by_df(groups, spectra, df)
     smoothers = solve_each(lambda design: smoother_matrix(design, root, lam))

@@ -22,7 +22,7 @@ _GAP = 4
 
 
 @dataclass(frozen=True)
-class Smoothing:
+class DerivativeSmoothing:
     """That which the estimators use for a derivative of this order."""
 
     deriv: int

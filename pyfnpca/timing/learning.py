@@ -8,9 +8,9 @@ from scipy import fft, linalg
 from ..basis.families import BSplineBasis, FourierBasis
 from ..core.arrays import Array, Indices
 from .clocks import Shifts, Splines
-from .noise import Noise, Precision, cosines
+from .noise import Noise, NoisePrecision, cosines
 from .series import Series, cells_of, interpolate
-from .template import ANY_HEIGHT, Heights, Problem, Shape, State, Template
+from .template import ANY_HEIGHT, Alignment, ClockLikelihood, Heights, Shape, Template
 
 TABLE_SIZE = 1025
 _MAX_TEMPLATE_SIZE = 150
@@ -95,8 +95,10 @@ def points_alike(residuals: Array) -> float:
     return float(1 + 2 * np.sum(products[1 : np.argmax(products <= 0)]) / (products[0] + 1e-300))
 
 
-def _next_noise(noise: Noise, precision: Precision, t: Array, fit: Heights, doubts: Array) -> Noise:
-    """`doubts` are the posterior covariances of the clocks."""
+def _next_noise(
+    noise: Noise, precision: NoisePrecision, t: Array, fit: Heights, covariances: Array
+) -> Noise:
+    """`covariances` are the posterior covariances of the clocks."""
     waves = cosines(t, len(noise.smooth))
 
     def squares(columns: Array, covariance: Array) -> Array:
@@ -105,11 +107,13 @@ def _next_noise(noise: Noise, precision: Precision, t: Array, fit: Heights, doub
         white = np.sum(columns @ covariance * columns)
         return np.append(white, np.sum(products @ covariance * products, axis=(0, 2)))
 
-    trust = fit.trust[:, None, None]
-    found = squares(precision(fit.residuals[..., None]), trust / np.median(trust))
+    student_weight = fit.student_weight[:, None, None]
+    found = squares(precision(fit.residuals[..., None]), student_weight / np.median(student_weight))
     whole = np.append(precision.trace().sum(), np.sum(waves * precision(waves), axis=(0, 1)))
     expected = (
-        whole - squares(fit.by_heights, fit.covariance) - squares(fit.by_clock, trust * doubts)
+        whole
+        - squares(fit.by_heights, fit.covariance)
+        - squares(fit.by_clock, student_weight * covariances)
     )
     return noise.updated(found, expected, len(t), np.count_nonzero(precision.weights) / len(t))
 
@@ -125,7 +129,7 @@ def _next_shape(
 ) -> Shape:
     level, weights = (
         fit.mean.mean(axis=0),
-        seen * (fit.trust / np.median(fit.trust)).clip(0, 1)[:, None],
+        seen * (fit.student_weight / np.median(fit.student_weight)).clip(0, 1)[:, None],
     )
     cells, within = cells_of(shape.wrapped(times), TABLE_SIZE)
     table = shape.tables(level)
@@ -144,16 +148,18 @@ def _spread(fit: Heights, offsets: Array) -> Array:
     return _shrunk(second, len(offsets), np.eye(len(second)))
 
 
-def _next_clocks(template: Template, state: State, parameters: Array, centre: bool) -> Template:
+def _next_clocks(
+    template: Template, state: ClockLikelihood, parameters: Array, centre: bool
+) -> Template:
     """A few EM steps for the clocks' distribution, on the likelihood's quadratic expansion."""
     mean, covariance, default = template.mean, template.covariance, template.clocks.covariance()
     for _ in range(3):
         precision = np.linalg.inv(covariance)
-        doubts = np.linalg.inv(state.information + precision)
+        covariances = np.linalg.inv(state.information + precision)
         pull = state.descent - (parameters - mean) @ precision
-        expected = parameters + (doubts @ pull[..., None])[..., 0].clip(-1, 1)
+        expected = parameters + (covariances @ pull[..., None])[..., 0].clip(-1, 1)
         mean = expected.mean(axis=0) * centre
-        second = (expected - mean).T @ (expected - mean) / len(expected) + doubts.mean(axis=0)
+        second = (expected - mean).T @ (expected - mean) / len(expected) + covariances.mean(axis=0)
         covariance = _shrunk(second, len(expected), default)
     return replace(template, mean=mean, covariance=covariance)
 
@@ -181,7 +187,7 @@ class Learner:
             tables = [(table, 0.0) for table in self._given]
         return tuple(_shape(table, noise, smoother.periodic, np.eye(0)) for table in tables)
 
-    def problem(self, template: Template) -> Problem:
+    def problem(self, template: Template) -> Alignment:
         return template.problem(self.series, self._design)
 
     def without_timing(self) -> tuple[Template, Array]:
@@ -201,15 +207,15 @@ class Learner:
             if not is_held:
                 parameters = template.refine(problem, parameters, 1 if turn > 1 else 2)[0]
             state, heights = template.examine(problem, parameters)
-            doubts = np.linalg.inv(state.information + template.precision)
+            covariances = np.linalg.inv(state.information + template.precision)
             times = clocks.times(parameters, problem.design)
             jacobian = clocks.jacobian(parameters, problem.design, times)
-            errors = np.sqrt(np.sum(jacobian @ doubts * jacobian, axis=2).clip(0))
+            errors = np.sqrt(np.sum(jacobian @ covariances * jacobian, axis=2).clip(0))
             shapes = []
             for shape, fit, seen, precision in zip(
                 template.shapes, heights, series.seen, problem.precisions, strict=True
             ):
-                noise = _next_noise(shape.noise, precision, series.t, fit, doubts)
+                noise = _next_noise(shape.noise, precision, series.t, fit, covariances)
                 if self._given is None:
                     shape = _next_shape(shape, fit, seen, times, errors, noise, self._smoother)
                 else:

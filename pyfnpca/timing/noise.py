@@ -26,7 +26,7 @@ def cosines(t: Array, count: int) -> Array:
     return np.cos(np.pi * np.outer(grid, np.arange(1, count + 1)))[place]
 
 
-class Precision(NamedTuple):
+class NoisePrecision(NamedTuple):
     """The inverse covariance of each curve's noise, as diag(weights) - factor factor'."""
 
     weights: Array  # n x m
@@ -43,9 +43,9 @@ class Precision(NamedTuple):
     def trace(self) -> Array:
         return self.weights.sum(axis=1) - np.einsum("nmq,nmq->n", self.factor, self.factor)
 
-    def take(self, rows: Indices) -> "Precision":
+    def take(self, rows: Indices) -> "NoisePrecision":
         factor = self.factor[rows] if len(self.factor) > 1 else self.factor
-        return Precision(self.weights[rows], factor, self.log_volume[rows])
+        return NoisePrecision(self.weights[rows], factor, self.log_volume[rows])
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ class Noise(Recordable):
         count = int(min(n_points / 2, _MAX_COSINES))
         return cls(0.02, 0.01 / (1 + (np.arange(count) / 8) ** 2))
 
-    def precision(self, t: Array, seen: Array) -> Precision:
+    def precision(self, t: Array, seen: Array) -> NoisePrecision:
         weights = seen / self.variance
         rows = slice(1 if (t == t[0]).all() and (seen == seen[0]).all() else None)
         functions = cosines(t[rows], len(self.smooth)) * np.sqrt(self.smooth)
@@ -77,7 +77,7 @@ class Noise(Recordable):
         volume = seen.sum(axis=1) * np.log(self.variance) + 2 * np.log(root.diagonal(0, 1, 2)).sum(
             axis=1
         )
-        return Precision(weights, factor, volume)
+        return NoisePrecision(weights, factor, volume)
 
     def updated(self, found: Array, expected: Array, n_curves: int, n_points: float) -> Self:
         """A step of Fisher scoring, from the squared pull on the white part and on each cosine."""

@@ -23,7 +23,7 @@ from ..estimator.preparation import split_off
 from ..estimator.screening import Screen
 from ..smoothing.smooth import smooth
 from .aligner import TemplateAligner, is_periodic, require_dense
-from .derivatives import Smoothing
+from .derivatives import DerivativeSmoothing
 from .landmarks import LandmarkAligner, unit_landmarks
 from .series import point_counts
 from .warps import WARP_TIMES, composed, composition_basis, timing_share
@@ -38,7 +38,7 @@ class Method:
 
     schema: Schema
     aligner: TemplateAligner | LandmarkAligner
-    smoothing: Smoothing | None = None
+    smoothing: DerivativeSmoothing | None = None
 
     def apply(self, data: Any, landmarks: Any, template: Curves) -> "Registration":
         data, aligner = _screened(self.schema, data), self.aligner
@@ -153,7 +153,7 @@ def _screened(schema: Schema, X: Any) -> Data:
     return data
 
 
-def _prepared(data: Data, smoothing: Smoothing | None) -> tuple[Curves | None, Data]:
+def _prepared(data: Data, smoothing: DerivativeSmoothing | None) -> tuple[Curves | None, Data]:
     """The curves, if they are smoothed first, and what their warps are found from."""
     if smoothing is None:
         return None, data
@@ -232,17 +232,21 @@ def register(
         unit = unit_landmarks(landmarks, data, periodic)
         marked, smoother = (
             LandmarkAligner.fit(unit, periodic),
-            Smoothing.choose(data, deriv, periodic),
+            DerivativeSmoothing.choose(data, deriv, periodic),
         )
         warps = marked.warps(unit, data.domain)
         return _result(smoother.curves(data), warps, Method(schema, marked, smoother))
-    smoothing = Smoothing.choose(data, deriv, periodic) if deriv else None
+    smoothing = DerivativeSmoothing.choose(data, deriv, periodic) if deriv else None
     given = None if template is None else _one_curve(template, schema, periodic)
     return _learnt(data, schema, smoothing, periodic, given)
 
 
 def _learnt(
-    data: Data, schema: Schema, smoothing: Smoothing | None, periodic: bool, given: Curves | None
+    data: Data,
+    schema: Schema,
+    smoothing: DerivativeSmoothing | None,
+    periodic: bool,
+    given: Curves | None,
 ) -> Registration:
     curves, shown = _prepared(data, smoothing)
     target = given.derivative(smoothing.deriv) if given is not None and smoothing else given

@@ -16,7 +16,7 @@ from scipy import special
 from ..core.arrays import Array, Indices
 from ..core.records import Recordable
 from .clocks import Shifts, Splines
-from .noise import Noise, Precision
+from .noise import Noise, NoisePrecision
 from .series import Series, cells_of
 
 # Curves differ in their noise as under Student's t, so one that is unlike the template has little
@@ -64,15 +64,15 @@ class Shape(Recordable):
         return times % 1 if self.periodic else times
 
 
-class Problem(NamedTuple):
+class Alignment(NamedTuple):
     """All that stays the same while the clocks of some curves are sought."""
 
     design: Array  # of the clocks
     values: Array  # p x n x m
-    precisions: list[Precision]
+    precisions: list[NoisePrecision]
 
-    def take(self, rows: Indices) -> "Problem":
-        return Problem(
+    def take(self, rows: Indices) -> "Alignment":
+        return Alignment(
             self.design[rows], self.values[:, rows], [x.take(rows) for x in self.precisions]
         )
 
@@ -84,14 +84,14 @@ class Heights(NamedTuple):
     covariance: Array  # n x k x k
     residuals: Array  # n x m
     misfit: Array  # n: their squares and those of the heights, in units of the model's variances
-    trust: Array  # n: the model's noise variance over the curve's own
+    student_weight: Array  # n: the model's noise variance over the curve's own
     # The noise's precision times how the fit changes with each height, and with each parameter of
     # the clock as the heights follow it.
     by_heights: Array  # n x m x k
     by_clock: Array
 
 
-class State(NamedTuple):
+class ClockLikelihood(NamedTuple):
     """Minus twice the log likelihood of n clocks, and half its Gauss-Newton derivatives."""
 
     cost: Array
@@ -115,24 +115,28 @@ class Template(Recordable):
     def precision(self) -> Array:
         return np.linalg.inv(self.covariance)
 
-    def problem(self, series: Series, design: Array) -> Problem:
+    def problem(self, series: Series, design: Array) -> Alignment:
         pairs = zip(self.shapes, series.seen, strict=True)
-        return Problem(design, series.values, [s.noise.precision(series.t, x) for s, x in pairs])
+        return Alignment(design, series.values, [s.noise.precision(series.t, x) for s, x in pairs])
 
-    def examine(self, problem: Problem, parameters: Array) -> tuple[State, list[Heights]]:
+    def examine(
+        self, problem: Alignment, parameters: Array
+    ) -> tuple[ClockLikelihood, list[Heights]]:
         """The likelihood at these parameters, with the heights at their best."""
         times = self.clocks.times(parameters, problem.design)
         jacobian = self.clocks.jacobian(parameters, problem.design, times)
         variables = zip(self.shapes, problem.values, problem.precisions, strict=True)
         parts = [_examine(*variable, times, jacobian, self.least_height) for variable in variables]
         states, heights = zip(*parts, strict=True)
-        return State(*(np.sum(x, axis=0) for x in zip(*states, strict=True))), list(heights)
+        return ClockLikelihood(*(np.sum(x, axis=0) for x in zip(*states, strict=True))), list(
+            heights
+        )
 
     def _penalty(self, parameters: Array) -> Array:
         offsets = parameters - self.mean
         return np.sum(offsets @ self.precision * offsets, axis=1)
 
-    def refine(self, problem: Problem, start: Array, n_steps: int) -> tuple[Array, Array]:
+    def refine(self, problem: Alignment, start: Array, n_steps: int) -> tuple[Array, Array]:
         """Parameters after damped Gauss-Newton steps, and their costs. Each curve stops alone."""
         parameters = start.copy()
         cost, descent, information = self.examine(problem, start)[0]
@@ -157,7 +161,7 @@ class Template(Recordable):
             lengths[rows] = np.where(is_better, np.minimum(2 * lengths[rows], 1), lengths[rows] / 4)
         return parameters, cost
 
-    def deviance(self, problem: Problem, parameters: Array) -> Array:
+    def deviance(self, problem: Alignment, parameters: Array) -> Array:
         """Minus twice each curve's Gaussian log marginal likelihood, by Laplace's method."""
         state, heights = self.examine(problem, parameters)
         learnt = np.eye(len(self.mean)) + self.covariance @ state.information
@@ -171,7 +175,7 @@ class Template(Recordable):
         pairs = zip(self.shapes, noises, strict=True)
         return replace(self, shapes=tuple(replace(shape, noise=noise) for shape, noise in pairs))
 
-    def best_of(self, problem: Problem, starts: list[Array], n_steps: int) -> Array:
+    def best_of(self, problem: Alignment, starts: list[Array], n_steps: int) -> Array:
         """For each curve, the parameters from whichever start ends best."""
         ends, costs = zip(*(self.refine(problem, x, n_steps) for x in starts), strict=True)
         return np.array(ends)[np.argmin(costs, axis=0), np.arange(len(ends[0]))]
@@ -180,11 +184,11 @@ class Template(Recordable):
 def _examine(
     shape: Shape,
     values: Array,
-    precision: Precision,
+    precision: NoisePrecision,
     times: Array,
     jacobian: Array,
     least_height: float,
-) -> tuple[State, Heights]:
+) -> tuple[ClockLikelihood, Heights]:
     cells, within = cells_of(shape.wrapped(times), len(shape.values))
     table = np.column_stack([shape.values, shape.functions])
     rises = np.diff(table, axis=0).take(cells, axis=0)  # curve x point x function
@@ -198,18 +202,18 @@ def _examine(
     pull = precision(residuals)
     misfit = (residuals.mT @ pull + heights.mT @ prior @ heights)[:, 0, 0]
     count = _NOISE_DF + np.count_nonzero(precision.weights, axis=1)
-    # A curve that is nearer than the floor of the noise earns no more trust by that.
+    # A curve that is nearer than the floor of the noise earns no more weight by that.
     counted = misfit + (shape.noise.variance - shape.noise.white) * precision.trace()
-    trust = count / (_NOISE_DF + counted)
+    student_weight = count / (_NOISE_DF + counted)
 
     slopes = (rises[..., :1] + rises[..., 1:] @ heights) * (len(table) - 1)
     moves = jacobian * slopes
     by_clock = precision(moves - functions @ (covariance @ (weighted.mT @ moves)))
-    state = State(
+    state = ClockLikelihood(
         count * np.log1p(counted / _NOISE_DF),
-        trust[:, None] * (moves.mT @ pull)[..., 0],
-        trust[:, None, None] * (moves.mT @ by_clock),
+        student_weight[:, None] * (moves.mT @ pull)[..., 0],
+        student_weight[:, None, None] * (moves.mT @ by_clock),
     )
     return state, Heights(
-        heights[..., 0], covariance, residuals[..., 0], misfit, trust, weighted, by_clock
+        heights[..., 0], covariance, residuals[..., 0], misfit, student_weight, weighted, by_clock
     )

@@ -12,7 +12,7 @@ from pyfnpca.model import precision
 from pyfnpca.model.anderson import fixed_point
 from pyfnpca.model.batches import batches
 from pyfnpca.model.fit import fit_model
-from pyfnpca.model.latent import Coordinates, Terms
+from pyfnpca.model.latent import LatentBlocks, Terms
 from pyfnpca.model.layout import Layout
 from pyfnpca.model.process import GaussianProcess
 from pyfnpca.model.results import process_of
@@ -95,7 +95,7 @@ def test_two_levels_give_the_posterior_of_each_subjects_joint_system(shared, n_r
     quadratic, linear = loadings.mT @ loadings, np.einsum("imk,im->ik", loadings, y)
     blocks = [([1, 2], [1, 2]), ([0, 3], [0])] if shared else [([0, 1, 2, 3],) * 2]
     terms = [Terms(np.array(i), quadratic[j], linear[i]) for i, j in blocks]
-    found = Coordinates(layout, 2).posterior(terms)
+    found = LatentBlocks(layout, 2).posterior(terms)
     # Each curve's r z and u, from its subject's z and the u of its three curves.
     maps = [
         linalg.block_diag(np.kron(r[:, None], np.eye(2)), np.eye(3)[k])

@@ -11,10 +11,10 @@ from pyfnpca.inference.gain import Gain
 from pyfnpca.nonlinear.activations import ACTIVATIONS
 from pyfnpca.nonlinear.adam import Adam
 from pyfnpca.nonlinear.banded import BandedNormal
-from pyfnpca.nonlinear.marquardt import State, marquardt_step
+from pyfnpca.nonlinear.marquardt import Iterate, marquardt_step
 from pyfnpca.nonlinear.nested import nested_gains
-from pyfnpca.nonlinear.network import Decoder, Layout, tensor
-from pyfnpca.nonlinear.projection import Problem, converge, distances, project
+from pyfnpca.nonlinear.network import Decoder, WeightLayout, tensor
+from pyfnpca.nonlinear.projection import ScoreCriterion, converge, distances, project
 from pyfnpca.nonlinear.ridge import regress, validate
 
 PLAIN = {
@@ -40,7 +40,7 @@ def plain_decoder(layout, functions, scores):
 
 @pytest.mark.parametrize("activation", ACTIVATIONS)
 def test_derivatives_equal_autograd(activation):
-    layout = Layout(4, 2, activation)
+    layout = WeightLayout(4, 2, activation)
     functions, scores, errors = draw(0, (5, layout.n_functions), (2, 7), (5, 7))
     decoder = layout.decoder(functions)
     point = decoder.linearise(scores)
@@ -60,7 +60,7 @@ def test_derivatives_equal_autograd(activation):
 
 @given(st.integers(0, 1000))
 def test_substituting_scores_keeps_the_curves(seed):
-    layout = Layout(4, 2, "sine+tanh")
+    layout = WeightLayout(4, 2, "sine+tanh")
     functions, scores, offset, matrix = draw(seed, (5, layout.n_functions), (2, 6), 2, (2, 2))
     expected = layout.decoder(functions)(offset[:, None] + matrix @ scores)
     changed = layout.substitute(functions, offset, matrix)
@@ -78,7 +78,7 @@ def test_shared_units_equal_free_ones_with_the_same_weights_at_every_node(activa
 
 def test_distances_rank_places_by_their_cost_with_the_tether():
     values, centres, decoded, places = draw(0, (5, 1), (2, 1), (5, 9), (2, 9))
-    problem = Problem(values, values.abs(), 0.7, centres)
+    problem = ScoreCriterion(values, values.abs(), 0.7, centres)
     gaps = distances(problem, places, decoded)[0] - problem.cost(decoded, places)
     torch.testing.assert_close(gaps, gaps[:1].expand(9))
 
@@ -111,10 +111,10 @@ def test_banded_solver_equals_a_dense_one(n_splines, seed):
 
 @given(st.integers(0, 1000))
 def test_projection_never_worsens_and_finds_points_of_the_surface(seed):
-    layout = Layout(4, 2, "tanh")
+    layout = WeightLayout(4, 2, "tanh")
     functions, truth, start = draw(seed, (20, layout.n_functions), (2, 9), (2, 9))
     decoder = layout.decoder(0.5 * functions)
-    problem = Problem(decoder(truth), torch.ones(20, 1).double())
+    problem = ScoreCriterion(decoder(truth), torch.ones(20, 1).double())
     assert (project(decoder, problem, start, 3).cost <= problem.cost(decoder(start), start)).all()
     torch.testing.assert_close(converge(decoder, problem, truth + 0.1 * start), truth)
 
@@ -131,11 +131,11 @@ def test_adam_equals_torchs():
 
 
 def test_marquardt_steps_report_their_gain_and_reach_a_stationary_point():
-    layout = Layout(2, 1, "tanh")
+    layout = WeightLayout(2, 1, "tanh")
     design = tensor(fn.BSplineBasis((0, 1), 4)(np.linspace(0, 1, 9)))
     coefs, scores, noise = draw(0, (4, layout.n_functions), (1, 40), (9, 40))
     values = plain_decoder(layout, design @ coefs, scores) + 0.1 * noise
-    problem = Problem(values, tensor(np.full((9, 1), 1 / 9)), 1e-3)
+    problem = ScoreCriterion(values, tensor(np.full((9, 1), 1 / 9)), 1e-3)
     penalties = 1e-3 * torch.eye(4).double().expand(layout.n_functions, 4, 4)
 
     def loss(coefs, scores):
@@ -145,7 +145,7 @@ def test_marquardt_steps_report_their_gain_and_reach_a_stationary_point():
     def slope(state):
         return torch.cat([g.ravel() for g in torch.autograd.functional.jacobian(loss, (*state,))])
 
-    start = State(0.7 * coefs, scores + 0.2 * noise[:1])
+    start = Iterate(0.7 * coefs, scores + 0.2 * noise[:1])
     state, damping, gain = marquardt_step(layout, design, penalties, problem, start, 1e-2)
     assert gain == pytest.approx(float(1 - loss(*state) / loss(*start)))
     assert gain > 0.5
