@@ -29,8 +29,7 @@ class ShareError(Recordable):
 
         Each subject's part in a mean square counts for more, the more gaps or noise blur it. Few
         subjects may hide even a normal's kurtosis, so that is the least. The variance
-        `unassigned` may
-        be noise, or lie within subjects.
+        `unassigned` may be noise, or lie within subjects.
         """
         sizes, left = layout.sizes, layout.within(curves)
         size, (n_between, n_within) = float(sizes.mean()), layout.n_fitted
