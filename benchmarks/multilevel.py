@@ -65,25 +65,11 @@ def growth():
     return pd.DataFrame(rows, columns=["points", "curves", "s", "MB", "peer s"])
 
 
-def sparse_coverage(runs):
-    rows = []
-    for family in FAMILIES:
-        for seed in range(runs):
-            sample = simulate(family, 60, seed, n_points=8)
-            model = fn.MultilevelFPCA().fit(sample.data)
-            lower, upper = model.between_share_interval()
-            found = model.between_share_ - sample.share, upper - lower
-            rows.append((family, *found, lower <= sample.share <= upper))
-    names = ["family", "bias", "width", "covered"]
-    return pd.DataFrame(rows, columns=names).groupby("family", sort=False).mean()
-
-
 if __name__ == "__main__":
     parts = {
         "complete": lambda: accuracy(10, list(DESIGNS)[:2]),
         "sparse": lambda: accuracy(2, list(DESIGNS)[2:]),
         "growth": growth,
-        "sparse-coverage": lambda: sparse_coverage(12),
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="+", choices=list(parts))
