@@ -1,4 +1,4 @@
-"""MultilevelFPCA beside refund's mfpca.face: errors, time, growth, and the share's coverage."""
+"""MultilevelFPCA beside refund's mfpca.face: errors, time and growth."""
 
 import argparse
 import time
