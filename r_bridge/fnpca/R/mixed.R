@@ -33,8 +33,8 @@
 #' plot(m)
 #' @export
 fmm <- function(formula, data = NULL, argvals = NULL, family = NULL, nharm = c(2, 2),
-                na.action = NULL, basis = NULL, lambda = NULL, weights = NULL, # nolint: object_name.
-                rangeval = NULL, deriv = 0, screen = TRUE, serial = NULL) {
+                na.action = NULL, basis = NULL, lambda = NULL, # nolint: object_name.
+                weights = NULL, rangeval = NULL, deriv = 0, screen = TRUE, serial = NULL) {
   if (!inherits(formula, "formula") || length(formula) != 3) {
     fnpca_error("formula must have the curves on its left, as in Y ~ age + (1 | id).")
   }
@@ -42,7 +42,8 @@ fmm <- function(formula, data = NULL, argvals = NULL, family = NULL, nharm = c(2
   curves <- evaluated(formula[[2]], data, formula)
   data <- c(as.list(data), list(.curves = curves))
   refuse_smoothing(curves, basis = basis, lambda = lambda)
-  subjects <- stats::setNames(list(evaluated(parts$subject, data, formula)), deparse1(parts$subject))
+  subjects <- list(evaluated(parts$subject, data, formula))
+  names(subjects) <- deparse1(parts$subject)
   rows <- complete_rows(parts$fixed, data, subjects, na.action)
   designs <- lapply(parts[c("fixed", "random")], new_design, data, rows)
   columns <- do.call(cbind, unname(lapply(designs, design_columns, data, rows)))
@@ -161,7 +162,8 @@ summary.fnpca_fmm <- function(object, ...) {
   levels <- c(list(between = object[["between"]]), object$slopes, list(within = object$within))
   described <- function(part, level) {
     count <- seq_along(level$varprop)
-    data.frame(part, component = count, std.dev = sqrt(level$values[count]), varprop = level$varprop)
+    deviations <- sqrt(level$values[count])
+    data.frame(part, component = count, std.dev = deviations, varprop = level$varprop)
   }
   levels <- Filter(Negate(is.null), levels)
   components <- do.call(rbind, unname(Map(described, names(levels), levels)))

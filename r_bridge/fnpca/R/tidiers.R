@@ -145,7 +145,9 @@ augment.fnpca <- function(x, data = NULL, newdata = NULL, ..., argvals = NULL, s
   refuse_dots(...)
   if (!is.null(data) && !is.data.frame(data)) {
     refuse_unused("when data holds the curves", newdata = newdata)
-    return(augment.fnpca(x, newdata = data, argvals = argvals, subjects = subjects, visits = visits))
+    return(
+      augment.fnpca(x, newdata = data, argvals = argvals, subjects = subjects, visits = visits)
+    )
   }
   input <- chosen_input(x, newdata, argvals, subjects, visits)
   table <- with_fit(x, input, function(model, curves) {
