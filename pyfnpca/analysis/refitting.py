@@ -11,12 +11,13 @@ import pandas as pd
 from ..core.arrays import Array, Indices, Mask, totals
 from ..core.jobs import each
 from ..core.summary import Summarised, Summary
-from ..core.warning import DataWarning, warn
+from ..core.warning import warn
 from ..data.inputs import Data
 from ..data.pieces import Pieces, as_pieces
 from ..estimator.base import CurveEstimator
 from ..inference.intervals import Interval, bands
 from ..inference.units import Units, originals, subject_groups
+from ..linear.identification import UnidentifiedWarning
 
 STEPS = -2, -1, 0, 1, 2
 _MIN_UNITS = 5
@@ -91,7 +92,7 @@ def bootstrap_modes(
     )
     if (is_guess := _beyond(scores, units) < _MIN_BEYOND).any():
         warn(
-            DataWarning(
+            UnidentifiedWarning(
                 f"{is_guess.sum()} mode(s) get no band, since fewer than {_MIN_BEYOND} subjects "
                 "lie beyond them. At two standard deviations, that takes about 200 subjects."
             )

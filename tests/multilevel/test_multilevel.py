@@ -146,7 +146,7 @@ def test_each_level_has_its_own_covariance(model):
 
 def test_a_subject_drawn_twice_is_two_subjects():
     data = repeated(60)[0]
-    with pytest.warns(fn.DataWarning, match="get no band, since fewer than 3 subjects lie beyond"):
+    with pytest.warns(fn.UnidentifiedWarning, match="get no band, since fewer than 3 subjects"):
         result = fn.bootstrap(fn.MultilevelFPCA(1, 1).fit(data), data)
     assert np.isnan(result.modes.lower[0, [0, -1]]).any()
     estimate, lower, upper = (np.abs(x[1, 3] - x[1, 2]).mean() for x in result.modes)
@@ -216,7 +216,7 @@ def test_it_is_saved_plotted_and_reported(model, tmp_path):
     )
     assert fn.plots.perturbations(model, ax=Figure()).shape == (4,)
     assert fn.plots.eigenvalues(model, ax=Figure()).shape == (2,)
-    assert fn.plots.modes(model, ax=Figure())[2].get_title() == "Within 1"
+    assert fn.plots.modes(model, ax=Figure())[2].get_title().startswith("Within 1 (")
     summary = fn.write_report(tmp_path / "report.html", model, data, refit=False)
     assert f"{model.between_share_:.0%} lies between the 400 subjects" in summary
 

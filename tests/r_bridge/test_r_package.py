@@ -22,7 +22,7 @@ def test_same_version():
 def test_requirements_are_the_projects():
     declared = set(re.findall(r'"([a-z-]+>=[\d.]+)"', (PACKAGE / "R" / "python.R").read_text()))
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-    assert len(declared) == 9
+    assert len(declared) == 11
     assert declared <= {*project["dependencies"], *project["optional-dependencies"]["parquet"]}
 
 

@@ -79,7 +79,7 @@ def test_without_timing_its_scores_are_zero():
 
 def test_plots_say_which_scores_are_timing(model):
     titles = [ax.get_title() for ax in fn.plots.modes(model, ax=Figure())]
-    assert titles == model.score_names_
+    assert [title.split(" (")[0] for title in titles] == model.score_names_
     assert fn.plots.scores(model, components=(0, 2), ax=Figure()).get_ylabel() == "Timing 1"
     assert len(fn.plots.timing_modes(model, ax=Figure()).collections[0].get_segments()) == 5
 
