@@ -9,6 +9,8 @@ RSCRIPT := "$(ENV)/bin/Rscript"
 
 # The fits are small. One thread is as quick, and does not stall on a busy machine.
 export OMP_NUM_THREADS ?= 1
+# R CMD check needs a UTF-8 locale.
+export LANG ?= C.UTF-8
 
 .PHONY: env refund peer demo test test-python test-versions test-oldest test-newest test-r check-r vignette-r lint docs vignettes
 

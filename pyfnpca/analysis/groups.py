@@ -173,7 +173,7 @@ def compare_groups(
 
     found, scores = compared(values), None
     if found.least_p_value > 1 - level + ROUNDING:
-        warn(DataWarning(too_few(found.least_p_value, level)))
+        warn(UserWarning(too_few(found.least_p_value, level)))
     named_pairs = [(names[first], names[second]) for first, second in pairs]
     named = pd.DataFrame(named_pairs, columns=["first", "second"])
     if model is not None:

@@ -96,7 +96,7 @@ def test_five_pairs_get_the_exact_p_value_and_are_told_that_it_is_the_least(tmp_
     values = walks(np.random.default_rng(0), 10) + np.repeat([0, 50], 5)[:, None]
     data, after = fn.Observations(values, T, subjects=np.tile(range(5), 2)), np.arange(10) >= 5
     for seed in range(3):
-        with pytest.warns(fn.DataWarning, match="least p-value is 0.0625"):
+        with pytest.warns(UserWarning, match="least p-value is 0.0625"):
             result = fn.compare_groups(data, after, random_state=seed)
         assert (result.p_value, len(result.regions)) == (2 / 32, 0)
     model, path = fn.FPCA(1).fit(data), tmp_path / "report.html"
