@@ -25,7 +25,6 @@ _MAX_FORMING_ROUNDS = 12
 # A fit has formed, and then settled, when a round changes it by so little.
 _FORMING_TOLERANCE, _TOLERANCE = 0.1, 0.02
 _NOISE_ROUNDS = 0, 2, 4  # after these the noise's shape rests, so that EM can settle
-_PROFILE_TOLERANCE = 0.15  # a smaller change would not repay the new frequencies that it needs
 _REFIT_TOLERANCE, _MAX_REFIT_STEPS = 0.1, 60
 
 
@@ -33,24 +32,21 @@ class _Snapshot(NamedTuple):
     """What a round may change in one variable."""
 
     curves: Array
-    shared: Array  # their parts between subjects
     noise: float
     remainder: float
 
     @classmethod
-    def of(cls, variable: Variable, parts: list[Part], latent: Latent, z: slice) -> Self:
-        functions = variable.functions
-        curves = latent.mean @ functions.T + variable.remainders(parts)
-        shared = latent.mean[:, z] @ functions[:, z].T
-        return cls(curves, shared, variable.noise, variable.remainder.sum())
+    def of(cls, variable: Variable, parts: list[Part], latent: Latent) -> Self:
+        curves = latent.mean @ variable.functions.T + variable.remainders(parts)
+        return cls(curves, variable.noise, variable.remainder.sum())
 
     def change(self, before: Self) -> float:
         """Each part's move, beside the size at which a move would matter."""
         variance = self.curves.var(axis=0).sum() + NUGGET
         unexplained = min(self.noise + self.remainder + NUGGET, variance)
-        curves, shared = (np.sum((self[k] - before[k]) ** 2) / len(self.curves) for k in (0, 1))
+        curves = np.sum((self.curves - before.curves) ** 2) / len(self.curves)
         noise = abs(self.noise - before.noise) / (self.noise + self.remainder / 20 + 10 * MIN_NOISE)
-        return max(np.sqrt(curves / unexplained), 5 * np.sqrt(shared / variance), noise)
+        return max(np.sqrt(curves / unexplained), noise)
 
 
 def fit_model(
@@ -70,27 +66,22 @@ def fit_model(
         family: The law of the values.
     """
     layout = layout or Layout.independent(len(data))
-    state, before, age = (
-        (
-            LinkedState(data, basis, layout, family)
-            if isinstance(family, Linked)
-            else State(data, basis, deriv, layout)
-        ),
-        None,
-        -1,
+    state = (
+        LinkedState(data, basis, layout, family)
+        if isinstance(family, Linked)
+        else State(data, basis, deriv, layout)
     )
     start(state)
     # The components form first, lest the priors or the remainder take their place too early. That
     # takes longer the sparser the curves are. `age` counts the rounds since.
     longest_forming = 1 + _MAX_FORMING_ROUNDS * (1 - state.density) ** 2
-    held = 1 + round(
-        2 * (1 - state.density)
-    )  # for so long after that, the remainder stays as it is
+    held = 1 + round(2 * (1 - state.density))  # the rounds for which the remainder then waits
+    before, age = None, -1
     for count in track(range(_MAX_ROUNDS + 1), "Fitting the model", _MAX_ROUNDS):
         _update_functions(state, age)
-        (latent, parts), z = state.parts(), state.coordinates.blocks[1]
+        latent, parts = state.parts()
         pairs = list(zip(state.variables, parts, strict=True))
-        now = [_Snapshot.of(*pair, latent, z) for pair in pairs]
+        now = [_Snapshot.of(*pair, latent) for pair in pairs]
         change, before = max(map(_Snapshot.change, now, before)) if before else np.inf, now
         if count == _MAX_ROUNDS or (age > held + 1 and change < _TOLERANCE):
             break
@@ -98,13 +89,10 @@ def fit_model(
         state.renew(parts)
         is_new = [False] * len(pairs)
         if age in _NOISE_ROUNDS:
-            is_new = state.adapt_noise(parts, _PROFILE_TOLERANCE)
+            is_new = state.adapt_noise(parts)
         for (variable, each), has_new_profile in zip(pairs, is_new, strict=True):
             if not has_new_profile:
                 variable.update_remainder(each, state.coordinates.blocks[2], only_noise=age < held)
-    if np.ptp(scales := state.scales.rounded):  # then `Scales.mean` needs the final residuals
-        state.adapt_noise(parts, np.inf)
-        state.scales = state.scales._replace(of_curves=scales)
     return state
 
 

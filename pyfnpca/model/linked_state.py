@@ -110,5 +110,5 @@ class LinkedState(State):
         self.family = self.family.fitted(self._points[2], etas)
         self._take()
 
-    def adapt_noise(self, parts: list[list[Part]], tolerance: float) -> list[bool]:
+    def adapt_noise(self, parts: list[list[Part]]) -> list[bool]:
         return [False] * len(parts)

@@ -64,9 +64,7 @@ def profile_along(times: Array, residuals: Residuals, t: Array, unit: Array) -> 
     smooth = fft.idct(logs, norm="ortho")
     smooth += np.log(np.average(variances / np.exp(smooth), weights=freedom) + 1e-300)
     middles = np.bincount(groups, times) / counts
-    # Beyond the outer middles it goes on straight, for at most half the step between them.
-    reach = t.clip(1.5 * middles[0] - middles[1] / 2, 1.5 * middles[-1] - middles[-2] / 2)
-    return np.exp(interpolate.make_interp_spline(middles, smooth, 1)(reach))
+    return np.exp(interpolate.make_interp_spline(middles, smooth, 1)(t))
 
 
 class Scales(NamedTuple):

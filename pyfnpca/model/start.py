@@ -8,8 +8,8 @@ from .latent import LatentBlocks
 from .state import State
 
 MAX_RANK = 25
+_LEFT = 0.01  # of the first remainder, which two damped steps leave even if there is none
 _MAX_RANK_SHARE = 0.6  # of the functions: with more, the noise is not identified (Ledermann 1937)
-_PROFILE_TOLERANCE = 0.5  # the first profile is crude, and only a strong one needs to come so early
 
 
 def start(state: State) -> None:
@@ -18,7 +18,7 @@ def start(state: State) -> None:
     state.integrate()
     state.step()
     parts = state.parts()[1]
-    state.adapt_noise(parts, _PROFILE_TOLERANCE)
+    state.adapt_noise(parts)
     state.renew(parts)
     for variable in variables:
         variable.noise = variable.FIRST_NOISE
@@ -39,7 +39,7 @@ def start(state: State) -> None:
         variable.start(functions, np.sum(functions**2, axis=0))
         variable.noise = min(variable.noise, variable.residual_variance / 2)
         # The remainder keeps only the roughness that dense curves show.
-        found = (variable.remainder - shape / 100).clip(0)
+        found = (variable.remainder - _LEFT * shape).clip(0)
         rough = np.minimum(found, shape * found[-1] / shape[-1]) * state.density**2
         variable.remainder = rough + shape * variable.noise / 10
 

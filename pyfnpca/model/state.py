@@ -124,10 +124,10 @@ class State:
     def renew(self, parts: list[list[Part]]) -> None:
         """Bring any working values up to date with this posterior."""
 
-    def adapt_noise(self, parts: list[list[Part]], tolerance: float) -> list[bool]:
+    def adapt_noise(self, parts: list[list[Part]]) -> list[bool]:
         """Update the curves' scales and the variables' profiles. Says which of those changed."""
         before = [variable.data for variable in self.variables]
-        found = [v.update_profile(p, tolerance) for v, p in zip(self.variables, parts, strict=True)]
+        found = [v.update_profile(p) for v, p in zip(self.variables, parts, strict=True)]
         rows = np.tile(np.concatenate([block.rows for block in self._blocks]), len(found))
         self.scales = scales_between(Residuals.joined(found).by(rows))
         return [v.data is not old for v, old in zip(self.variables, before, strict=True)]

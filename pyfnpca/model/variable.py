@@ -18,6 +18,7 @@ from .spectra import SmoothnessPrior, matern
 
 _GRADIENT_STEPS = 4
 _PACE = 0.9
+_PROFILE_TOLERANCE = 0.15  # a smaller change would not repay the new frequencies that it needs
 _NEGLIGIBLE = 1e-5  # of the variance: the shape of so little noise does not matter
 
 
@@ -180,11 +181,8 @@ class Variable:
             result[part.block.rows] = self.remainder * part.left
         return result
 
-    def update_profile(self, parts: list[Part], tolerance: float) -> Residuals:
-        """Gives each curve's residuals, in units of the new profile.
-
-        A profile whose logarithm changes by less than the tolerance stays as it was.
-        """
+    def update_profile(self, parts: list[Part]) -> Residuals:
+        """Gives each curve's residuals, in units of the new profile."""
         data, least = self.data, max(NUGGET * self.remainder.sum(), _NEGLIGIBLE)
         found, times_seen, by_time = [], [], []
         for block, precision, mean, covariance, _, left in parts:
@@ -204,7 +202,7 @@ class Variable:
         at = np.concatenate(times_seen)
         profile = profile_along(at, Residuals.joined(by_time), data.t, data.profile_at(at))
         self.residual_variance = level = 1 / np.mean(1 / profile)
-        if np.std(np.log(profile / data.profile)) > tolerance:
+        if np.std(np.log(profile / data.profile)) > _PROFILE_TOLERANCE:
             coefs = data.frequencies.to_basis @ self.functions
             self._take(replace(data, profile=profile / level))
             self.noise = level
