@@ -2,9 +2,11 @@
 
 import sys
 import threading
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from functools import cache
 from typing import Any, TypeVar
 
@@ -17,6 +19,7 @@ from .warning import quiet
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+_MAX_THREADS = 4  # each holds a piece of the data, and more would wait for memory
 _is_limited = ContextVar("is_limited", default=False)
 
 
@@ -31,11 +34,15 @@ class _SharedLimit:
 
     def __init__(self) -> None:
         self._lock, self._count, self._limits = threading.Lock(), 0, ExitStack()
+        self.n_allowed = 1  # by the caller's own setting
 
     def __enter__(self) -> None:
         with self._lock:
             if not self._count:
                 pools = _pools("torch" in sys.modules).select(user_api="blas")
+                self.n_allowed = min(
+                    (each.num_threads for each in pools.lib_controllers), default=1
+                )
                 self._limits.enter_context(pools.limit(limits=1))
             self._count += 1
 
@@ -61,6 +68,21 @@ def one_thread() -> Iterator[None]:
             yield
     finally:
         _is_limited.reset(token)
+
+
+def in_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """`map`, for large arrays, on the cores that `one_thread` took from BLAS."""
+    count = min(_one_blas_thread.n_allowed, _MAX_THREADS) if _is_limited.get() else 1
+    if count == 1:
+        yield from map(function, items)
+        return
+    with ThreadPoolExecutor(count) as pool:
+        running: deque[Future[Result]] = deque()
+        for item in items:
+            running.append(pool.submit(copy_context().run, function, item))
+            if len(running) > count:
+                yield running.popleft().result()
+        yield from (each.result() for each in running)
 
 
 def each(

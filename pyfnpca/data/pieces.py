@@ -9,6 +9,7 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from ..core.arrays import Array, Indices, Mask, whole_number
+from ..core.jobs import in_threads
 from ..core.progress import track
 from ..core.records import Recordable
 from .curves import Curves
@@ -172,6 +173,10 @@ class _Rows(Pieces):
         for start in track(starts, "Reading curves", len(starts)):
             stop = min(start + step, n)
             yield self._numbered(self._source[start:stop], np.arange(start, stop))
+
+    def map(self, function: Callable[[Data], Result]) -> Iterator[Result]:
+        is_large = len(self._source) * _width(self._source) > PIECE_VALUES
+        return (in_threads if is_large else map)(function, self._pieces())
 
     def _take(self, rows: Indices | slice) -> Any:
         return self._source[rows]

@@ -36,7 +36,7 @@ _FLOOR = 2  # times the 99th percentile of the deviations: a smaller spike does 
 _GAP = 1.5  # times the next largest spike, which normal values in their hundreds never leave
 _FALSE_ALARM_RATE = 0.05  # of a whole data set whose spikes have a Pareto tail
 _GROSS_CHANCE = 1e-6  # in either tail: about once in the largest sample that is fitted
-_BLOCK_VALUES = 2**16  # as many as stay in the cache
+_BLOCK_VALUES = 2**18  # as many as stay in the cache
 
 
 @dataclass(frozen=True)

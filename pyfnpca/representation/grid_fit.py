@@ -23,7 +23,7 @@ from ..smoothing.margins import widened
 # A curve is dense if it has a point this near to everywhere, as a share of the domain. That is
 # eight points to a wave of a fifth of the domain.
 NEAR = 1 / 40
-_BAND_VALUES = 2**18  # as many as stay in the cache
+_BAND_VALUES = 2**18  # with fewer, preparing the blocks would not pay
 _BLOCK_FUNCTIONS = 8
 _MAX_BAND_CONDITION = 1e3  # its square still leaves ten digits
 
@@ -94,11 +94,8 @@ class GridFit(Recordable):
             return Moments.of(stack_variables(self(data).coefs))
         blocks, inverse = self._band
         products = np.empty((self.basis.n_basis, len(data)))
-        step = max(_BAND_VALUES // len(data.t), 64)
-        for start in range(0, len(data), step):
-            rows = slice(start, start + step)
-            for functions, times, block in blocks:
-                np.matmul(block, data.values[rows, times].T, out=products[functions, rows])
+        for functions, times, block in blocks:
+            np.matmul(block, data.values[:, times].T, out=products[functions])
         mean = products.mean(axis=1)
         products -= mean[:, None]  # in place, which spares a copy
         return Moments(len(data), mean, products @ products.T).mapped(inverse)

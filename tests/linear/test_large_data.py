@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import NotFittedError
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import pyfnpca as fn
 
@@ -96,6 +97,16 @@ def test_a_mapped_file_is_never_copied(as_observations, tmp_path):
     assert peak < 0.75 * mapped.nbytes
     assert_same_fit(model, fixed().fit(mapped[:6000]), mapped[:6000])
     assert_array_equal(model.ids_, np.arange(len(mapped)))
+
+
+def test_threads_give_the_same_fit_and_leave_the_callers_setting(monkeypatch):
+    monkeypatch.setattr("pyfnpca.data.pieces.PIECE_VALUES", 40_000)
+    found = []
+    for count in 1, 2:
+        with threadpool_limits(count):
+            found.append(fn.FPCA(3).fit(VALUES).scores_)
+            assert {pool["num_threads"] for pool in threadpool_info()} == {count}
+    assert_array_equal(*found)
 
 
 def test_a_bounded_estimator_trains_on_a_sample_and_scores_everything(monkeypatch):
