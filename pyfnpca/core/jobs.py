@@ -56,15 +56,20 @@ class _SharedLimit:
 _one_blas_thread = _SharedLimit()
 
 
+def _limit_openmp() -> Any:
+    """Its setting is each thread's own."""
+    return _pools("torch" in sys.modules).select(user_api="openmp").limit(limits=1)
+
+
 @contextmanager
 def one_thread() -> Iterator[None]:
     """The pools of numpy, scipy and torch would else spin against each other."""
     if _is_limited.get():
         yield
         return
-    token, openmp = _is_limited.set(True), _pools("torch" in sys.modules).select(user_api="openmp")
+    token = _is_limited.set(True)
     try:
-        with _one_blas_thread, openmp.limit(limits=1):
+        with _one_blas_thread, _limit_openmp():
             yield
     finally:
         _is_limited.reset(token)
@@ -76,7 +81,7 @@ def in_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> Ite
     if count == 1:
         yield from map(function, items)
         return
-    with ThreadPoolExecutor(count) as pool:
+    with ThreadPoolExecutor(count, initializer=_limit_openmp) as pool:
         running: deque[Future[Result]] = deque()
         for item in items:
             running.append(pool.submit(copy_context().run, function, item))
