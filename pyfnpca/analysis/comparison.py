@@ -102,16 +102,21 @@ def compare(
     folds = _folds(cv, sample, groups, random_state)
 
     model = NonlinearFPCA(
-        basis=basis, random_state=random_state, variable_weights=variable_weights, family=family
+        counts[0],
+        basis=basis,
+        random_state=random_state,
+        variable_weights=variable_weights,
+        family=family,
     )
-    found = each(partial(_fold_errors, model, sample, counts), folds, "Comparing", n_jobs)
-    counts = counts[: min(map(len, found))]
+    jobs = list(product(counts, folds))
+    found = each(partial(_fold_errors, model, sample), jobs, "Comparing", n_jobs)
+    counts = counts[: found.index(None) // len(folds) if None in found else None]
     totals = np.zeros((len(counts), 2 + bool(elastic), len(sample)))
     stayed_linear, n_timing = dict.fromkeys(counts, 0), None
-    for (_, test), of_counts in zip(folds, found, strict=True):
-        for row, (count, (errors, is_linear)) in enumerate(zip(counts, of_counts, strict=False)):
-            totals[row][:2, test] += errors
-            stayed_linear[count] += is_linear
+    for (count, (_, test)), result in zip(jobs, found, strict=True):
+        if result and count in counts:
+            totals[counts.index(count)][:2, test] += result[0]
+            stayed_linear[count] += result[1]
     if elastic:
         with quiet():
             totals[:, 2], n_timing = _elastic_errors(sample, folds, counts, variable_weights)
@@ -124,22 +129,19 @@ def compare(
 
 
 def _fold_errors(
-    model: Any, data: Data, counts: list[int], fold: tuple[Indices, Indices]
-) -> list[tuple[Array, bool]]:
-    """For each K up to the rank: the linear and the nonlinear errors, and whether those are one."""
-    train, test = (data[rows] for rows in fold)
-    found: list[tuple[Array, bool]] = []
-    for count in counts:
-        try:
-            fit = clone(model).set_params(n_components=count).fit(train)
-        except RankError:
-            if not found:
-                raise
-            break
-        linear = fit.linear_.hidden_errors(test)
-        errors = np.array([linear, linear if fit.is_linear_ else fit.hidden_errors(test)])
-        found.append((errors, bool(fit.is_linear_)))
-    return found
+    model: Any, data: Data, job: tuple[int, tuple[Indices, Indices]]
+) -> tuple[Array, bool] | None:
+    """The linear and the nonlinear errors, and whether those are one. None if K passes the rank."""
+    count, (train, test) = job
+    try:
+        fit = clone(model).set_params(n_components=count).fit(data[train])
+    except RankError:
+        if count == model.n_components:
+            raise
+        return None
+    linear = fit.linear_.hidden_errors(data[test])
+    bent = linear if fit.is_linear_ else fit.hidden_errors(data[test])
+    return np.array([linear, bent]), bool(fit.is_linear_)
 
 
 def _folds(cv: Any, data: Data, groups: Indices, random_state: int | None) -> Folds:
@@ -219,7 +221,9 @@ def _table(
     sums = pd.DataFrame(errors.T - rmse**2).groupby(groups).sum()
     se = sums.std().to_numpy() * np.sqrt(len(sums)) / len(groups) / (2 * rmse.clip(1e-300))
     best = rmse.argmin()
-    choice = int(np.argmax(rmse <= rmse[best] + np.fmax(se[best], TOLERANCE * rmse[best])))
+    # A model's own standard error counts too, lest one far curve decide against it.
+    slack = np.fmax(np.fmax(se, se[best]), TOLERANCE * rmse[best])
+    choice = int(np.argmax(rmse <= rmse[best] + slack))
     table = _Table(table.assign(rmse=rmse, se=se, recommended=np.arange(len(table)) == choice))
 
     method, count = table.method[choice], table.n_components[choice]

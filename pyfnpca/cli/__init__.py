@@ -1,5 +1,6 @@
 """The `pyfnpca` command."""
 
+import gc
 import io
 import os
 import signal
@@ -15,6 +16,7 @@ from .arguments import in_flags, parser
 from .console import tell
 
 FAILED, PIPE_CLOSED = 1, 141
+_OBJECTS_A_COLLECTION = 200_000
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -32,6 +34,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         with warnings.catch_warnings(), ExitStack() as stack:
             warnings.showwarning = tell_once
+            # Each full collection would walk all that torch and matplotlib have just imported.
+            stack.callback(gc.set_threshold, *gc.get_threshold())
+            gc.set_threshold(_OBJECTS_A_COLLECTION)
             commands.load_libraries(arguments)
             # From here on there may be files to clean up, also if the job is killed.
             for number in (signal.SIGINT, signal.SIGTERM):

@@ -33,7 +33,7 @@ _ENCODER_UNITS = 60
 class FreeTraining:
     """A narrow decoder whose weight functions are all trained, with no tether on the scores."""
 
-    def __init__(self, job: Job, rows: Indices, encoder_units: int, bar: float) -> None:
+    def __init__(self, job: Job, rows: Indices, bar: float) -> None:
         settings, count = job.settings, job.settings.n_components
         self._job, self._frame = job, job.spectrum.coarse_frame(settings.n_splines, count)
         self._prior = _prior(self._frame, settings, job.like)
@@ -54,7 +54,7 @@ class FreeTraining:
         inputs = np.vstack([start, self._inputs(job.spectrum.scores)])
         smoothed = self._smoothed()
         self._state, errors = unfold(
-            self._prior, tensor(inputs, job.like), smoothed, encoder_units, job.settings.rng, bar
+            self._prior, tensor(inputs, job.like), smoothed, job.settings.rng, bar
         )
         self._refiner = Refiner(self._prior, errors)
         if job.is_sparse:

@@ -45,19 +45,15 @@ class Encoder(NamedTuple):
         return self.with_pullback(inputs)[0]
 
     def with_pullback(self, inputs: Tensor) -> tuple[Tensor, Callable[[Tensor], list[Tensor]]]:
-        """The scores, and the map from a gradient in them to those in the `weights`."""
+        """The scores, and the map from a gradient in them to those in `inner` and `outer`."""
         inputs = with_ones(inputs)
         hidden, slopes = ACTIVATIONS[self.activation].with_slopes(self.inner @ inputs)
 
         def pullback(errors: Tensor) -> list[Tensor]:
-            found = [(self.outer.T @ errors).mul_(slopes) @ inputs.T, errors @ hidden.T]
-            return found if self.bypass is None else [*found, errors @ inputs.T]
+            return [(self.outer.T @ errors).mul_(slopes) @ inputs.T, errors @ hidden.T]
 
         scores = self.outer @ hidden
         return scores if self.bypass is None else scores.addmm_(self.bypass, inputs), pullback
-
-    def weights(self) -> list[Tensor]:
-        return [self.inner, self.outer] + ([] if self.bypass is None else [self.bypass])
 
 
 class Decoder(NamedTuple):

@@ -9,7 +9,7 @@ import pandas as pd
 
 from ..core.arrays import Array, Indices
 from ..data.inputs import Data
-from ..estimator.misfit import hidden_errors
+from ..estimator.misfit import hidden_errors, residuals
 from ..inference.gain import Gain
 from ..inference.units import clusters, deal
 from ..linear.eigenproblem import RankError
@@ -25,9 +25,7 @@ _HELD_OUT = 120
 _MIN_HELD_OUT_CLUSTERS = 12
 # A fifth of fewer than this many could not prove free units better.
 _CLUSTERS_A_SCORE = 12
-# A linear encoder keeps the outermost curves in line, but cannot unroll every surface. Hidden units
-# are tried next, unless the misfit is already this small a share of the noise.
-_ENCODER_UNITS, _NEGLIGIBLE = (0, 20), 0.05
+_NEGLIGIBLE = 0.05  # a misfit, as a share of the noise
 # Free scores are less firm. So unless they leave only noise, they may leave just this share of the
 # others' error beyond it. Sparse curves err mostly through their few points, and are exempt.
 _CLOSER = 1 / 3
@@ -101,7 +99,7 @@ def _split(job: Job) -> tuple[Indices, Indices]:
 
 
 def _hold_out(job: Job, data: Data) -> tuple[Trained | None, Gain]:
-    """The free surface if it predicts hidden points best, and the winner's gain over the plane."""
+    """The free surface if it fits held-out curves best, and the winner's gain over the plane."""
     (train, test), linear, shrinkage = _split(job), job.linear, job.shrinkage
     weights, groups = linear.variable_weights_, job.clusters[test]
     noise = np.mean(linear.noise_variance_ * weights / weights[0])
@@ -109,25 +107,20 @@ def _hold_out(job: Job, data: Data) -> tuple[Trained | None, Gain]:
 
     def errors(trained: Trained | None) -> Array:
         model = NonlinearComponents.of(linear, trained and trained.surface)
-        return np.sqrt(hidden_errors(model, data[test]))
+        if job.is_sparse:  # any surface passes near a few points
+            return np.sqrt(hidden_errors(model, data[test]))
+        return residuals(model, data[test])
 
-    count, winner = job.settings.n_components, None
+    count = job.settings.n_components
     is_many = count >= _MANY_SCORES and not job.is_sparse
     bar = _PROMISING * job.spectrum.variances[count:].sum() if is_many else np.inf
-    first = FreeTraining(job, train, 0, bar)
-    plane = errors(None)
-    least = errors(train_tethered(job, train, shrinkage)) if shrinkage else plane
-    for n_units in _ENCODER_UNITS:
-        training = FreeTraining(job, train, n_units, bar) if n_units else first
-        free = training.trained()
-        ours = errors(free)
-        excess = np.mean([ours, least], axis=1) - min(np.sqrt(noise), ours.mean())
-        is_close = free.surface.misfit.sum() < _NEGLIGIBLE * free.surface.noise.sum()
-        is_exempt = is_close or job.is_sparse or winner is not None
-        is_closer = excess[0] < excess[1] * (1 if is_exempt else _CLOSER)
-        if is_closer and Gain.of(ours, plane, groups).is_real:
-            least, winner = ours, (training, free.surface)
-        if is_close or count >= _MANY_SCORES:  # where a second try is slow
-            break
-    finished = winner and winner[0].finish(test, latent_scores(winner[1], linear, data[test]))
-    return finished, Gain.of(least, plane, groups)
+    training = FreeTraining(job, train, bar)
+    free, plane = training.trained(), errors(None)
+    ours = errors(free)
+    tethered = errors(train_tethered(job, train, shrinkage)) if shrinkage else plane
+    excess = np.mean([ours, tethered], axis=1) - min(np.sqrt(noise), ours.mean())
+    is_exempt = job.is_sparse or free.surface.misfit.sum() < _NEGLIGIBLE * free.surface.noise.sum()
+    gain = Gain.of(ours, plane, groups)
+    if gain.is_real and excess[0] < excess[1] * (1 if is_exempt else _CLOSER):
+        return training.finish(test, latent_scores(free.surface, linear, data[test])), gain
+    return None, Gain.of(tethered, plane, groups)

@@ -13,7 +13,7 @@ from ..core.arrays import Array
 from ..core.progress import track
 from .adam import Adam, batches
 from .marquardt import Iterate, penalise
-from .network import Encoder, array, tensor, with_ones
+from .network import array, tensor, with_ones
 from .prior import Prior, misfit
 from .projection import ScoreCriterion
 
@@ -72,28 +72,25 @@ def unfold(
     prior: Prior,
     inputs: Tensor,
     problem: ScoreCriterion,
-    n_units: int,
     rng: np.random.Generator,
     bar: float,
 ) -> tuple[Iterate, list[float]]:
     """The decoder with the encoder's scores, and each step's error.
 
     The loss is the error, the prior's penalty, and the scores' distance from whiteness. They start
-    as the first inputs, which are standardised. The encoder has `n_units`. It
-    gives up a third of the way if the error is still over `bar`.
+    as the first inputs, which are standardised. The encoder is linear, which keeps the
+    outermost curves in line. It gives up a third of the way if the error is still over `bar`.
     """
     layout, n_curves = prior.layout, inputs.shape[1]
-    inner = tensor(rng.normal(0, 0.5, (n_units, 1 + len(inputs))), inputs)
-    bypass = tensor(np.eye(layout.n_components, 1 + len(inputs), 1), inputs)
-    encoder = Encoder(inner, inputs.new_zeros(layout.n_components, n_units), bypass, "tanh")
-    coefs = _new_decoder(prior, problem.values, encoder(inputs), rng)
-    weights = [coefs, *encoder.weights()]
+    encoder = tensor(np.eye(layout.n_components, 1 + len(inputs), 1), inputs)
+    inputs = with_ones(inputs)
+    coefs = _new_decoder(prior, problem.values, encoder @ inputs, rng)
     identity = torch.eye(layout.n_components).to(inputs)
     errors: list[float] = []
     misfits: list[float] = []
 
     def gradients(batch: Tensor) -> list[Tensor]:
-        scores, through_encoder = encoder.with_pullback(inputs.index_select(1, batch))
+        scores = encoder @ (seen := inputs.index_select(1, batch))
         values, through_decoder = layout.decoder(prior.design @ coefs).with_pullback(scores)
         residuals = values.sub_(problem.values.index_select(1, batch))
         weighted = residuals * (problem.weights / len(batch))
@@ -104,16 +101,13 @@ def unfold(
         decay, excess = prior.decay(noise, n_curves), scores @ scores.T / len(batch) - identity
         by_scores, *by_functions = through_decoder(weighted)
         by_scores.addmm_(excess, scores, alpha=2 * noise / len(batch))
-        found = [prior.design.T @ layout.join(*by_functions), *through_encoder(by_scores)]
-        loss = errors[-1] + noise * float(excess.square().sum())
-        slopes = penalise(prior.penalties, coefs), encoder.inner, encoder.outer
-        for gradient, weight, slope in zip(found, weights, slopes, strict=False):
-            gradient.add_(slope, alpha=decay)
-            loss += decay * float(slope.flatten() @ weight.flatten())
+        penalty = penalise(prior.penalties, coefs).mul_(decay)
+        found = prior.design.T @ layout.join(*by_functions) + penalty, by_scores @ seen.T
+        loss = errors[-1] + float(noise * excess.square().sum() + (penalty * coefs).sum())
         # That of the logarithm, which keeps its scale while the error falls by orders of magnitude.
         return [gradient.mul_(2 / loss) for gradient in found]
 
-    adam = Adam(weights, memory=0.97)
+    adam = Adam([coefs, encoder], memory=0.97)
     size = -(-n_curves // max(round(n_curves / _BATCH_SIZE), 1))
     stream = chain.from_iterable(batches(inputs, size, rng) for _ in repeat(None))
     # The rate warms up, holds and then falls to zero.
@@ -122,4 +116,4 @@ def unfold(
         adam.step(gradients(next(stream)), rate)
         if step + 1 == _N_STEPS // 3 and np.mean(errors[-10:]) > bar:
             raise NoSheetError
-    return Iterate(coefs, encoder(inputs)), errors
+    return Iterate(coefs, encoder @ inputs), errors

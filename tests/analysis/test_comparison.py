@@ -70,6 +70,13 @@ def test_bent_curves_get_a_nonlinear_model():
     assert table.attrs["recommendation"] == "Use nonlinear FPCA with 2 components."
 
 
+def test_one_far_curve_does_not_decide_the_recommendation():
+    errors = np.ones((2, 100))
+    errors[0, 0] = 30
+    errors[1, 0] = 10
+    assert recommended(_table([1], errors, np.arange(100))) == [["linear", 1]]
+
+
 @pytest.mark.parametrize(
     ("rmse", "spread", "expected"),
     [

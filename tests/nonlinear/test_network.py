@@ -59,10 +59,10 @@ def test_derivatives_equal_autograd(activation):
 
 
 def test_the_encoders_gradient_equals_autograd():
-    *weights, inputs, errors = draw(0, (4, 4), (2, 4), (2, 4), (3, 7), (2, 7))
-    scores, pullback = Encoder(*weights, "tanh").with_pullback(inputs)
-    inner, outer, bypass = traced = [each.clone().requires_grad_() for each in weights]
-    plain = outer @ (inner @ with_ones(inputs)).tanh() + bypass @ with_ones(inputs)
+    *weights, inputs, errors = draw(0, (4, 4), (2, 4), (3, 7), (2, 7))
+    scores, pullback = Encoder(*weights, None, "tanh").with_pullback(inputs)
+    inner, outer = traced = [each.clone().requires_grad_() for each in weights]
+    plain = outer @ (inner @ with_ones(inputs)).tanh()
     torch.testing.assert_close(scores, plain.detach())
     torch.testing.assert_close(pullback(errors), torch.autograd.grad(plain, traced, errors))
 
