@@ -80,6 +80,14 @@ class GaussianProcess(Recordable):
     def moments(self, count: int) -> Moments:
         return Moments(count, self.mean, count * self.factor @ self.factor.T)
 
+    def averaged_with(self, moments: Moments) -> Self:
+        """With the mean of its own covariance and theirs, which holds what no component took."""
+        covariance = (self.factor @ self.factor.T + moments.second()) / 2
+        sizes = np.sqrt(np.diag(covariance)) + 1e-300
+        root, order, rank, _ = linalg.lapack.dpstrf(covariance / np.outer(sizes, sizes), lower=True)
+        factor = sizes[:, None] * np.tril(root)[np.argsort(order), : max(rank, 1)]
+        return replace(self, factor=factor, error_shares=None)
+
     def on_domain(self, domain: Domain) -> Self:
         basis, matrix = widened(self.basis, domain)
         wide: Any = np.kron(np.eye(len(self.noise_variance)), matrix)

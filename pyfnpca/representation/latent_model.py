@@ -136,6 +136,11 @@ class LatentModel(Representation):
             return super().moments(data)
         return self.process.expected_moments(data).mapped(self.hat)
 
+    def updated(self, moments: Moments) -> Self:
+        if self.hat is not None or self.deriv or self.family.has_link:
+            return self
+        return replace(self, process=self.process.averaged_with(moments))
+
     def resampling_cost(self, n_curves: int) -> float:
         return (self.partial_share > 1 - DENSE) * n_curves * len(self.process.mean) ** 3
 

@@ -220,6 +220,15 @@ def test_a_few_one_point_curves_move_nothing():
     assert np.std(changes) < 0.035
 
 
+def test_a_completion_uses_more_shapes_than_the_model_has_components():
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(900, 40)) @ rough(40, rng, 0.8) + rng.normal(0, 0.01, (900, 101))
+    train, new = np.split(values, [800])
+    representation = fn.FPCA(2).fit(train).components.representation
+    completed = representation.curves(fn.Observations(np.where(T < 0.8, new, np.nan), T))(T)
+    assert fn.rmse(completed[:, T >= 0.8], new[:, T >= 0.8]) < 0.3 * new.std()
+
+
 def test_many_curves_may_lie_beyond_the_support():
     values = np.random.default_rng(0).normal(size=(300, 60)).cumsum(axis=1)
     values[:, 30:], values[:8] = np.nan, np.nan
