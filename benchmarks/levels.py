@@ -126,9 +126,9 @@ def mixed(design, rng):
     model = fn.FunctionalMixedModel(
         "x + group + idle + age", design.random, family=design.family
     ).fit(data)
-    rejects, (near, wide) = (
-        model.anova().p_value <= 0.05,
-        (Interval(*np.array(model.coef_band(simultaneous=x))[:, 1:]) for x in (False, True)),
+    rejects = model.anova().p_value <= 0.05
+    near, wide = (
+        Interval(*np.array(model.coef_band(simultaneous=x))[:, 1:]) for x in (False, True)
     )
     is_given = np.where(np.isnan(near.lower), np.nan, 1)
     whole = (holds(wide, coefs) | np.isnan(is_given)).all(axis=1) * np.fmax.reduce(is_given, axis=1)

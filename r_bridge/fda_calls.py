@@ -73,10 +73,8 @@ def pca_fd(
     With `exact`, Gauss-Legendre quadrature takes the place of fda's `inprod`.
     """
     _require_curves(curves)
-    count, lam = (
-        whole_number(n_components, "n_components"),
-        non_negative(harmonic_lam, "harmonic_lam"),
-    )
+    count = whole_number(n_components, "n_components")
+    lam = non_negative(harmonic_lam, "harmonic_lam")
     par = fd_par(harmonic_basis or curves.basis, lam, harmonic_penalty)
     record = plain(call("pca_fd", to_r(curves), count, par, bool(center), exact))
     penalty = {"harmonic_lam": lam, "harmonic_penalty": harmonic_penalty}

@@ -128,11 +128,9 @@ def bootstrap(
     """
     if not isinstance(model, CurveEstimator):
         raise TypeError(f"bootstrap needs a fitted model, not a {type(model).__name__}.")
-    level, times, rng = (
-        share(level, "level"),
-        model.fitted.schema.times(t),
-        np.random.default_rng(random_state),
-    )
+    level = share(level, "level")
+    times = model.fitted.schema.times(t)
+    rng = np.random.default_rng(random_state)
     fewest = int(np.ceil(2 / (1 - level) - 1e-9))
     if n_resamples is not None:
         whole_number(n_resamples, f"n_resamples for level={level}", fewest, MAX_RESAMPLES)

@@ -101,10 +101,8 @@ class FunctionalRegression(Recordable, BaseEstimator):
 
     kind = "FunctionalRegression"
     fpca_, n_features_in_ = fitted("fpca"), fitted("fpca.n_features_in_")
-    n_components_, cv_errors_ = (
-        fitted("coefficients.n_components"),
-        fitted("coefficients.cv_errors"),
-    )
+    n_components_ = fitted("coefficients.n_components")
+    cv_errors_ = fitted("coefficients.cv_errors")
     p_value_, cv_r2_ = fitted("validation.p_value"), fitted("validation.r_squared")
 
     def __init__(
@@ -325,10 +323,8 @@ class FunctionalRegression(Recordable, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.target_tags.required = True
         if _is_binary(self):
-            tags.estimator_type, tags.classifier_tags = (
-                "classifier",
-                ClassifierTags(multi_class=False),
-            )
+            tags.estimator_type = "classifier"
+            tags.classifier_tags = ClassifierTags(multi_class=False)
         else:  # it smooths across columns, so scores poorly where they are in no order
             tags.estimator_type, tags.regressor_tags = "regressor", RegressorTags(poor_score=True)
         return tags

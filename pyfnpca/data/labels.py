@@ -98,10 +98,8 @@ class Labels(Recordable):
                 raise ValueError(
                     f"There are {shape[1]} variables but {len(variables)} names for them."
                 )
-        subjects, visits = (
-            _filled(subjects, shape[0], "subject"),
-            _filled(visits, shape[0], "visit"),
-        )
+        subjects = _filled(subjects, shape[0], "subject")
+        visits = _filled(visits, shape[0], "visit")
         names = tuple(n if n is None else str(n) for n in getattr(ids, "names", id_names))
         known = variables, dated, subjects, visits, deriv, durations, names
         if not isinstance(serial, bool | np.bool_ | None):

@@ -337,10 +337,8 @@ class CurveEstimator(
             `outlier`. Its `attrs` hold `false_alarm_rate`,
             `score_cutoff` and `residual_cutoff`.
         """
-        rate, pieces = (
-            share(false_alarm_rate, "false_alarm_rate"),
-            as_pieces(X, self.fitted.schema.checked),
-        )
+        rate = share(false_alarm_rate, "false_alarm_rate")
+        pieces = as_pieces(X, self.fitted.schema.checked)
         folds = calibration_folds(self, calibration, n_jobs)
         return find_outliers(self.fitted, pieces, rate, folds, is_clean=calibration is not None)
 

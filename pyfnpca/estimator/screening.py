@@ -197,10 +197,8 @@ def _is_beyond_noise(process: GaussianProcess, data: Observations, hidden: Mask)
     The noise is taken as Student's, with the kurtosis that the model found.
     """
     (curve, t, values), rows = data.points(), hidden.any(axis=1)
-    rest, (times, place) = (
-        data.hide(hidden if data.variable_shape else rows),
-        np.unique(t[rows], return_inverse=True),
-    )
+    rest = data.hide(hidden if data.variable_shape else rows)
+    times, place = np.unique(t[rows], return_inverse=True)
     errors = np.zeros(values.shape)
     errors[rows] = values[rows] - process.predict(rest).at(curve[rows], t[rows])
     errors[rows] /= np.sqrt(process.variance(rest, times)[curve[rows], place])

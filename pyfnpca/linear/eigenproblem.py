@@ -54,10 +54,8 @@ class Whitening(NamedTuple):
         basis = basis or representation.supported_basis
         is_inner = basis is representation.supported_basis
         wide, widen = widened(basis, (representation.basis if is_inner else basis).domain)
-        root, cross = (
-            metric_root(basis, lam, penalty),
-            gram(basis, representation.basis, basis.domain if is_inner else None),
-        )
+        root = metric_root(basis, lam, penalty)
+        cross = gram(basis, representation.basis, basis.domain if is_inner else None)
         forward = linalg.solve_triangular(root, cross, trans="T")
         back = widen @ linalg.solve_triangular(root, np.eye(len(root)))
         scales = np.diag(weights**0.5), np.diag(weights**-0.5)

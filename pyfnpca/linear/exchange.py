@@ -94,11 +94,9 @@ def from_components(
         fit, components = source.fitted, source.components
     rotation, settings = components.rotation, fit.settings | settings | {"center": center}
     if record["rotation"] is not None:
-        turn, rotation, settings["rotation"] = (
-            np.atleast_2d(record["rotation"]),
-            np.eye(count),
-            "varimax",
-        )
+        turn = np.atleast_2d(record["rotation"])
+        rotation = np.eye(count)
+        settings["rotation"] = "varimax"
         rotation[: len(turn), : len(turn)] = turn
     components = replace(
         components,

@@ -199,10 +199,8 @@ class FPCA(CurveEstimator):
         data, moments = given[~is_empty(given)], self.components.moments
         sample = fit.sample and fit.sample.extended(data).thinned(*SAMPLE_BOUNDS)
         if sample and representation.rank is not None:
-            before, representation = (
-                representation.basis,
-                Smoothing.of(fit.settings).fit(sample.data),
-            )
+            before = representation.basis
+            representation = Smoothing.of(fit.settings).fit(sample.data)
             after = representation.basis
             if after != before:
                 moments = moments.mapped(np.linalg.solve(gram(after, after), gram(after, before)))

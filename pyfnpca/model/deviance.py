@@ -149,10 +149,8 @@ class Calibration(Recordable):
     def of(cls, target: Target, fit: Array, nodes: Array) -> Self:
         """`fit` is laid out as the target is."""
         target = target.with_residuals(target.residual_weight_for(fit, 2 * len(fit.T) / len(fit)))
-        design, lines = (
-            np.stack([1 + 0 * fit, fit], axis=2).swapaxes(0, 1),
-            np.zeros((len(fit.T), 2)),
-        )
+        design = np.stack([1 + 0 * fit, fit], axis=2).swapaxes(0, 1)
+        lines = np.zeros((len(fit.T), 2))
         for _ in range(_MAX_STEPS):
             slopes, weights = target.slopes(fit + lines[:, 0] + lines[:, 1] * fit)
             curvatures = design.mT * weights.T[:, None] @ design

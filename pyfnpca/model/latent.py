@@ -177,10 +177,8 @@ class LatentBlocks:
             of_subjects = _average(latent.seconds(copies * self._subject_shares))
             # z is also made unrelated to what is known of its subject, whose effect it would mimic.
             columns = self.layout.between_columns
-            known, cross = (
-                columns[0].T @ of_subjects[d, d] @ columns[0],
-                of_subjects[z, d] @ columns[0],
-            )
+            known = columns[0].T @ of_subjects[d, d] @ columns[0]
+            cross = of_subjects[z, d] @ columns[0]
             slopes = np.linalg.lstsq(known, cross.T)[0].T
             root = np.linalg.cholesky(of_subjects[z, z] - slopes @ cross.T)
             matrix[shared, d] = np.concatenate(slopes @ columns.mT)

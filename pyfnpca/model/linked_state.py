@@ -31,10 +31,8 @@ class LinkedVariable(Variable):
     def take(self, weighted_values: Array, weights: Array, counts: Array) -> None:
         """New working values, times their weights."""
         self.residual_variance = self.noise = counts.sum() / weights.sum()
-        weighted_values, weights = (
-            (weighted_values - self.data.level * weights) * self.noise,
-            weights * self.noise,
-        )
+        weighted_values = (weighted_values - self.data.level * weights) * self.noise
+        weights = weights * self.noise
         values, normal = weighted_values / np.sqrt(weights + 1e-300), self._products.grams(weights)
         self._working = Sums(
             self.design[None], values, counts, weighted_values @ self.design, normal, False

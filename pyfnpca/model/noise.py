@@ -87,11 +87,9 @@ class Scales(NamedTuple):
 
 def scales_between(residuals: Residuals) -> Scales:
     """Posterior means under an inverse gamma law, whose variance is what sampling leaves over."""
-    variances, freedom, dispersion = (
-        residuals.variances,
-        residuals.freedom + 1e-9,
-        residuals.dispersion,
-    )
+    variances = residuals.variances
+    freedom = residuals.freedom + 1e-9
+    dispersion = residuals.dispersion
     relative = variances / max(np.average(variances, weights=freedom), 1e-300)
     errors = 2 * dispersion / freedom
     excess = np.average((relative - 1) ** 2 - errors, weights=errors**-2)

@@ -55,10 +55,8 @@ def _components(state: State, curves: Array) -> tuple[Array, Array]:
             effects.reshape(len(effects), -1),
             min(most, len(effects) - 1 - layout.between_columns.shape[2]),
         )
-        shared, curves = (
-            np.hstack(np.split(axes, effects.shape[1])),
-            curves - layout.spread(effects),
-        )
+        shared = np.hstack(np.split(axes, effects.shape[1]))
+        curves = curves - layout.spread(effects)
     room = len(curves) - layout.design.shape[1] - 1 - shared.shape[1]
     return shared, _principal(curves, min(most, room))
 

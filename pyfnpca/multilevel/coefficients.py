@@ -151,10 +151,8 @@ def fit_effects(
             coefficients = _coefficients(
                 design, measured, training, step.representation, None, deriv
             )
-    mean, coefs = (
-        combined(np.linalg.inv(design.to_columns)[:1], found.estimate),
-        found.estimate.coefs,
-    )
+    mean = combined(np.linalg.inv(design.to_columns)[:1], found.estimate)
+    coefs = found.estimate.coefs
     functions = Curves(mean.basis, np.vstack([coefs[:1] - mean.coefs, coefs[1:]]))
     kept = coefficients if design.visit_kinds is None else None
     effects = Effects(

@@ -120,10 +120,8 @@ class TwoLevels(Decomposition):
             error_shares=None,
         )
         representation = replace(representation, process=process)  # type: ignore[type-var]
-        settings, n_shared = (
-            (found.share_error, whitening.support, weights),
-            np.hstack(shared).shape[1],
-        )
+        settings = (found.share_error, whitening.support, weights)
+        n_shared = np.hstack(shared).shape[1]
         levels = cls(representation, process, n_shared, between, within, *settings)
         added = found.shared_variance - np.trace(found.between[0])
         return replace(levels, slopes=tuple(slopes), slope_variance=max(added, 0) * bool(slopes))

@@ -155,10 +155,8 @@ class FunctionalMixedModel(LevelsEstimator):
             The `estimate`, `lower` and `upper`, each columns x len(t) (x p).
         """
         found, times = self._coefficients, self.fitted.schema.times(t)
-        estimate, widths = (
-            self.coef_(times),
-            found.margins.at(times, share(level, "level"), simultaneous),
-        )
+        estimate = self.coef_(times)
+        widths = found.margins.at(times, share(level, "level"), simultaneous)
         if names := self._without_bands():
             warn(DataWarning(f"The subjects are too few for a band of {names}. {_TOO_FEW}"))
         widths[:, (times < found.span[0]) | (times > found.span[1])] = np.nan

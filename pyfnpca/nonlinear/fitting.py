@@ -199,9 +199,7 @@ def train_tethered(job: Job, rows: Indices, shrinkage: float) -> Trained:
     outer, bypass = map(frame.to_splines, (fit.outer * units.sizes, fit.bypass))
     decoder = Decoder(tensor(units.inner[None]), tensor(outer), tensor(bypass), units.activation)
     bypass = np.pad(axes, [(0, 0), (1, 0)])
-    encoder, strength = (
-        [bypass[:0], np.empty((len(axes), 0)), bypass],
-        tether_weight(float(misfit), len(axes)),
-    )
+    encoder = [bypass[:0], np.empty((len(axes), 0)), bypass]
+    strength = tether_weight(float(misfit), len(axes))
     surface = job.surface(frame, decoder, encoder, rows, scores, ruler, strength)
     return Trained(surface, job.deviations, errors)

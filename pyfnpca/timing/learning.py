@@ -127,10 +127,8 @@ def _next_shape(
     noise: Noise,
     smoother: _TemplateSmoother,
 ) -> Shape:
-    level, weights = (
-        fit.mean.mean(axis=0),
-        seen * (fit.student_weight / np.median(fit.student_weight)).clip(0, 1)[:, None],
-    )
+    level = fit.mean.mean(axis=0)
+    weights = seen * (fit.student_weight / np.median(fit.student_weight)).clip(0, 1)[:, None]
     cells, within = cells_of(shape.wrapped(times), TABLE_SIZE)
     table = shape.tables(level)
     values = table[cells] + within * np.diff(table)[cells] + fit.residuals
@@ -169,11 +167,9 @@ class Learner:
 
     def __init__(self, series: Series, paths: Array, periodic: bool, given: Array | None) -> None:
         """`paths` are a first alignment. A `given` template, one table a variable, stays."""
-        self.series, self._smoother, self._given = (
-            series,
-            _TemplateSmoother(series, periodic),
-            given,
-        )
+        self.series = series
+        self._smoother = _TemplateSmoother(series, periodic)
+        self._given = given
         shapes = self._first_shapes(interpolate(paths, series.t))
         size = 8 + 2 * max(len(shape.turns) for shape in shapes)
         clocks = Shifts() if periodic else Splines(int(np.clip(size, *CLOCK_SIZES)))

@@ -230,10 +230,8 @@ def register(
         if template is not None:
             raise InputError("Give ", Term("landmarks"), " or a ", Term("template"), ", not both.")
         unit = unit_landmarks(landmarks, data, periodic)
-        marked, smoother = (
-            LandmarkAligner.fit(unit, periodic),
-            DerivativeSmoothing.choose(data, deriv, periodic),
-        )
+        marked = LandmarkAligner.fit(unit, periodic)
+        smoother = DerivativeSmoothing.choose(data, deriv, periodic)
         warps = marked.warps(unit, data.domain)
         return _result(smoother.curves(data), warps, Method(schema, marked, smoother))
     smoothing = DerivativeSmoothing.choose(data, deriv, periodic) if deriv else None

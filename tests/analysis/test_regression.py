@@ -59,10 +59,8 @@ def test_yes_or_no_works_with_scikit_learns_tools():
     values, signal, rng = study(600)
     age = rng.normal(size=600)
     chances = special.expit(signal - signal.mean() + age)
-    y, frame = (
-        np.where(rng.random(600) < chances, "yes", "no"),
-        pd.DataFrame(values, columns=T).assign(age=age),
-    )
+    y = np.where(rng.random(600) < chances, "yes", "no")
+    frame = pd.DataFrame(values, columns=T).assign(age=age)
     model = fn.FunctionalRegression(covariate_columns=["age"])
     assert cross_val_score(model, frame, y, cv=2, scoring="roc_auc").min() > 0.75
     assert_array_equal(model.fit(frame, y).classes_, ["no", "yes"])
@@ -177,10 +175,8 @@ def test_repeats_neither_flatter_the_error_nor_narrow_the_band():
     values, signal, rng = study(40)
     y, rows = signal + rng.normal(size=40), np.repeat(range(40), 5)
     repeats = fn.Observations(values[rows] + rng.normal(0, 0.02, (200, 31)), T, subjects=rows)
-    once, often = (
-        fn.FunctionalRegression().fit(values, y),
-        fn.FunctionalRegression().fit(repeats, pd.Series(y)[::-1]),
-    )
+    once = fn.FunctionalRegression().fit(values, y)
+    often = fn.FunctionalRegression().fit(repeats, pd.Series(y)[::-1])
     assert often.cv_errors_.min() == pytest.approx(once.cv_errors_.min(), rel=0.05)
     widths = [np.mean(band.upper - band.lower) for band in (once.coef_band(), often.coef_band())]
     assert 0.9 < widths[1] / widths[0] < 1.6

@@ -111,10 +111,8 @@ def test_dates_and_names_reach_every_result(as_curves):
 
 def test_plots_after_partial_fit_show_every_piece():
     values = raised(60, 0)[0]
-    model, whole = (
-        fn.FPCA(1).partial_fit(values[:57]).partial_fit(values[57:]),
-        fn.FPCA(1).fit(values),
-    )
+    model = fn.FPCA(1).partial_fit(values[:57]).partial_fit(values[57:])
+    whole = fn.FPCA(1).fit(values)
     assert len(fn.plots.scores(model, ax=Figure()).collections[0].get_offsets()) == 60
     for plot in fn.plots.modes, fn.plots.perturbations:
         assert_allclose(*(plot(m, ax=Figure()).lines[1].get_ydata() for m in (model, whole)))

@@ -125,10 +125,8 @@ def test_warns_of_gross_values_in_a_fit_in_new_curves_and_in_the_report(tmp_path
     values = np.dstack([rank_two(60, 0.1, seed)[0] for seed in (0, 1)])
     clean = fn.FPCA(2).fit(fn.Observations(values.copy(), days))
     values[7, 31, 1] = 50
-    data, sentence = (
-        fn.Observations(values, days, variables=["a", "b"]),
-        "50 of curve '7' at 2024-02-01",
-    )
+    data = fn.Observations(values, days, variables=["a", "b"])
+    sentence = "50 of curve '7' at 2024-02-01"
     with pytest.warns(fn.DataWarning, match=sentence):
         model = fn.FPCA(2).fit(data)
     assert model.set_aside_.values.tolist() == [[7, days[31], "b", 50]]

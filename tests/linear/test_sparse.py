@@ -66,10 +66,8 @@ def test_lost_tails_keep_every_subject_in_wide_and_long_tables():
     for row, kept in enumerate(np.random.default_rng(0).integers(4, 20, 40)):
         values[row, kept:] = np.nan
     wide = fn.Observations(values, t)
-    model, from_long = (
-        fn.FPCA(2).fit(wide),
-        fn.FPCA(2).fit(fn.Observations.from_long(long_table(wide))),
-    )
+    model = fn.FPCA(2).fit(wide)
+    from_long = fn.FPCA(2).fit(fn.Observations.from_long(long_table(wide)))
     assert model.scores_.shape == (80, 2)
     assert_allclose(model.scores_, from_long.scores_, atol=1e-10)
     assert fn.rmse(model.reconstruct(wide), simulation.truth(t)) < 0.08

@@ -122,10 +122,8 @@ def test_exact_curves_are_not_flagged_for_their_rounding():
 
 @pytest.mark.parametrize("sparse", [False, True])
 def test_a_loaded_model_gives_the_same_bands_and_outliers(sparse, tmp_path):
-    model, new = (
-        fn.FPCA(2).fit(case(1, 30, sparse, 0).observations),
-        case(1, 1, True, 1).observations,
-    )
+    model = fn.FPCA(2).fit(case(1, 30, sparse, 0).observations)
+    new = case(1, 1, True, 1).observations
     model.save(tmp_path / "model.npz")
     with pytest.raises(ValueError, match="include_curves"):
         fn.load(tmp_path / "model.npz").prediction_bands(new)

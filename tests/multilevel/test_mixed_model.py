@@ -111,10 +111,8 @@ def test_slopes_that_nobody_named_widen_the_band_and_are_no_effect():
 
 def test_smoothing_beats_least_squares():
     data = study(40, 1, noise=2)[0]
-    truth, estimate = (
-        np.array([SPEED, 0 * T]),
-        fn.FunctionalMixedModel("speed + idle + sex").fit(data).coef_,
-    )
+    truth = np.array([SPEED, 0 * T])
+    estimate = fn.FunctionalMixedModel("speed + idle + sex").fit(data).coef_
     known = data.covariates
     design = np.column_stack([np.ones(40), known.speed, known.idle, known.sex == "M"])
     plain = np.linalg.lstsq(design, data.values)[0][1:3]
