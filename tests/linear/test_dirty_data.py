@@ -168,6 +168,11 @@ def test_real_peaks_are_left_alone():
         assert fn.FPCA(1).fit(values).set_aside_.empty
 
 
+def test_heavy_tails_seldom_lose_a_value():
+    tables = (np.random.default_rng(seed).standard_t(3, (60, 200)) for seed in range(100))
+    assert np.mean([len(fn.FPCA(1).fit(x).set_aside_) > 0 for x in tables]) <= 0.05
+
+
 def test_partial_fit_sets_values_aside_in_every_piece():
     values, model = rank_two(2600, 0.1, 0)[0], fn.FPCA(2)
     values[[5, 70, 2500], 9], values[2550] = -999, np.nan
