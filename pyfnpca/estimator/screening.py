@@ -270,7 +270,7 @@ def _limit(times: Array, spikes: Array, n_curves: int) -> float:
     for kept in (*gaps[gaps > len(logs) / 2], len(logs)):
         t, above = times[rising[kept:]], logs[kept:]
         size, excess = tail(logs[:kept], kept // 4)
-        # The gap below the j largest is 1 / j of the first. The levels for all j add up to the rate.
+        # The gap below the j largest is 1 / j of the first. The levels of all j sum to the rate.
         j = max(len(np.unique(above)), 1)
         gap = size * excess * ((j * (j + 1) / _FALSE_ALARM_RATE) ** (1 / size) - 1) / j
         limit = logs[kept - 1] + max(gap, np.log(_GAP))

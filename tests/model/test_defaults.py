@@ -139,9 +139,9 @@ def test_an_outage_and_a_gross_value_each_make_an_outlier():
 def test_a_large_value_that_its_curve_predicts_is_kept():
     train, new = (
         fn.simulate_case(
-            4, n, n_points=8, irregular=True, random_state=[7, n]
+            4, n, n_points=8, irregular=True, random_state=[seed, n]
         ).observations.on_domain((0, 1))
-        for n in (35, 5000)
+        for seed, n in ((4, 35), (7, 5000))
     )
     model = fn.FPCA(2).fit(train)
     (screen,) = model.fitted.schema.steps
