@@ -32,21 +32,23 @@ class _Snapshot(NamedTuple):
     """What a round may change in one variable."""
 
     curves: Array
+    shared: Array  # their parts between subjects
     noise: float
     remainder: float
 
     @classmethod
-    def of(cls, variable: Variable, parts: list[Part], latent: Latent) -> Self:
+    def of(cls, variable: Variable, parts: list[Part], latent: Latent, z: slice) -> Self:
         curves = latent.mean @ variable.functions.T + variable.remainders(parts)
-        return cls(curves, variable.noise, variable.remainder.sum())
+        shared = latent.mean[:, z] @ variable.functions[:, z].T
+        return cls(curves, shared, variable.noise, variable.remainder.sum())
 
     def change(self, before: Self) -> float:
         """Each part's move, beside the size at which a move would matter."""
         variance = self.curves.var(axis=0).sum() + NUGGET
         unexplained = min(self.noise + self.remainder + NUGGET, variance)
-        curves = np.sum((self.curves - before.curves) ** 2) / len(self.curves)
+        curves, shared = (np.sum((self[k] - before[k]) ** 2) / len(self.curves) for k in (0, 1))
         noise = abs(self.noise - before.noise) / (self.noise + self.remainder / 20 + 10 * MIN_NOISE)
-        return max(np.sqrt(curves / unexplained), noise)
+        return max(np.sqrt(curves / unexplained), 5 * np.sqrt(shared / variance), noise)
 
 
 def fit_model(
@@ -81,7 +83,7 @@ def fit_model(
         _update_functions(state, age)
         latent, parts = state.parts()
         pairs = list(zip(state.variables, parts, strict=True))
-        now = [_Snapshot.of(*pair, latent) for pair in pairs]
+        now = [_Snapshot.of(*pair, latent, state.coordinates.blocks[1]) for pair in pairs]
         change, before = max(map(_Snapshot.change, now, before)) if before else np.inf, now
         if count == _MAX_ROUNDS or (age > held + 1 and change < _TOLERANCE):
             break
