@@ -79,7 +79,7 @@ def _resolution(data: Observations, t: Array) -> int:
         counts = np.bincount(points.curve, minlength=len(data))
         typical = int(np.median(counts[points.curve]))
         if typical <= _FEWEST:
-            return _sparse_resolution(points, typical)
+            return _sparse_resolution(points)
         if len(t) > 2 * typical:
             t = np.quantile(t, np.linspace(0, 1, 2 * typical))
         fullest = data[counts >= typical]
@@ -97,10 +97,9 @@ def _resolution(data: Observations, t: Array) -> int:
     return max(_size(energies, floor, white, variance) for energies, floor in pairs)
 
 
-def _sparse_resolution(points: Points, points_a_curve: int) -> int:
+def _sparse_resolution(points: Points) -> int:
     """Room for what so many points may show, or for the mean and deviation along time."""
-    most = np.clip(4 * points_a_curve, _FEWEST, 2 * _FEWEST)
-    fewest = int(np.clip(1.5 * np.sqrt(len(points.t)), 8, most))
+    fewest = int(np.clip(1.5 * np.sqrt(len(points.t)), 8, 2 * _FEWEST))
     groups = stretches(points.t, min(len(points.t) // _POINTS_A_STRETCH, 4 * _FEWEST))
     if groups.max() < 2 * _FEWEST:
         return fewest
