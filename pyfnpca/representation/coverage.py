@@ -76,9 +76,14 @@ class Coverage:
         spans = self._spans(curve, t)
         covered = np.bincount(curve, spans)[curve]
         values, shape = values * covered**2, (n_curves, len(times))
-        if self.least_squares is not None and np.isin(times, self.grid).all():
-            matrix = self.least_squares.T[np.searchsorted(self.grid, times)]
-            return sparse.csr_array((values, (curve, place)), shape) @ matrix
-        values = values * np.minimum(spans, _MAX_SPAN * covered / np.bincount(curve)[curve])
-        design = self.basis.design(times.clip(*self.basis.domain))
-        return sparse.csr_array((values, (curve, place)), shape) @ design @ self._from_means
+        is_on_grid = np.bincount(curve, ~np.isin(t, self.grid))[curve] == 0
+        coefs = np.zeros((n_curves, widened(self.basis, self.domain)[0].n_basis))
+        if self.least_squares is not None and is_on_grid.any():
+            matrix = self.least_squares.T[np.searchsorted(self.grid[:-1], times)]
+            coefs += sparse.csr_array((values * is_on_grid, (curve, place)), shape) @ matrix
+            values = values * ~is_on_grid
+        if values.any():
+            values = values * np.minimum(spans, _MAX_SPAN * covered / np.bincount(curve)[curve])
+            design = self.basis.design(times.clip(*self.basis.domain))
+            coefs += sparse.csr_array((values, (curve, place)), shape) @ design @ self._from_means
+        return coefs

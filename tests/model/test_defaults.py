@@ -250,6 +250,18 @@ def test_replicates_count_by_their_mean_in_any_order(shift):
     assert_allclose(first, model.transform(fn.Observations(values.mean(axis=0), t)), atol=0.003)
 
 
+def test_a_score_does_not_depend_on_the_times_of_other_curves():
+    rng = np.random.default_rng(0)
+    model = fn.FPCA(3).fit(rough(100, rng))
+    table = pd.DataFrame({"id": 0, "t": T, "y": rough(1, rng)[0]}).drop([5, 40])
+    other = table.assign(id=1, t=table.t**1.1)
+    alone, together = (
+        model.transform(fn.Observations.from_long(rows))
+        for rows in (table, pd.concat([table, other]))
+    )
+    assert_allclose(alone[0], together[0], atol=1e-10)
+
+
 def test_unrelated_sparse_variables_keep_their_components():
     rng, t = np.random.default_rng(0), np.linspace(0, 1, 9)
     values = rng.normal(size=(200, 1, 12)) + rng.normal(0, 0.1, (200, 9, 12))
