@@ -79,6 +79,8 @@ class Pieces:
         (500, 2)
     """
 
+    _is_threaded = False
+
     def __init__(self, read: Callable[[], Iterable[Any]]) -> None:
         if not callable(read):
             raise TypeError(
@@ -93,6 +95,12 @@ class Pieces:
         """The same pieces, each turned into data by `convert` as it is read."""
         result = copy.copy(self)
         result._convert = convert
+        return result
+
+    def threaded(self) -> Self:
+        """For functions that are safe in threads. Many of pandas's and scikit-learn's are not."""
+        result = copy.copy(self)
+        result._is_threaded = True
         return result
 
     def then(self, step: Callable[[Data], Data]) -> Self:
@@ -176,7 +184,7 @@ class _Rows(Pieces):
 
     def map(self, function: Callable[[Data], Result]) -> Iterator[Result]:
         is_large = len(self._source) * _width(self._source) > PIECE_VALUES
-        return (in_threads if is_large else map)(function, self._pieces())
+        return (in_threads if is_large and self._is_threaded else map)(function, self._pieces())
 
     def _take(self, rows: Indices | slice) -> Any:
         return self._source[rows]

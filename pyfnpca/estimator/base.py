@@ -176,7 +176,7 @@ class CurveEstimator(
         pieces = as_pieces(X, convert)
         sample = pieces.draw(*SAMPLE_BOUNDS)
         assert schema is not None
-        return Training(schema, pieces.converted(schema.checked), sample, settings)
+        return Training(schema, pieces.converted(schema.checked).threaded(), sample, settings)
 
     def _settings(self) -> dict[str, Any]:
         settings = self.get_params(deep=False)
