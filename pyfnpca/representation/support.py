@@ -8,11 +8,11 @@ from ..data.observations import Observations
 from ..data.points import Points
 from ..model.process import GaussianProcess
 
-# An end is cut off where points are this many times scarcer than in the middle. The components
-# there would mostly describe completions, and weigh as much as what was measured.
-_SCARCITY = 5
-# Times that so many curves reach, or half of all, are part of the design however far apart.
-_DESIGNED = 100
+# An end is cut off where points are this many times scarcer than in the middle. Evenly random times
+# leave such a stretch with a chance of exp(-20).
+_SCARCITY = 20
+# Times that this share of the curves reach are part of the design, however far apart they are.
+_DESIGNED = 0.1
 
 
 def supported_range(points: Points) -> Domain:
@@ -24,11 +24,10 @@ def supported_range(points: Points) -> Domain:
     # Points so far, less those that the scarcest acceptable density would have given.
     excess = np.arange(len(t)) - 0.8 * len(t) / (high - low) / _SCARCITY * (t - t[0])
     starts = np.flatnonzero(np.diff(points.curve, prepend=-1))
-    first, last = np.sort([points.t[starts], points.t[np.append(starts[1:], len(t)) - 1]])
-    count = min(len(starts) // 2, _DESIGNED)
-    start = min(t[excess[t <= low].argmin()], first[count])
-    end = max(t[np.where(t >= high, excess, -np.inf).argmax()], last[-1 - count])
-    return float(start), float(end)
+    first, last = points.t[starts], points.t[np.append(starts[1:], len(t)) - 1]
+    start = min(t[excess[t <= low].argmin()], np.quantile(first, _DESIGNED, method="lower"))
+    late = np.where(t >= high, excess, -np.inf).argmax()
+    return float(start), float(max(t[late], np.quantile(last, 1 - _DESIGNED, method="higher")))
 
 
 def within(data: Observations, support: Domain) -> Observations:
