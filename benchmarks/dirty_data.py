@@ -58,6 +58,27 @@ def spikes(runs):
         print(f"{name}: at most {max(ratios):.3f} of the clean fit's error")
 
 
+def many_spikes(runs):
+    """Their sizes rise from nothing, so no gap parts them from the noise."""
+    laws = {"uniform": lambda u: 60 * u, "exponential": lambda u: -20 * np.log(u)}
+    for name, law in (laws | {"log-uniform": lambda u: 400**u}).items():
+        ratios = []
+        for seed in range(runs):
+            rng, (values, new, truth) = np.random.default_rng([seed, 2]), rank_two(200, 0.3, seed)
+            clean, hit = fn.FPCA(2).fit(values), rng.integers(1, 201)
+            values[range(hit), rng.integers(51, size=hit)] += truth.std() * law(rng.random(hit))
+            errors = [fn.rmse(m.reconstruct(new), truth) for m in (fn.FPCA(2).fit(values), clean)]
+            ratios.append(errors[0] / errors[1])
+        print(f"{name} spikes: median and worst error", np.quantile(ratios, [0.5, 1]).round(2))
+
+
+def heavy_tails(runs):
+    laws = {"Student's 3": lambda rng: rng.standard_t(3, (60, 200))}
+    for name, law in (laws | {"lognormal": lambda rng: rng.lognormal(size=(60, 200))}).items():
+        fits = (fn.FPCA(1).fit(law(np.random.default_rng([seed, 3]))) for seed in range(4 * runs))
+        print(f"{name}: {np.mean([len(fit.set_aside_) > 0 for fit in fits]):.1%} lose a value")
+
+
 def bands(runs):
     for growth in 5, 20:
         noise = np.linspace(0.5 / growth, 0.5, len(T))
@@ -84,7 +105,7 @@ if __name__ == "__main__":
     parser.add_argument("--runs", type=int, default=100)
     arguments = parser.parse_args()
     with quiet():
-        for study in counts, shares, spikes, bands:
+        for study in counts, shares, spikes, many_spikes, heavy_tails, bands:
             study(arguments.runs)
         if arguments.folder:
             real_sets(arguments.folder)

@@ -1,7 +1,7 @@
 """Gross values: those that the model's heavy-tailed noise cannot give, and codes for missing ones.
 
-The model must be fitted without them, so suspects are found first, by their spikes: how far a value
-stands out from the median curve and from its neighbours. The model then judges those.
+The model must be fitted without them, so suspects are found first, by their spikes. The model then
+judges those.
 """
 
 from collections.abc import Iterator, Sequence
@@ -26,15 +26,12 @@ from ..data.schema import observed
 from ..data.spelling import missing_codes
 from ..model.process import GaussianProcess
 from ..representation.choice import Smoothing
-from .tails import tail
+from .spikes import limits_at, noise_limit, stand_out, usual_limit
 
 _MIN_CURVES = 4  # for a median that one gross value cannot move
-_MIN_VALUES = 10  # for a tail
+_MIN_VALUES = 10  # for a level
 _REFERENCE_VALUES = 30_000  # put the 99th percentile within 1%
 _VALUES_A_BIN = 15
-_FLOOR = 2  # times the 99th percentile of the deviations: a smaller spike does no harm
-_GAP = 1.5  # times the next largest spike, which normal values in their hundreds never leave
-_FALSE_ALARM_RATE = 0.05  # of a whole data set whose spikes have a Pareto tail
 _GROSS_CHANCE = 1e-6  # in either tail: about once in the largest sample that is fitted
 _BLOCK_VALUES = 2**18  # as many as stay in the cache
 
@@ -83,7 +80,7 @@ class Screen(Recordable):
     kind = "screen"
     t: Array
     medians: Array  # len(t) x p
-    limits: Array  # the largest spike of each variable that is not gross
+    limits: Array  # len(t) x p: the largest spike that is not gross
     extremes: Array | None = None  # 2 x p: the least and the greatest value that is no code
     levels: tuple[float, ...] = ()  # far from the rest, at which some curves stay for a while
     process: GaussianProcess | None = None  # judges the suspects; without one, all are gross
@@ -97,21 +94,22 @@ class Screen(Recordable):
         if len(data) < _MIN_CURVES or not len(points.t):
             return None
         extremes = np.array([f.reduce(points.values) for f in (np.fmin, np.fmax)])
-        screen = cls(*_median_curve(points), np.zeros(data.n_variables), extremes)
-        deviations = np.abs(points.values - screen._median_at(points.t))
-        pairs = zip(points.values.T, deviations.T, strict=True)
-        floors = _FLOOR * np.array(
-            [_usual_deviation(*pair, int(is_chosen.sum())) for pair in pairs]
-        )
-        screen = replace(screen, limits=floors)
-        # The other curves matter only where they have spikes as large as that.
+        t, medians = _median_curve(points)
+        screen, count = cls(t, medians, 0 * medians, extremes), int(is_chosen.sum())
+        moving = points._replace(values=np.where(_stays(points), np.nan, points.values))
+        usual = np.array([usual_limit(own, count) for _, own in screen._deviations(moving)])
+        noise = [
+            noise_limit(own, count, count / len(data)) for _, own in screen._deviations(points)
+        ]
+        # The other curves matter only where they are as far out as that.
+        screen = replace(screen, limits=screen.limits + usual)
         points = _without_codes(data[is_chosen | screen._may_exceed(data)].points())
-        limits = [_limit(own.t, _spikes(own), len(data)) for _, own in screen._deviations(points)]
-        is_far = np.abs(points.values - screen._median_at(points.t))[1:] > floors
-        is_far &= (np.diff(points.curve) == 0)[:, None]
-        stays = points.values[1:][is_far & (np.diff(points.values, axis=0) == 0)]
+        pairs = zip(screen._deviations(points), np.maximum(usual, noise), strict=True)
+        by_time = np.transpose([limits_at(t, own, limit) for (_, own), limit in pairs])
+        is_far = np.abs(points.values - screen._at(medians, points.t)) > usual
+        stays = points.values[is_far & _stays(points)]
         levels = tuple(pd.Series(stays).mode()[:1]) if len(stays) >= _MIN_VALUES else ()
-        screen = replace(screen, limits=np.maximum(floors, limits), levels=levels)
+        screen = replace(screen, limits=by_time, levels=levels)
         if not screen._suspects(points)[1].any():
             return screen
         cleaned = observed(screen.split(data)[0])
@@ -126,8 +124,8 @@ class Screen(Recordable):
             for level in self.levels
         ]
 
-    def _median_at(self, t: Array) -> Array:
-        return np.column_stack([np.interp(t, self.t, column) for column in self.medians.T])
+    def _at(self, table: Array, t: Array) -> Array:
+        return np.column_stack([np.interp(t, self.t, column) for column in table.T])
 
     def _may_exceed(self, data: Observations) -> Mask:
         """Whether each curve leaves the median curve by more than the limits."""
@@ -136,9 +134,11 @@ class Screen(Recordable):
             limits = np.fmin(limits, np.ptp(self.extremes, axis=0))
         if data.is_ragged:
             curve, t, values = data.points()
-            flags[curve[(np.abs(values - self._median_at(t)) > limits).any(axis=1)]] = True
+            is_far = np.abs(values - self._at(self.medians, t)) > self._at(limits, t)
+            flags[curve[is_far.any(axis=1)]] = True
             return flags
-        values, medians = np.atleast_3d(data.values), self._median_at(data.t)
+        values, medians = np.atleast_3d(data.values), self._at(self.medians, data.t)
+        limits = self._at(limits, data.t)
         low, high, step = medians - limits, medians + limits, 1 + _BLOCK_VALUES // medians.size
         for start in range(0, len(data), step):
             block = values[start : start + step]
@@ -149,7 +149,7 @@ class Screen(Recordable):
 
     def _deviations(self, points: Points) -> Iterator[tuple[Indices, Points]]:
         """For each variable: its rows of `points`, and its deviations from the median curve."""
-        for y in (points.values - self._median_at(points.t)).T:
+        for y in (points.values - self._at(self.medians, points.t)).T:
             rows = np.flatnonzero(~np.isnan(y))
             yield rows, Points(points.curve[rows], points.t[rows], y[rows])
 
@@ -158,8 +158,7 @@ class Screen(Recordable):
         cleaned = _without_codes(points, self.medians if self.extremes is None else self.extremes)
         is_suspect = np.zeros(points.values.shape, bool)
         for v, (rows, own) in enumerate(self._deviations(cleaned)):
-            if (is_large := (spikes := _spikes(own)) > self.limits[v]).any():
-                is_suspect[rows, v] = is_large & ~_is_supported(own, spikes)
+            is_suspect[rows, v] = stand_out(own, np.interp(own.t, self.t, self.limits[:, v]))
         return np.isnan(cleaned.values) & ~np.isnan(points.values), is_suspect
 
     def split(self, data: Data) -> tuple[Data, SetAside]:
@@ -214,6 +213,12 @@ def _without_codes(points: Points, usual: Array | None = None) -> Points:
     return points._replace(values=np.where(is_code, np.nan, points.values))
 
 
+def _stays(points: Points) -> Mask:
+    """Whether each value repeats the one before it in its curve."""
+    is_joined = np.diff(points.curve, prepend=-1) == 0
+    return is_joined[:, None] & (np.diff(points.values, axis=0, prepend=np.nan) == 0)
+
+
 def _median_curve(points: Points) -> tuple[Array, Array]:
     """Times, and the variables' medians in bins of neighbouring times."""
     ordered = np.sort(points.t)
@@ -223,62 +228,3 @@ def _median_curve(points: Points) -> tuple[Array, Array]:
     table = pd.DataFrame(np.column_stack([points.t, points.values])).groupby(bins).median()
     table = table.ffill().bfill().fillna(0).to_numpy()
     return table[:, 0], table[:, 1:]
-
-
-def _usual_deviation(values: Array, deviations: Array, n_curves: int) -> float:
-    """The 99th percentile over distinct values, or a lower one that spikes cannot reach."""
-    distinct = deviations[np.unique(values, return_index=True, equal_nan=True)[1]]
-    distinct = distinct[~np.isnan(distinct)]
-    if len(distinct) < 3:  # the rarer of two levels is no error
-        return np.inf
-    # Among few values, a few gross ones would reach it all the same.
-    spared = max(
-        np.clip(2 * n_curves, len(distinct) // 100, len(distinct) // 20),
-        1 + min(len(distinct) // 5, 3),
-    )
-    step = np.nanmin(np.diff(np.unique(values)))  # counts go up by whole steps
-    return float(np.sort(distinct)[-max(spared, 2)] + step)
-
-
-def _spikes(deviations: Points) -> Array:
-    """Each deviation's size, less as much as either neighbour has of it."""
-    curve, _, values = deviations
-    signs, is_joined = np.sign(values), np.diff(curve) == 0
-    before, after = np.zeros((2, len(curve)))
-    before[1:], after[:-1] = values[:-1] * is_joined, values[1:] * is_joined
-    return (np.abs(values) - np.maximum(signs * before, signs * after).clip(0)).clip(0)
-
-
-def _is_supported(deviations: Points, spikes: Array) -> Mask:
-    """Whether each spike is in keeping with its own curve all the same."""
-    curve, _, values = deviations
-    # Of m normal values, the largest is about 1.5 sqrt(2 log m) times their median size, or step.
-    counts, starts = np.bincount(curve)[curve], np.searchsorted(curve, curve)
-    steps = np.where(deviations.ranks() > 0, np.abs(np.diff(values, prepend=0)), np.inf)
-    middle = starts + (counts - 1) // 2
-    median = np.minimum(*(x[np.lexsort((x, curve))][middle] for x in (np.abs(values), steps)))
-    return (np.abs(values) > 2 * spikes) | (spikes < 2 * np.sqrt(2 * np.log(counts)) * median)
-
-
-def _limit(times: Array, spikes: Array, n_curves: int) -> float:
-    """The largest ordinary spike: below the first gap that their tail cannot explain, if any."""
-    rising = np.argsort(spikes)[np.sum(spikes == 0) :]
-    logs = np.log(spikes[rising])
-    if len(logs) < _MIN_VALUES:
-        return np.inf
-    gaps = 1 + np.flatnonzero(np.diff(logs) > np.log(_GAP))
-    for kept in (*gaps[gaps > len(logs) / 2], len(logs)):
-        t, above = times[rising[kept:]], logs[kept:]
-        size, excess = tail(logs[:kept], kept // 4)
-        # The gap below the j largest is 1 / j of the first. The levels of all j sum to the rate.
-        j = max(len(np.unique(above)), 1)
-        gap = size * excess * ((j * (j + 1) / _FALSE_ALARM_RATE) ** (1 / size) - 1) / j
-        limit = logs[kept - 1] + max(gap, np.log(_GAP))
-        if not len(t):
-            break
-        # Spikes support each other if they share a time, or if most curves have one of a size.
-        at_one_time = np.unique(t, return_counts=True)[1].max() > max(len(t) / 2, 1)
-        of_one_size = np.sum(np.abs(above - np.median(above)) < np.log(_GAP) / 2) > n_curves / 2
-        if above[0] > limit and not (at_one_time or of_one_size):
-            break
-    return float(np.exp(limit))

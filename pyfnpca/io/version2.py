@@ -130,6 +130,7 @@ def _fit(new: Record, old: Record) -> Record:
 _CONVERSIONS: dict[str, Callable[[Record, Record], Record]] = {
     "template": lambda new, old: new | {"least_height": ANY_HEIGHT},
     **dict.fromkeys(("FPCA", "NonlinearFPCA", "MultilevelFPCA"), _fit),
+    "screen": lambda new, old: new | {"limits": np.tile(new["limits"], (len(new["t"]), 1))},
     "regression": _regression,
     "template_aligner": _aligner,
     "nonlinear_components": _nonlinear,

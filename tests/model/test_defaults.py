@@ -136,14 +136,10 @@ def test_an_outage_and_a_gross_value_each_make_an_outlier():
 
 
 def test_a_large_value_that_its_curve_predicts_is_kept():
-    train, new = (
-        fn.simulate_case(
-            4, n, n_points=8, irregular=True, random_state=[seed, n]
-        ).observations.on_domain((0, 1))
-        for seed, n in ((4, 35), (7, 5000))
-    )
-    model = fn.FPCA(2).fit(train)
-    (screen,) = model.fitted.schema.steps
+    rng = np.random.default_rng(0)
+    values = rng.normal(rng.normal(size=(200, 1)) * np.sin(40 * np.pi * T) ** 2 * (T > 0.9), 0.01)
+    model = fn.FPCA(1).fit(values)
+    (screen,), new = model.fitted.schema.steps, fn.Observations(20 * values[:50], T)
     suspects = replace(screen, process=None).split(new)[1]
     assert len(screen.split(new)[1].t) < len(suspects.t) / 2
 
@@ -156,6 +152,29 @@ def test_spikes_take_no_component_however_many_curves_have_one(n_hit, n_points):
     values = rng.normal(100 + heights * [600, 300] @ bands, 8)
     values[np.arange(n_hit), rng.integers(n_points, size=n_hit)] += 500 * 40 ** rng.random(n_hit)
     assert explained(fn.FPCA(2).fit(values), heights).min() > 0.98
+
+
+@pytest.mark.parametrize("law", ["uniform", "exponential", "log-uniform"])
+def test_spikes_take_no_component_though_their_sizes_rise_from_the_noise(law):
+    rng, t = np.random.default_rng(1), np.linspace(0, 1, 100)
+    heights, draws = rng.normal(size=(200, 2)), rng.random(200)
+    values = rng.normal(heights * [2, 1] @ np.sin(np.pi * np.outer([1, 2], t)), 0.3)
+    sizes = {"uniform": 150 * draws, "exponential": -50 * np.log(draws), "log-uniform": 1e3**draws}
+    values[np.arange(200), rng.integers(100, size=200)] += sizes[law]
+    assert explained(fn.FPCA(2).fit(values.round(1)), heights).min() > 0.97
+
+
+def test_a_line_of_a_few_curves_is_kept_and_spikes_of_its_size_are_not():
+    values = np.random.default_rng(0).normal(size=(100, 200))
+    values[:6, 20] += [40, 45, 50, 55, 60, 65]
+    values[[10, 11, 12], [60, 100, 140]] += 50
+    assert fn.FPCA(1).fit(values).set_aside_.id.tolist() == [10, 11, 12]
+
+
+def test_bursts_that_each_curve_has_many_of_are_kept():
+    rng = np.random.default_rng(0)
+    bursts = (rng.random((60, 200)) < 0.04) * rng.gamma(2, 4, (60, 200))
+    assert fn.FPCA(1).fit(bursts + rng.gamma(4, 0.05, bursts.shape)).set_aside_.empty
 
 
 @pytest.mark.parametrize("kind", ["rain", "counts"])
