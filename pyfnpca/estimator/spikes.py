@@ -5,7 +5,6 @@ deviations of one variable from its median curve.
 """
 
 import numpy as np
-import pandas as pd
 from scipy import special
 
 from ..core.arrays import Array, Mask
@@ -13,6 +12,7 @@ from ..data.points import Points
 from ..model.gross import FALSE_ALARM_RATE, largest_noise
 
 _SUPPORT = 2  # a value supports any other of up to twice its size
+_STRETCHES = 10  # of the range, within each of which a feature may move
 _ALIKE = 1.5  # the ratio between the quartiles of spikes that are of one size
 
 
@@ -30,8 +30,7 @@ def usual_limit(deviations: Points, n_curves: int) -> float:
     sizes = np.sort(np.abs(deviations.values[deviations.values != 0]))
     if len(sizes) < 3:  # the rarer of two levels is no error
         return np.inf
-    step = sizes[0]  # by which counts go up
-    return float(_SUPPORT * (sizes[-_most_gross(len(sizes), n_curves)] + step))
+    return float(_SUPPORT * (sizes[-_most_gross(len(sizes), n_curves)] + _step(deviations)))
 
 
 def noise_limit(deviations: Points, n_curves: int, share: float) -> float:
@@ -39,21 +38,29 @@ def noise_limit(deviations: Points, n_curves: int, share: float) -> float:
 
     Spikes of one size that most curves have, such as beats, are no accidents either.
     """
-    falling = -np.sort(-spikes(deviations))
-    upper, lower = falling.take([n_curves // 4, 3 * n_curves // 4], mode="clip")
-    tail = falling[falling > 0][: 4 * _most_gross(len(falling), n_curves)]
+    sizes, largest = spikes(deviations), np.zeros(n_curves)
+    np.maximum.at(largest, deviations.curve, sizes)
+    lower, upper = np.quantile(largest, [0.25, 0.75])
+    tail = np.sort(sizes[sizes > 0])
+    # Rounded values tie. Spread over one step, they have a tail again.
+    tail += _step(deviations) * np.random.default_rng(0).uniform(-0.5, 0.5, len(tail))
+    tail = np.sort(tail)[-4 * _most_gross(len(sizes), n_curves) :]
     return max(largest_noise(tail, share), _SUPPORT * upper * (upper < _ALIKE * lower))
 
 
 def limits_at(t: Array, deviations: Points, limit: float) -> Array:
-    """The limit at the times t: higher where more spikes pass it than chance would put there."""
+    """The limit at the times t. Where more curves pass it than by chance, they have their own."""
     sizes, places = spikes(deviations), np.searchsorted((t[1:] + t[:-1]) / 2, deviations.t)
-    shares = np.bincount(places) / len(places)
-    sizes, places = sizes[sizes > limit], places[sizes > limit]
-    ranks = pd.Series(-sizes).groupby(places).rank("max").to_numpy(int)
-    is_shared = special.bdtrc(ranks - 1, len(sizes), shares[places]) < FALSE_ALARM_RATE / len(t)
-    limits = np.full(len(t), limit)
-    np.maximum.at(limits, places[is_shared], _SUPPORT * sizes[is_shared])
+    limits, is_past = np.full(len(t), limit), sizes > limit
+    for group_of in np.arange(len(t)), np.arange(len(t)) * _STRETCHES // len(t):
+        groups = group_of[places]
+        passing = np.unique(np.column_stack([groups, deviations.curve])[is_past], axis=0)[:, 0]
+        found, counts = np.unique(passing, return_counts=True)
+        shares = np.bincount(groups)[found] / len(groups)
+        mid_p = special.bdtrc([counts - 1, counts], len(passing), shares).mean(axis=0)
+        for group in found[mid_p < FALSE_ALARM_RATE / (1 + group_of[-1])]:
+            own = sizes[is_past & (groups == group)]
+            limits[group_of == group] = max(largest_noise(own, 1), _SUPPORT * np.median(own))
     return limits
 
 
@@ -68,6 +75,11 @@ def stand_out(deviations: Points, limits: Array) -> Mask:
     middle = starts + (counts - 1) // 2
     median = np.minimum(*(x[np.lexsort((x, curve))][middle] for x in (np.abs(values), steps)))
     return is_large & (sizes >= _SUPPORT * np.sqrt(2 * np.log(counts)) * median)
+
+
+def _step(deviations: Points) -> float:
+    """That of counts or rounded values, and next to nothing for others."""
+    return np.abs(deviations.values).min(initial=np.inf, where=deviations.values != 0)
 
 
 def _most_gross(n_values: int, n_curves: int) -> int:

@@ -5,6 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import signal
 
@@ -169,6 +171,37 @@ def test_a_line_of_a_few_curves_is_kept_and_spikes_of_its_size_are_not():
     values[:6, 20] += [40, 45, 50, 55, 60, 65]
     values[[10, 11, 12], [60, 100, 140]] += 50
     assert fn.FPCA(1).fit(values).set_aside_.id.tolist() == [10, 11, 12]
+
+
+def test_a_line_keeps_its_own_tail_and_a_narrow_peak_may_move():
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        line, peak = rng.normal(size=(2, 60, 100))
+        line[:, 50] += 50 * rng.lognormal(size=60)
+        peak[range(60), rng.integers(42, 48, 60)] += 50 * rng.lognormal(0, 0.5, 60)
+        assert fn.FPCA(1).fit(line).set_aside_.empty
+        assert fn.FPCA(1).fit(peak).set_aside_.empty
+
+
+def test_one_faulty_curve_does_not_pass_for_beats():
+    values = np.random.default_rng(0).normal(size=(20, 200))
+    values[0, 5:165:10] = 65535
+    assert fn.FPCA(1).fit(values).set_aside_.value.tolist() == [65535] * 16
+
+
+@given(
+    seed=st.integers(0, 1000), noise=st.sampled_from([0.25, 0.3, 0.5, 3]), step=st.floats(0.01, 2)
+)
+def test_a_gross_value_is_found_among_rounded_ones(seed, noise, step):
+    values = step * np.random.default_rng(seed).normal(20, noise, (40, 48)).round()
+    values[7, 20] = 1000
+    assert fn.FPCA(1).fit(values).set_aside_.value.tolist() == [1000]
+
+
+def test_a_variable_with_no_values_is_named():
+    values = np.random.default_rng(0).normal(size=(20, 20, 2)) * [1, np.nan]
+    with pytest.raises(ValueError, match="Variable 1 has no values"):
+        fn.FPCA(1).fit(values)
 
 
 def test_bursts_that_each_curve_has_many_of_are_kept():
