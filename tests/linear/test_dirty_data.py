@@ -298,3 +298,24 @@ def test_values_beyond_the_range_of_squares_are_refused(factor):
 def test_too_many_variables_are_refused():
     with pytest.raises(ValueError, match="number of variables is 15000, past the limit"):
         fn.FPCA().fit(np.random.default_rng(0).normal(size=(20, 20, 3000)))
+
+
+@pytest.mark.parametrize("layout", ["own times", "some partial"])
+def test_a_given_basis_and_lam_smooth_incomplete_curves_as_they_do_complete_ones(layout):
+    t = np.linspace(0, 1, 200)
+    model = fn.FPCA(2, basis=fn.BSplineBasis((0, 1), 15), lam=0.05)
+    complete = model.fit(rank_two(100, 0.1, 0, t)[0]).eigenvalues_[:2]
+    if layout == "own times":
+        t = np.sort(np.random.default_rng(0).uniform(size=(100, 200)))
+    values, truth = rank_two(100, 0.1, 0, t)
+    values[:30, 120:] *= np.nan if layout == "some partial" else 1
+    assert complete[1] < 0.8 * truth[1]
+    assert_allclose(model.fit(long(values, t, domain=(0, 1))).eigenvalues_[:2], complete, rtol=0.05)
+
+
+def test_many_sparse_curves_are_thinned_for_the_fit_and_all_scored():
+    t = np.sort(np.random.default_rng(0).uniform(size=(9_000, 8)))
+    values, truth = rank_two(len(t), 0.3, 0, t)
+    model = fn.FPCA(2).fit(long(values, t))
+    assert np.isfinite(model.scores_).all()
+    assert_allclose(model.eigenvalues_[:2], truth, rtol=0.03)
