@@ -99,21 +99,26 @@ def _next_noise(
     noise: Noise, precision: NoisePrecision, t: Array, fit: Heights, covariances: Array
 ) -> Noise:
     """`covariances` are the posterior covariances of the clocks."""
-    waves = cosines(t, len(noise.smooth))
+    distinct = precision.take(np.arange(len(precision.factor)))  # one, if curves share their times
+    waves = (
+        cosines(t[: len(distinct.factor)], len(noise.smooth)) * (distinct.weights > 0)[..., None]
+    )
 
     def squares(columns: Array, covariance: Array) -> Array:
         """The variance of `columns` times a random vector, in all and along each cosine."""
         products = waves.mT @ columns
-        white = np.sum(columns @ covariance * columns)
+        white = np.sum(columns.mT @ columns * covariance)
         return np.append(white, np.sum(products @ covariance * products, axis=(0, 2)))
 
     student_weight = fit.student_weight[:, None, None]
     found = squares(precision(fit.residuals[..., None]), student_weight / np.median(student_weight))
-    whole = np.append(precision.trace().sum(), np.sum(waves * precision(waves), axis=(0, 1)))
+    along = distinct.quadratic(waves).diagonal(0, 1, 2)
+    whole = len(t) * np.append(distinct.trace().mean(), along.mean(axis=0))
+    followed = fit.by_heights @ (fit.covariance @ (fit.by_heights.mT @ fit.moves))
     expected = (
         whole
         - squares(fit.by_heights, fit.covariance)
-        - squares(fit.by_clock, student_weight * covariances)
+        - squares(precision(fit.moves) - followed, student_weight * covariances)
     )
     return noise.updated(found, expected, len(t), np.count_nonzero(precision.weights) / len(t))
 

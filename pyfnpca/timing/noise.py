@@ -40,6 +40,11 @@ class NoisePrecision(NamedTuple):
             weighted -= self.factor @ (self.factor.mT @ columns)
         return weighted
 
+    def quadratic(self, columns: Array) -> Array:
+        """n x k x k, for columns that are 0 where there is no value."""
+        smooth = self.factor.mT @ columns
+        return self.weights.max(initial=0) * (columns.mT @ columns) - smooth.mT @ smooth
+
     def trace(self) -> Array:
         return self.weights.sum(axis=1) - np.einsum("nmq,nmq->n", self.factor, self.factor)
 

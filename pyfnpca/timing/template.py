@@ -85,10 +85,8 @@ class Heights(NamedTuple):
     residuals: Array  # n x m
     misfit: Array  # n: their squares and those of the heights, in units of the model's variances
     student_weight: Array  # n: the model's noise variance over the curve's own
-    # The noise's precision times how the fit changes with each height, and with each parameter of
-    # the clock as the heights follow it.
-    by_heights: Array  # n x m x k
-    by_clock: Array
+    by_heights: Array  # n x m x k: the noise's precision times how the fit changes with each height
+    moves: Array  # n x m x parameters: how it changes with the clock
 
 
 class ClockLikelihood(NamedTuple):
@@ -207,13 +205,14 @@ def _examine(
     student_weight = count / (_NOISE_DF + counted)
 
     slopes = (rises[..., :1] + rises[..., 1:] @ heights) * (len(table) - 1)
-    moves = jacobian * slopes
-    by_clock = precision(moves - functions @ (covariance @ (weighted.mT @ moves)))
+    moves = jacobian * (slopes * (precision.weights > 0)[..., None])
+    shared = weighted.mT @ moves  # with the heights, which follow the clock
     state = ClockLikelihood(
         count * np.log1p(counted / _NOISE_DF),
         student_weight[:, None] * (moves.mT @ whitened)[..., 0],
-        student_weight[:, None, None] * (moves.mT @ by_clock),
+        student_weight[:, None, None]
+        * (precision.quadratic(moves) - shared.mT @ covariance @ shared),
     )
     return state, Heights(
-        heights[..., 0], covariance, residuals[..., 0], misfit, student_weight, weighted, by_clock
+        heights[..., 0], covariance, residuals[..., 0], misfit, student_weight, weighted, moves
     )
