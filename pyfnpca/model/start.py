@@ -38,10 +38,10 @@ def start(state: State) -> None:
         functions = np.hstack([variable.functions, functions])
         variable.start(functions, np.sum(functions**2, axis=0))
         variable.noise = min(variable.noise, variable.residual_variance / 2)
-        # The remainder keeps only the roughness that dense curves show.
+        # The remainder keeps only the roughness that dense curves show. More would crowd out weak
+        # components before they form.
         found = (variable.remainder - _LEFT * shape).clip(0)
-        rough = np.minimum(found, shape * found[-1] / shape[-1]) * state.density**2
-        variable.remainder = rough + shape * variable.noise / 10
+        variable.remainder = np.minimum(found, shape * found[-1] / shape[-1]) * state.density**2
 
 
 def _components(state: State, curves: Array) -> tuple[Array, Array]:

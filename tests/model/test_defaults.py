@@ -226,6 +226,18 @@ def test_rare_events_are_noise(kind):
     assert 2 <= np.median(counts) <= 3
 
 
+def test_components_far_weaker_than_the_noise_are_found():
+    errors, truth = [], WAVES.T @ np.diag([0.02, 0.005]) @ WAVES
+    for seed in range(8):
+        rng = np.random.default_rng(seed)
+        model = fn.FPCA(0.95).fit(
+            rng.normal(rng.normal(0, [0.02**0.5, 0.005**0.5], (200, 2)) @ WAVES)
+        )
+        errors.append(np.linalg.norm(model.covariance(T) - truth) / np.linalg.norm(truth))
+        assert model.n_components_ <= 3
+    assert np.mean(errors) < 0.4
+
+
 def test_a_derivative_allows_for_noise_that_is_large_at_the_start():
     hours, ratios = np.arange(0, 24.01, 0.25), []
     for seed in range(6):
