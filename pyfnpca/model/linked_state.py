@@ -30,7 +30,7 @@ class LinkedVariable(Variable):
 
     def take(self, weighted_values: Array, weights: Array, counts: Array) -> None:
         """New working values, times their weights."""
-        self.residual_variance = self.noise = counts.sum() / weights.sum()
+        self._known_noise = self.noise = counts.sum() / weights.sum()
         weighted_values = (weighted_values - self.data.level * weights) * self.noise
         weights = weights * self.noise
         values, normal = weighted_values / np.sqrt(weights + 1e-300), self._products.grams(weights)
@@ -39,7 +39,7 @@ class LinkedVariable(Variable):
         )
 
     def integrate(self, blocks: list[Block]) -> None:
-        self._blocks, self.noise = blocks, self.residual_variance
+        self._blocks, self.noise = blocks, self._known_noise
         self.precisions = [ByFunctions(self._working, self.remainder, self.noise)]
 
     def _target(self, score: Score, only_noise: bool) -> tuple[Array, float]:

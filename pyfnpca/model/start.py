@@ -37,7 +37,6 @@ def start(state: State) -> None:
     for variable, functions, shape in zip(variables, columns, brownian, strict=True):
         functions = np.hstack([variable.functions, functions])
         variable.start(functions, np.sum(functions**2, axis=0))
-        variable.noise = min(variable.noise, variable.residual_variance / 2)
         # The remainder keeps only the roughness that dense curves show. More would crowd out weak
         # components before they form.
         found = (variable.remainder - _LEFT * shape).clip(0)

@@ -201,7 +201,7 @@ class Variable:
             by_time.append(Residuals(*(x[each.freedom > 0] for x in each)))
         at = np.concatenate(times_seen)
         profile = profile_along(at, Residuals.joined(by_time), data.t, data.profile_at(at))
-        self.residual_variance = level = 1 / np.mean(1 / profile)
+        level = 1 / np.mean(1 / profile)
         if np.std(np.log(profile / data.profile)) > _PROFILE_TOLERANCE:
             coefs = data.frequencies.to_basis @ self.functions
             self._take(replace(data, profile=profile / level))
