@@ -44,6 +44,7 @@ class RegressionDesign:
     # m x c: what in the curves predicts each covariate. Shrinking that would bias the covariate's
     # coefficient (Hahn et al. 2018), so it gets a prior of its own.
     confounders: Array
+    unseen: Array  # m: the least variance of the true curves' products about these
 
     def take(self, rows: Mask) -> "RegressionDesign":
         fields = "known", "curves", "y", "weights"
@@ -52,7 +53,7 @@ class RegressionDesign:
     def without_curves(self) -> "RegressionDesign":
         none = self.curves[:, :0], self.frequencies[:0]
         return RegressionDesign(
-            self.known, *none, self.y, self.is_binary, self.weights, np.empty((0, 0))
+            self.known, *none, self.y, self.is_binary, self.weights, np.empty((0, 0)), np.empty(0)
         )
 
     @cached_property
@@ -75,6 +76,16 @@ class _Spectrum(NamedTuple):
     @property
     def gains(self) -> Array:
         return self.sizes[:, None] / (1 + np.outer(self.sizes, self.variances))
+
+    def chances_within_noise(self, unseen: Array) -> Array:
+        """For each size, that the effect of the curves' unseen part is no more than the residuals.
+
+        Else a huge coefficient could undo the shrinkage of shapes that noise all but hides. The
+        effect's variance is about a multiple of chi-squared (Satterthwaite 1946).
+        """
+        parts = self.deviations**2 * unseen
+        total, scale = parts.sum() + 1e-100, parts @ parts / (parts.sum() + 1e-100) + 1e-100
+        return special.chdtr(total / scale, 1 / (self.sizes * scale)) + 1e-300
 
 
 class CoefficientPosterior:
@@ -130,6 +141,10 @@ class CoefficientPosterior:
         costs = misfits if self.problem.is_binary else freedom * np.log(misfits)
         costs = costs + np.log(spreads).sum(axis=2) + np.log((4 + self._ratios) ** 2 / self._ratios)
         costs += 2 / 3 * np.log([[corner] for corner, *_ in _PRIORS])
+        if not self.problem.is_binary:
+            costs -= 2 * np.log(
+                [s.chances_within_noise(self.problem.unseen) for s in self._spectra]
+            )
         noises = np.ones(misfits.shape) if self.problem.is_binary else misfits / freedom
         return special.softmax(-costs / 2), noises
 

@@ -153,8 +153,10 @@ def regress(
     level, unit = (0, 1) if is_binary else (y.mean(), y.std())
     outcome, ones = (y - level) / unit, np.ones(len(y))
     curves = (columns - centre) / spread
+    unseen = _unseen(fpca, data, waves) / spread
+    least = np.sum(unseen**2, axis=0) / _UNSEEN_SPREAD
     plain = RegressionDesign(
-        known[:, :1], curves, frequencies, outcome, False, ones, curves.T[:, :0]
+        known[:, :1], curves, frequencies, outcome, False, ones, curves.T[:, :0], least
     )
     of_covariates = [solve(replace(plain, y=column)) for column in known.T[1:]]
     confounders = np.reshape([each.mean[1:] for each in of_covariates], (-1, len(frequencies))).T
@@ -177,7 +179,7 @@ def regress(
         posterior = solve(replace(problem, weights=_shares(posterior.residuals, units.codes)))
     rows = _estimate_and_draws(posterior, units)
     if of_covariates:
-        rows = _calibrated(rows, problem, of_covariates, units, _unseen(fpca, data, waves) / spread)
+        rows = _calibrated(rows, problem, of_covariates, units, unseen)
     noise = np.sum(posterior.residuals**2) / max(len(y) - posterior.leverages.sum(), 1)
     rows = np.vstack([rows, posterior.mean])
     ends = np.s_[[0, -1], known.shape[1] :]

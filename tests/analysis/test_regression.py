@@ -162,6 +162,16 @@ def test_the_band_is_wide_where_the_curves_do_not_vary_and_is_centred_on_the_est
     assert upper[1] - lower[1] > 4 * (upper[0] - lower[0])
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_no_huge_coefficient_undoes_the_shrinkage_of_what_passes_for_noise(seed):
+    rng = np.random.default_rng(seed)
+    values = rng.normal(size=(300, 31)).cumsum(axis=1) * (T < 0.6)
+    y = np.trapezoid(values * COEF, T) + rng.normal(0, 0.1, 300)
+    assert_allclose(
+        fn.FunctionalRegression().fit(values, y).coef_(T[3:16])[0], COEF[3:16], atol=0.3
+    )
+
+
 def test_intervals_hold_new_outcomes_and_grow_for_an_unlikely_curve():
     values, signal, rng = study(1100)
     y = signal + rng.exponential(0.5, 1100)
