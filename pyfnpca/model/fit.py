@@ -15,7 +15,7 @@ from .latent import Latent
 from .layout import Layout
 from .linked_state import LinkedState
 from .remainder import NUGGET
-from .start import start
+from .start import restore_components, start
 from .state import MIN_NOISE, State
 from .variable import Part, Variable
 
@@ -95,6 +95,8 @@ def fit_model(
         for (variable, each), has_new_profile in zip(pairs, is_new, strict=True):
             if not has_new_profile:
                 variable.update_remainder(each, state.coordinates.blocks[2], only_noise=age < held)
+        if age == _NOISE_ROUNDS[-1] + 1:
+            restore_components(state, parts)
     return state
 
 

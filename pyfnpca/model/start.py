@@ -1,4 +1,4 @@
-"""Where EM starts: from the principal components of lightly smoothed curves."""
+"""Where components come from: lightly smoothed curves at the start, and later the residuals."""
 
 import numpy as np
 from scipy import linalg
@@ -6,6 +6,7 @@ from scipy import linalg
 from ..core.arrays import Array
 from .latent import LatentBlocks
 from .state import State
+from .variable import Part, residuals
 
 MAX_RANK = 25
 _LEFT = 0.01  # of the first remainder, which two damped steps leave even if there is none
@@ -43,13 +44,37 @@ def start(state: State) -> None:
         variable.remainder = np.minimum(found, shape * found[-1] / shape[-1]) * state.density**2
 
 
+def restore_components(state: State, parts: list[list[Part]]) -> None:
+    """Add the axes along which the whitened residuals vary more than chance allows.
+
+    The first remainder can crowd out weak components and then fade, and EM never brings one back.
+    Residuals of subjects do not show which level such a component is in.
+    """
+    if state.layout.has_repeats:
+        return
+    roots = [np.sqrt(v.information[:, 0] / len(state.copies)) for v in state.variables]
+    rows = np.hstack([residuals(each) / root for each, root in zip(parts, roots, strict=True)])
+    known, n_columns = state.layout.design.shape[1], state.variables[0].functions.shape[1]
+    if (room := min(_most(state, rows) + known, len(rows) - 1) - n_columns) < 1:
+        return
+    axes = _principal(rows, room)
+    sizes = np.sum(axes**2, axis=0)
+    is_new = sizes > (1 + np.sqrt(rows.shape[1] / len(rows))) ** 2  # Marchenko and Pastur's edge
+    columns = np.split(axes[:, is_new] * np.sqrt(1 - 1 / sizes[is_new]), len(roots))
+    for variable, functions, root in zip(state.variables, columns, roots, strict=True):
+        variable.extend(functions / root[:, None])
+
+
+def _most(state: State, curves: Array) -> int:
+    return min(MAX_RANK, 2 * state.longest, round(_MAX_RANK_SHARE * curves.shape[1]))
+
+
 def _components(state: State, curves: Array) -> tuple[Array, Array]:
     """Between subjects, for each random column in turn, if they have repeats; and within them."""
-    longest, layout = state.longest, state.layout
-    most = min(MAX_RANK, 2 * longest, round(_MAX_RANK_SHARE * curves.shape[1]))
+    layout, most = state.layout, _most(state, curves)
     shared = np.empty((curves.shape[1], 0))
     if layout.has_repeats:
-        effects, most = layout.subject_effects(curves), min(most, longest)
+        effects, most = layout.subject_effects(curves), min(most, state.longest)
         axes = _principal(
             effects.reshape(len(effects), -1),
             min(most, len(effects) - 1 - layout.between_columns.shape[2]),

@@ -42,6 +42,12 @@ class Part(NamedTuple):
     left: Array  # E'V^-1 (y - E W x), which the remainder's spectrum turns into its posterior mean
 
 
+def residuals(parts: list[Part]) -> Array:
+    """Each curve's E'V^-1 (y - E W x)."""
+    rows = np.concatenate([part.block.rows for part in parts])
+    return np.vstack([part.left for part in parts])[np.argsort(rows)]
+
+
 class Variable:
     """The posterior of the m x K functions W has independent entries, one for each frequency.
 
@@ -73,6 +79,13 @@ class Variable:
         self.functions, self.variances = functions, np.zeros(functions.shape)
         self._pace, self._change = _PACE, np.zeros(len(functions))
         self.priors = np.outer(1 / (1 + (self.data.frequencies.waves / 3) ** 2), sizes + 1e-12)
+
+    def extend(self, functions: Array) -> None:
+        """With these functions too, under flat priors until those are next chosen."""
+        priors = np.ones(functions.shape) * (np.sum(functions**2, axis=0) + 1e-12)
+        self.functions = np.hstack([self.functions, functions])
+        self.variances = np.hstack([self.variances, np.zeros(functions.shape)])
+        self.priors = np.hstack([self.priors, priors])
 
     def integrate(self, blocks: list[Block]) -> None:
         """Integrate the remainder and the noise out, as they now stand."""
@@ -176,10 +189,7 @@ class Variable:
 
     def remainders(self, parts: list[Part]) -> Array:
         """Each curve's posterior mean of its remainder."""
-        result = np.empty((sum(len(part.mean) for part in parts), len(self.remainder)))
-        for part in parts:
-            result[part.block.rows] = self.remainder * part.left
-        return result
+        return self.remainder * residuals(parts)
 
     def update_profile(self, parts: list[Part]) -> Residuals:
         """Gives each curve's residuals, in units of the new profile."""

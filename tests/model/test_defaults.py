@@ -238,6 +238,17 @@ def test_components_far_weaker_than_the_noise_are_found():
     assert np.mean(errors) < 0.4
 
 
+def test_weak_components_that_the_first_remainder_crowds_out_come_back():
+    t, ratios = np.linspace(0, 1, 24), []
+    for seed in range(6):
+        rng = np.random.default_rng(seed)
+        shapes = np.linalg.qr(rng.normal(size=(9, 24)).cumsum(axis=1).T)[0].T * np.sqrt(24)
+        truth = rng.normal(size=(800, 9)) * 0.65 ** np.arange(9) @ shapes
+        found = fn.FPCA(8).fit(rng.normal(truth, 0.1)).eigenvalues_
+        ratios.append(found[5:8] / spectrum(truth, t)[5:8])
+    assert np.min(ratios) > 0.7
+
+
 def test_a_derivative_allows_for_noise_that_is_large_at_the_start():
     hours, ratios = np.arange(0, 24.01, 0.25), []
     for seed in range(6):
