@@ -48,9 +48,9 @@ def restore_components(state: State, parts: list[list[Part]]) -> None:
     """Add the axes along which the whitened residuals vary more than chance allows.
 
     The first remainder can crowd out weak components and then fade, and EM never brings one back.
-    Residuals of subjects do not show which level such a component is in.
+    With subjects, residuals do not show its level, and under a link chance has no such bound.
     """
-    if state.layout.has_repeats:
+    if state.layout.has_repeats or state.family.has_link:
         return
     roots = [np.sqrt(v.information[:, 0] / len(state.copies)) for v in state.variables]
     rows = np.hstack([residuals(each) / root for each, root in zip(parts, roots, strict=True)])
